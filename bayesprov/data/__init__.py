@@ -1,0 +1,1 @@
+"""Read a table, validate it and encode it as arrays."""

@@ -1,0 +1,1 @@
+"""The model classes, their priors and their PyMC graph."""

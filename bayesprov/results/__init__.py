@@ -1,0 +1,1 @@
+"""Fits, and the tables made from their draws."""
