@@ -1,0 +1,1 @@
+"""Figures, one a file, drawn from the result tables. Each returns a matplotlib Figure."""
