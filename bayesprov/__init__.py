@@ -16,7 +16,7 @@ _HOME_OF = {
     "Wishart": "models.priors",
     "read_table": "data.reading",
 }
-_SUBMODULES = ("datasets", "plots")
+_SUBMODULES = ("datasets", "plots", "simulate")
 
 __all__ = ["BayesprovError", "ConvergenceWarning", "DataError", "DataWarning"]
 __all__ += [*_HOME_OF, *_SUBMODULES]

@@ -1,0 +1,115 @@
+"""What every fit offers: its draws, whether they converged, and its coefficients."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesprov.data.design import Floats
+from bayesprov.errors import ConvergenceWarning, DataError
+from bayesprov.results.about import About
+from bayesprov.results.estimates import check_ci_prob, tabulate
+from bayesprov.sampling.convergence import TALLY
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """Posterior draws, and the tables made from them.
+
+    Attributes
+    ----------
+    idata
+        The draws, for ArviZ.
+    about
+        The model, its priors, the seed and the convergence figures.
+    model
+        The model that was fitted, which holds the rows. A fit read from a file has none.
+    """
+
+    idata: xr.DataTree
+    about: About
+    model: Any = None
+
+    @property
+    def converged(self) -> bool:
+        """Whether every population parameter has R-hat at most 1.01 and ESS of at least 400."""
+        return not self._problems
+
+    @property
+    def _problems(self) -> list[str]:
+        assert self.about.diagnosis is not None
+        return self.about.diagnosis.problems
+
+    def warn_unless_converged(self) -> None:
+        if (tally := TALLY.get()) is not None:
+            tally.append(self.converged)
+        elif self._problems:
+            message = (
+                f"The fit has not converged: {'; '.join(self._problems)}. Do not report it. "
+                "Leave `draws` unset or raise it, or simplify the model."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader should know about the data and the estimates, in sentences."""
+        return self.about.notes
+
+    def __repr__(self) -> str:
+        title, sizes, *_ = self.about.lines()
+        return "\n".join([f"Fit of {title}", sizes, self.convergence_sentence(), *self.notes])
+
+    def convergence_sentence(self) -> str:
+        """Say how the draws were made and whether they converged."""
+        about, sizes = self.about, self.idata["population"].sizes
+        assert about.diagnosis is not None
+        run = f"{sizes['chain']} x {sizes['draw']:,} draws, {about.sampler} sampler, seed {about.seed}"
+        if self._problems:
+            return f"NOT CONVERGED ({run}): {'; '.join(self._problems)}."
+        least = min(about.diagnosis.ess_bulk, about.diagnosis.ess_tail)
+        return f"Converged ({run}): R-hat at most {about.diagnosis.r_hat:.3f}, ESS at least {int(least):,}."
+
+    def draws(self, name: str, *, thinned: bool = False) -> Floats:
+        """Return a variable's draws, with the chains joined along the first axis.
+
+        A population parameter comes with every draw, or with `thinned` only those that pair with
+        the effects' draws.
+        """
+        values = self._group_of(name, thinned)[name].to_numpy()
+        return values.reshape(-1, *values.shape[2:])
+
+    def _group_of(self, name: str, thinned: bool = False) -> xr.Dataset:
+        for group in ("posterior",) if thinned else ("population", "posterior"):
+            if name in self.idata[group].data_vars:
+                return self.idata[group].dataset
+        names = list(self.idata["posterior"].data_vars)
+        raise DataError(f"The posterior has no variable {name!r}. It has {names}.")
+
+    def summary(
+        self, var_names: str | Sequence[str] | None = None, *, ci_prob: float = 0.95
+    ) -> pd.DataFrame:
+        """Return ArviZ's summary of the population parameters, or of the variables named."""
+        from arviz_stats import summary
+
+        check_ci_prob(ci_prob)
+        if var_names is None:
+            var_names = [str(name) for name in self.idata["population"].data_vars]
+        names = [var_names] if isinstance(var_names, str) else var_names
+        variables = [self._group_of(name)[[name]].reset_coords(drop=True) for name in names]
+        options = {"ci_prob": ci_prob, "ci_kind": "eti", "round_to": "none"}
+        return pd.concat([pd.DataFrame(summary(variable, **options)) for variable in variables])
+
+    def coefficients(self, *, ci_prob: float = 0.95) -> pd.DataFrame:
+        """Return the intercepts and coefficients, on the link's scale and per unit of a covariate."""
+        population = self.idata["population"]
+        strata = population["stratum"].to_numpy()
+        terms = [f"intercept[{name}]" for name in strata] if len(strata) > 1 else ["intercept"]
+        draws = self.draws("intercept")
+        if "coefficient" in population:
+            terms += population["term"].to_numpy().tolist()
+            draws = np.hstack([draws, self.draws("coefficient")])
+        return tabulate(pd.DataFrame({"term": terms}), draws, ci_prob)

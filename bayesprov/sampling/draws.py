@@ -1,0 +1,54 @@
+"""What every sampler is asked for and hands back, and how far effects are thinned."""
+
+import secrets
+from dataclasses import dataclass, field
+
+from bayesprov.arguments import whole
+from bayesprov.data.design import Floats
+from bayesprov.sampling.convergence import Diagnosis
+
+_WANTED_EFFECT_DRAWS = 1000
+_FEWEST_EFFECT_DRAWS = 400
+_UNTHINNED_VALUES = 4_000_000
+_MOST_VALUES = 250_000_000  # a gigabyte in single precision
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `fit`, checked. Without a seed one is drawn, so that it can be reported."""
+
+    seed: int
+    chains: int
+    draws: int | None
+    progress: bool | None
+
+    @classmethod
+    def of(
+        cls, seed: int | None, chains: int, draws: int | None, progress: bool | None
+    ) -> "Request":
+        seed = secrets.randbelow(2**31) if seed is None else whole("seed", seed, 0)
+        draws = None if draws is None else whole("draws", draws, 8)
+        return cls(seed, whole("chains", chains, 1), draws, progress)
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """Variables as arrays of chains by draws, in the user's units."""
+
+    population: dict[str, Floats]  # every draw
+    effects: dict[str, Floats]  # every `stride`-th draw, by units by strata
+    stride: int
+    diagnosis: Diagnosis
+    sample_stats: dict[str, Floats] = field(default_factory=dict)
+
+
+def effect_stride(chains: int, draws: int, values_per_draw: int) -> int:
+    """Return the power of two by which effects are thinned: not at all while they are few."""
+    affordable = max(_MOST_VALUES // max(values_per_draw, 1), _FEWEST_EFFECT_DRAWS)
+    least = min(_WANTED_EFFECT_DRAWS, affordable)
+    stride = 1
+    while chains * draws // stride * values_per_draw > _UNTHINNED_VALUES:
+        if chains * draws // (2 * stride) < least:
+            break
+        stride *= 2
+    return stride

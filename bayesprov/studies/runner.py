@@ -1,0 +1,202 @@
+"""Run a study's many fits: in parallel, resumably, and with the same numbers for any worker count."""
+
+import hashlib
+import json
+import secrets
+import time
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import joblib
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from bayesprov import __version__
+from bayesprov.arguments import finite, whole
+from bayesprov.errors import ConvergenceWarning, DataError
+from bayesprov.sampling.convergence import tally_convergence
+from bayesprov.sampling.progress import progress_bar
+
+type Task = Callable[..., pd.DataFrame]
+type Point = Mapping[str, str | float | bool | None]
+type Folder = str | PathLike[str] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """What a study has produced so far.
+
+    Attributes
+    ----------
+    table
+        The point's columns, `replicate` (from 1) and the task's own, in replicate and point order.
+        Unless the task gives one, `converged` says whether all of that job's fits did.
+    fits, unconverged
+        How many fits were made, and how many of them fell short. They stay in the table.
+    remaining
+        The jobs that a time limit left for the next call.
+    cpu_seconds
+        The jobs' processor time. Jobs that share a process at the same time count each other's.
+    """
+
+    table: pd.DataFrame
+    seed: int
+    fits: int
+    unconverged: int
+    remaining: int
+    cpu_seconds: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    point: Point
+    replicate: int
+    seed: int
+    name: str  # a digest of the point, the replicate and the study's seed
+
+
+def run_study(
+    task: Task,
+    points: Sequence[Point],
+    *,
+    shared: Mapping[str, Any] | None = None,
+    replicates: int = 1,
+    seed: int | None = None,
+    workers: int | None = None,
+    folder: Folder = None,
+    time_limit: float | None = None,
+    progress: bool | None = None,
+) -> Run:
+    """Call ``task(seed=, **shared, **point)`` for each replicate of each point.
+
+    A job's seed comes from the study's seed, its point and its replicate alone. Neither the workers
+    nor more points or replicates change its numbers. Each replicate starts before the next one.
+
+    Parameters
+    ----------
+    task
+        A module's function that returns a table. It should fit with ``progress=False``.
+    points
+        The settings that vary, as dicts of numbers and text.
+    shared
+        The arguments that do not, such as the data.
+    workers
+        Processes, or -1 for one a core. By default joblib's own setting holds, so that inside
+        ``joblib.parallel_config(backend="dask")`` the jobs go to the cluster.
+    folder
+        Where this process keeps each finished job, so that the same call resumes. A job is filed
+        under a digest of all that defines it, so other settings never pick it up.
+    time_limit
+        Seconds after which no further job starts.
+
+    Warns
+    -----
+    ConvergenceWarning
+        Once, with the count of fits that did not converge.
+    """
+    shared = dict(shared or {})
+    limit = float("inf") if time_limit is None else finite("time_limit", time_limit, 1, least=0)[0]
+    if workers is not None and workers != -1:
+        whole("workers", workers, 1)
+    store = None if folder is None else _store(Path(folder), task, shared, seed)
+    seed = secrets.randbelow(2**31) if seed is None else whole("seed", seed, 0)
+    jobs = _jobs(points, whole("replicates", replicates, 1), seed)
+    done = {} if store is None else _read_finished(store, jobs)
+    waiting, began = [job for job in jobs if job.name not in done], time.monotonic()
+
+    def in_time() -> Iterator[Any]:
+        for job in waiting:
+            yield joblib.delayed(_run_job)(task, shared, job)
+            if time.monotonic() - began >= limit:
+                return
+
+    parallel = joblib.Parallel(
+        workers, return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs"
+    )
+    # The outer limit restores the caller's setting, whatever order jobs on threads end in.
+    with progress_bar(progress) as report, threadpool_limits(1, "blas"):
+        report(f"{len(done):,} of {len(jobs):,} jobs", len(done), len(jobs))
+        for name, table in parallel(in_time()):
+            done[name] = table
+            if store is not None:
+                _write_whole(table, store / f"{name}.parquet")
+            report(f"{len(done):,} of {len(jobs):,} jobs", len(done), len(jobs))
+    return _gather(jobs, done, seed)
+
+
+def _jobs(points: Sequence[Point], replicates: int, seed: int) -> list[_Job]:
+    texts = [
+        json.dumps(dict(p), sort_keys=True, default=lambda value: value.item()) for p in points
+    ]
+    if not texts or len(set(texts)) < len(texts):
+        raise DataError(f"A study needs at least one setting, and each only once, not {texts[:6]}.")
+    jobs = []
+    for replicate in range(1, replicates + 1):
+        for point, text in zip(points, texts, strict=True):
+            digest = hashlib.sha256(f"{seed} {replicate} {text}".encode()).hexdigest()
+            jobs.append(_Job(point, replicate, int(digest[-8:], 16), digest[:32]))
+    return jobs
+
+
+def _run_job(task: Task, shared: dict[str, Any], job: _Job) -> tuple[str, pd.DataFrame]:
+    began = time.process_time()
+    # On one thread, BLAS's sums do not depend on how many cores a worker was given.
+    with tally_convergence() as converged, threadpool_limits(1, "blas"):
+        table = task(seed=job.seed, **shared, **job.point).reset_index(drop=True)
+    if "converged" not in table:
+        table["converged"] = all(converged)
+    table.attrs = {
+        "fits": len(converged),
+        "unconverged": converged.count(False),
+        "cpu_seconds": time.process_time() - began,
+    }
+    return job.name, table
+
+
+def _store(folder: Path, task: Task, shared: dict[str, Any], seed: int | None) -> Path:
+    if seed is None:
+        raise DataError("A study resumes only under the same seed. Give `seed` with `folder`.")
+    name = getattr(task, "__qualname__", "<unnamed>")
+    if not name.isidentifier():
+        raise DataError("To resume, the task must be a module's function, with no hidden settings.")
+    store = (
+        folder / f"{name.strip('_')}-{joblib.hash((__version__, task.__module__, name, shared))}"
+    )
+    store.mkdir(parents=True, exist_ok=True)
+    return store
+
+
+def _read_finished(store: Path, jobs: list[_Job]) -> dict[str, pd.DataFrame]:
+    paths = {job.name: store / f"{job.name}.parquet" for job in jobs}
+    return {name: pd.read_parquet(path) for name, path in paths.items() if path.exists()}
+
+
+def _write_whole(table: pd.DataFrame, path: Path) -> None:
+    """Write under another name first, so that an interruption leaves no half of a result."""
+    partial = path.with_suffix(f".{secrets.token_hex(4)}.partial")
+    table.to_parquet(partial)
+    partial.replace(path)
+
+
+def _gather(jobs: list[_Job], done: dict[str, pd.DataFrame], seed: int) -> Run:
+    finished = [job for job in jobs if job.name in done]
+    tables = [done[job.name] for job in finished]
+    labels = pd.DataFrame([{**job.point, "replicate": job.replicate} for job in finished])
+    labels = labels.loc[labels.index.repeat([len(table) for table in tables])]
+    results = pd.concat(tables, ignore_index=True)
+    results = results.drop(columns=labels.columns, errors="ignore")
+    table = pd.concat([labels.reset_index(drop=True), results], axis=1)
+    fits, unconverged, seconds = (
+        sum(each.attrs[key] for each in tables) for key in ("fits", "unconverged", "cpu_seconds")
+    )
+    if unconverged:
+        message = (
+            f"{unconverged:,} of {fits:,} fits did not converge. "
+            "Their results are kept, and marked in the column `converged`."
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+    return Run(table, seed, fits, unconverged, len(jobs) - len(finished), seconds)
