@@ -3,7 +3,13 @@
 from importlib import import_module
 from typing import Any
 
-from bayesprov.errors import BayesprovError, ConvergenceWarning, DataError, DataWarning
+from bayesprov.errors import (
+    BayesprovError,
+    ConvergenceWarning,
+    DataError,
+    DataWarning,
+    NoSolutionError,
+)
 
 __version__ = "0.1.0"
 
@@ -18,7 +24,7 @@ _HOME_OF = {
 }
 _SUBMODULES = ("datasets", "plots", "simulate")
 
-__all__ = ["BayesprovError", "ConvergenceWarning", "DataError", "DataWarning"]
+__all__ = ["BayesprovError", "ConvergenceWarning", "DataError", "DataWarning", "NoSolutionError"]
 __all__ += [*_HOME_OF, *_SUBMODULES]
 
 
