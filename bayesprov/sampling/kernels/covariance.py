@@ -1,0 +1,126 @@
+"""Unconstrained coordinates for a covariance matrix, and its prior density in them.
+
+Row k of the Cholesky factor L has k + 1 coordinates: the inverse hyperbolic tangents of its
+partial correlations, then the log of its SD.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesprov.data.design import Floats
+from bayesprov.sampling.kernels.compiled import kernel
+from bayesprov.sampling.kernels.vectors import dot, fill
+
+
+class CovariancePrior(NamedTuple):
+    """One family that holds the default, LKJ and Wishart priors. With P = inv(S), p(S) is
+
+    det(S)^(-det_power / 2) exp(-tr(scale P) / 2)
+    prod(P[k, k]^-precision_power sd[k]^sd_power exp(-sd_precision sd[k]^2 / 2)).
+
+    Each field has a leading axis of levels.
+    """
+
+    det_power: Floats
+    scale: Floats
+    precision_power: Floats
+    sd_power: Floats
+    sd_precision: Floats
+
+
+@kernel
+def unpack(coordinates: Floats, cholesky: Floats) -> None:
+    """Write L. Each entry takes a share, its partial correlation, of the SD that is left."""
+    at = 0
+    for k in range(len(cholesky)):
+        left = np.exp(coordinates[at + k])
+        for j in range(k):
+            cholesky[k, j] = left * np.tanh(coordinates[at + j])
+            left /= np.cosh(coordinates[at + j])
+        cholesky[k, k] = left
+        at += k + 1
+
+
+@kernel
+def invert_lower(lower: Floats, out: Floats) -> None:
+    """Write the transpose of a lower triangle's inverse."""
+    fill(out, 0.0)
+    for j in range(len(lower)):
+        out[j, j] = 1.0 / lower[j, j]
+        for i in range(j + 1, len(lower)):
+            out[j, i] = -dot(lower[i][j:i], out[j][j:i]) / lower[i, i]
+
+
+@kernel
+def _precision_terms(
+    prior: CovariancePrior, level: int, cholesky: Floats, slope: Floats, scratch: Floats
+) -> float:
+    """Return the log prior's terms in P, and add their slope in L: P (scale + 2 D) inv(L)'."""
+    inverse, precision, pulled = scratch[0], scratch[1], scratch[2]
+    strata, power, value = len(cholesky), prior.precision_power[level], 0.0
+    invert_lower(cholesky, inverse)
+    for i in range(strata):
+        for j in range(strata):
+            precision[i, j] = dot(inverse[i], inverse[j])
+    for i in range(strata):
+        value -= power * np.log(precision[i, i]) + 0.5 * dot(prior.scale[level, i], precision[i])
+        for j in range(strata):
+            pulled[j, i] = 2.0 * power / precision[i, i] * inverse[i, j]  # D = power / diag(P)
+            for k in range(strata):
+                pulled[j, i] += prior.scale[level, i, k] * inverse[k, j]
+    for i in range(strata):
+        for j in range(i + 1):
+            slope[i, j] += dot(precision[i], pulled[j])
+    return value
+
+
+@kernel
+def add_prior(
+    prior: CovariancePrior,
+    level: int,
+    coordinates: Floats,
+    cholesky: Floats,
+    score: Floats,
+    gradient: Floats,
+    scratch: Floats,
+) -> float:
+    """Return the log prior with its Jacobian, and write the gradient of prior and likelihood.
+
+    `score` is twice the log-likelihood's slope in S, so its slope in L is score L.
+    """
+    strata, slope = len(cholesky), scratch[3]
+    for i in range(strata):
+        for j in range(i + 1):
+            slope[i, j] = 0.0
+            for k in range(j, strata):
+                slope[i, j] += score[i, k] * cholesky[k, j]
+    value = _precision_terms(prior, level, cholesky, slope, scratch)
+    power, at = strata - prior.det_power[level], 0
+    sd_power = power + 1.0 + prior.sd_power[level]
+    for k in range(strata):
+        # Along the row from its end: a coordinate sets its own entry and scales those after it.
+        later, left = slope[k, k] * cholesky[k, k], cholesky[k, k]
+        for j in range(k - 1, -1, -1):
+            cosh, tanh = np.cosh(coordinates[at + j]), np.tanh(coordinates[at + j])
+            value -= (power - j) * np.log(cosh)
+            gradient[at + j] = slope[k, j] * left / cosh - tanh * (later + power - j)
+            later += slope[k, j] * cholesky[k, j]
+            left *= cosh
+        penalty = prior.sd_precision[level] * left * left
+        value += sd_power * coordinates[at + k] - 0.5 * penalty
+        gradient[at + k] = later + sd_power - penalty
+        at += k + 1
+    return value
+
+
+@kernel
+def record_covariance(cholesky: Floats, out: Floats) -> None:
+    """Write the SDs, then the correlations above the diagonal, row by row."""
+    strata = at = len(cholesky)
+    for k in range(strata):
+        out[k] = np.sqrt(dot(cholesky[k], cholesky[k]))
+    for i in range(strata):
+        for j in range(i + 1, strata):
+            out[at] = dot(cholesky[i], cholesky[j]) / (out[i] * out[j])
+            at += 1

@@ -1,0 +1,147 @@
+"""One sweep over a grid: each indicator, then each facility, then the means."""
+
+import numpy as np
+from numpy.random import Generator
+
+from bayesprov.data.design import Floats
+from bayesprov.sampling.kernels.compiled import kernel
+from bayesprov.sampling.kernels.grid import (
+    Grid,
+    GridState,
+    indicator_log_likelihood,
+    refresh_precision,
+    whiten_in_place,
+)
+from bayesprov.sampling.kernels.hamiltonian import tuning_rate
+from bayesprov.sampling.kernels.indicator_move import move_indicator
+from bayesprov.sampling.kernels.lanes import factor_in_place
+from bayesprov.sampling.kernels.vectors import add_scaled, copy, dot, fill
+import os
+FOVER = float(os.environ.get("FOVER", 0)); FAC = int(os.environ.get("FAC", 1))
+
+
+@kernel
+def _propose_tile(grid: Grid, state: GridState, start: int, keep: float, rng: Generator) -> None:
+    """Draw some facilities from the stand-in posterior, whose precision is K K' = P + W.
+
+    The proposal keeps a share of the present distance from that posterior's mean.
+    """
+    factor, vector, size = state.tile, state.tile_vector, len(state.mean)
+    width = min(vector.shape[1], state.deviation.shape[1] - start)
+    for i in range(size):
+        for m in range(i + 1):
+            fill(factor[i, m], state.precision[i, m])
+        precision, linear = grid.precision[i][start:], grid.linear[i][start:]
+        for lane in range(width):
+            factor[i, i, lane] += precision[lane]
+            vector[i, lane] = (1.0 - keep) * (linear[lane] - precision[lane] * state.mean[i])
+    factor_in_place(factor)
+    for i in range(size):
+        for m in range(i):
+            for lane in range(width):
+                vector[i, lane] -= factor[i, m, lane] * vector[m, lane]
+        for lane in range(width):
+            vector[i, lane] *= factor[i, i, lane]
+    noise = np.sqrt(1.0 - keep * keep)
+    for i in range(size - 1, -1, -1):
+        for lane in range(width):
+            vector[i, lane] += noise * rng.standard_normal()
+        for m in range(i + 1, size):
+            for lane in range(width):
+                vector[i, lane] -= factor[m, i, lane] * vector[m, lane]
+        present, proposal = state.deviation[i][start:], state.proposal[i][start:]
+        for lane in range(width):
+            vector[i, lane] *= factor[i, i, lane]
+            proposal[lane] = keep * present[lane] + vector[i, lane]
+
+
+@kernel
+def _add_excess(grid: Grid, state: GridState, deviation: Floats, sign: float, out: Floats) -> None:
+    total, value, slope = state.rows[1], state.rows[2], state.rows[3]
+    for k in range(len(deviation)):
+        fill(total, state.mean[k])
+        add_scaled(total, 1.0, deviation[k])
+        indicator_log_likelihood(grid, k, total, value, slope)
+        for j in range(len(out)):
+            rise = grid.linear[k, j] - 0.5 * grid.precision[k, j] * total[j]
+            out[j] += sign * (value[j] - rise * total[j])
+
+
+@kernel
+def move_facilities(grid: Grid, state: GridState, rng: Generator) -> None:
+    """Move each facility's cells together, which a nearly singular covariance lets nothing else do."""
+    log_ratio = state.rows[0]
+    for start in range(0, len(log_ratio), state.tile.shape[2]):
+        _propose_tile(grid, state, start, 0.8 if rng.random() < 0.2 else -FOVER, rng)
+    for j in range(len(log_ratio)):
+        log_ratio[j] = rng.standard_exponential()  # minus the log of a uniform
+    _add_excess(grid, state, state.proposal, 1.0, log_ratio)
+    _add_excess(grid, state, state.deviation, -1.0, log_ratio)
+    for k in range(len(state.mean)):
+        present, proposal = state.deviation[k], state.proposal[k]
+        for j in range(len(log_ratio)):
+            present[j] = proposal[j] if log_ratio[j] > 0.0 else present[j]
+
+
+@kernel
+def move_means(grid: Grid, state: GridState, rng: Generator) -> None:
+    """Draw the means given every total: a normal with precision n P plus the prior's."""
+    axes, sums, score, shift = state.regression.axes, state.vectors[0], state.vectors[1], state.vectors[2]
+    size, facilities = state.deviation.shape
+    fill(state.rows[0], 1.0)
+    for k in range(size):
+        sums[k] = dot(state.deviation[k], state.rows[0])
+    fill(axes, 0.0)
+    add_scaled(axes, float(facilities), state.precision)
+    for k in range(size):
+        axes[k, k] += grid.intercept_precision
+        score[k] = dot(state.precision[k], sums) - grid.intercept_precision * state.mean[k]
+    whiten_in_place(axes)
+    fill(shift, 0.0)
+    for k in range(size):
+        add_scaled(shift, dot(axes[k], score) + rng.standard_normal(), axes[k])
+    for k in range(size):
+        state.mean[k] += shift[k]
+        add_scaled(state.deviation[k], -shift[k], state.rows[0])
+
+
+@kernel
+def _record(state: GridState, out: Floats) -> None:
+    size = len(state.mean)
+    copy(out[:size], state.mean)
+    sd, at = out[size:], 2 * size
+    for k in range(size):
+        sd[k] = np.sqrt(state.covariance[k, k])
+    for i in range(size):
+        for m in range(i + 1, size):
+            out[at] = state.covariance[i, m] / (sd[i] * sd[m])
+            at += 1
+
+
+@kernel
+def run_grid_sweeps(
+    grid: Grid,
+    state: GridState,
+    sweeps_per_draw: int,
+    rng: Generator,
+    start: int,
+    stop: int,
+    stride: int,
+    population: Floats,
+    effects: Floats,
+) -> None:
+    """Run draws `start` to `stop`. Those before 0 are warm-up, which tunes and records nothing."""
+    for draw in range(start, stop):
+        for _ in range(sweeps_per_draw):
+            refresh_precision(state)
+            for k in range(len(state.mean)):
+                move_indicator(grid, state, k, tuning_rate(draw), rng)
+            if FAC:
+                move_facilities(grid, state, rng)
+            move_means(grid, state, rng)
+        if draw >= 0:
+            _record(state, population[draw])
+        if draw >= 0 and draw % stride == 0:
+            for j in range(effects.shape[1]):
+                for k in range(effects.shape[2]):
+                    effects[draw // stride, j, k] = state.deviation[k, j]

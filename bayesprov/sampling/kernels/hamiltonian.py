@@ -1,0 +1,79 @@
+"""Hamiltonian steps that are exact on a Gaussian, and the tuning of their size.
+
+A leapfrog step that kicks by tan(h / 2) and drifts by sin(h) turns a standard normal's phase
+plane by exactly h, wherever its centre lies. Where the metric whitens the target, one step of
+a quarter turn is an independent draw. Elsewhere the steps shrink and become plain leapfrog.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from bayesprov.data.design import Floats
+from bayesprov.sampling.kernels.compiled import kernel
+from bayesprov.sampling.kernels.vectors import add_scaled, copy, dot
+
+QUARTER_TURN = np.pi / 2
+_MOST_STEPS = 64
+_WANTED_ACCEPTANCE = 0.85
+_CAUTIOUS_SHARE = 0.1  # of paths take short steps, which lead out of corners where long ones fail
+
+
+class Particle(NamedTuple):
+    position: Floats
+    gradient: Floats
+    momentum: Floats
+    start: Floats  # the position where the path began
+    axes: Floats  # rows whose outer products sum to the target's covariance, roughly
+    angle: Floats  # one number: the step h
+
+
+@kernel
+def launch(particle: Particle, turn: float, rng: Generator) -> tuple[float, int]:
+    """Draw a momentum, and return the size and number of steps for about `turn` in all."""
+    copy(particle.start, particle.position)
+    for i in range(len(particle.momentum)):
+        particle.momentum[i] = rng.standard_normal()
+    angle = min(particle.angle[0], turn)
+    steps = min(int(turn / angle + rng.random()), _MOST_STEPS)
+    return (angle * rng.random() if rng.random() < _CAUTIOUS_SHARE else angle), steps
+
+
+@kernel
+def kinetic_energy(particle: Particle) -> float:
+    return 0.5 * dot(particle.momentum, particle.momentum)
+
+
+@kernel
+def kick(particle: Particle, angle: float) -> None:
+    size = np.tan(angle / 2)
+    for i in range(len(particle.momentum)):
+        particle.momentum[i] += size * dot(particle.axes[i], particle.gradient)
+
+
+@kernel
+def drift(particle: Particle, angle: float) -> None:
+    size = np.sin(angle)
+    for i in range(len(particle.momentum)):
+        add_scaled(particle.position, size * particle.momentum[i], particle.axes[i])
+
+
+@kernel
+def accepts(log_ratio: float, rng: Generator) -> bool:
+    """Make the Metropolis decision. A ratio that is not a number is refused."""
+    return log_ratio >= 0.0 or rng.random() < np.exp(log_ratio)
+
+
+@kernel
+def tune(particle: Particle, log_ratio: float, rate: float) -> None:
+    """Move the step towards the wanted acceptance. The rate is 0 once warm-up has ended."""
+    acceptance = np.exp(min(log_ratio, 0.0)) if np.isfinite(log_ratio) else 0.0
+    angle = particle.angle[0] * np.exp(rate * (acceptance - _WANTED_ACCEPTANCE))
+    particle.angle[0] = min(angle, QUARTER_TURN)
+
+
+@kernel
+def tuning_rate(draw: int) -> float:
+    """Return a rate that falls through warm-up, the draws before 0, and then is 0."""
+    return min(0.05 - 0.005 * draw, 0.5) if draw < 0 else 0.0

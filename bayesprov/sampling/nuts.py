@@ -1,0 +1,81 @@
+"""Run nutpie on a PyMC model until it converges."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayesprov.sampling.convergence import diagnose, run_lengths
+from bayesprov.sampling.draws import Draws, Request, effect_stride
+from bayesprov.sampling.progress import progress_bar
+
+_WARM_UP = 400
+_MOST_STORED_VALUES = 500_000_000  # nutpie keeps every draw of every effect, in 4 GB at most
+
+
+def compile_nuts(model: Any, names: Sequence[str]) -> Any:
+    import nutpie
+
+    return nutpie.compile_pymc_model(model, var_names=list(names))
+
+
+def sample_nuts(
+    compiled: Any, population_names: Sequence[str], effect_sizes: dict[str, int], request: Request
+) -> Draws:
+    """Let all chains run side by side, and look at their draws at fixed lengths.
+
+    Draws past the length that converged are discarded, so a seed fixes the result.
+    """
+    import nutpie
+
+    values = sum(effect_sizes.values())
+    first, *longer = run_lengths(1000, request.draws)
+    lengths = [first, *(n for n in longer if n * request.chains * values <= _MOST_STORED_VALUES)]
+    reached = [0] * request.chains
+
+    def note(chains: Sequence[Any]) -> None:
+        reached[:] = [chain.finished_draws for chain in chains]
+
+    sampler = nutpie.sample(
+        compiled,
+        draws=lengths[-1],
+        tune=_WARM_UP,
+        chains=request.chains,
+        cores=request.chains,
+        seed=request.seed,
+        save_warmup=False,
+        blocking=False,
+        progress_bar=False,
+        progress_callback=note,
+        progress_rate=20,
+    )
+    whole = None
+    try:
+        with progress_bar(request.progress) as report:
+            for length in lengths:
+                goal, last = _WARM_UP + length, length == lengths[-1]
+                while whole is None and (last or min(reached) < goal):
+                    done = sum(min(count, goal) for count in reached)
+                    report(f"NUTS to {length:,} draws", done, goal * request.chains)
+                    with suppress(TimeoutError):
+                        whole = sampler.wait(timeout=0.02)
+                if whole is None:
+                    sampler.pause()  # until the next wait
+                trace = (sampler.inspect() if whole is None else whole).isel(draw=slice(length))
+                population = {name: trace.posterior[name].to_numpy() for name in population_names}
+                diagnosis = diagnose(population, stop_early=not last)
+                if not diagnosis.problems:
+                    break
+    finally:
+        if whole is None:
+            sampler.cancel()
+    stats = {name: stat.to_numpy() for name, stat in trace.sample_stats.items() if stat.ndim == 2}
+    stride = effect_stride(request.chains, trace.posterior.sizes["draw"], values)
+    effects = {
+        name: trace.posterior[name].to_numpy()[:, ::stride].astype(np.float32)
+        for name in effect_sizes
+    }
+    diagnosis = replace(diagnosis, divergent_share=float(stats["diverging"].mean()))
+    return Draws(population, effects, stride, diagnosis, stats)
