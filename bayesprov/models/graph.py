@@ -1,0 +1,84 @@
+"""The PyMC model, which defines the posterior that every sampler draws from."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from bayesprov.data.design import Design, Integers
+from bayesprov.models.graph_effects import add_cholesky, add_effects, add_other
+from bayesprov.models.graph_outcome import add_outcome
+from bayesprov.models.specification import Specification
+from bayesprov.results.posterior import index_coordinates
+
+
+def build_graph(specification: Specification) -> pm.Model:
+    design, scales = specification.design, specification.scales
+    strata = len(design.strata)
+    with pm.Model(coords=index_coordinates(design)) as model:
+        intercept, predictor = _add_regression(specification)
+        total = intercept[None, :]
+        random_levels = {level.name: level for level in specification.random_levels}
+        for depth, level in enumerate(design.levels):
+            total = total[level.parent]
+            if level.name in random_levels:
+                cholesky = add_cholesky(random_levels[level.name], strata)
+                centred = _is_well_measured(specification, depth)
+                total += add_effects(level.name, cholesky, total, centred)
+            else:
+                total += _add_fixed_effects(level.name, specification.intercept.scale)
+        predictor += total.ravel()[design.unit.astype(np.int64) * strata + design.stratum]
+        identity = design.link == "identity"
+        residual_sd = pm.HalfNormal("residual_sd", scales.outcome_sd) if identity else None
+        add_outcome(design, predictor, residual_sd)
+    return model
+
+
+def _add_regression(specification: Specification) -> tuple[Any, Any]:
+    """Return the intercepts at the covariates' means, and the rest of the fixed predictor."""
+    design, scales, prior = specification.design, specification.scales, specification.intercept
+    name = "intercept_at_means" if design.terms else "intercept"
+    if prior.other is None:
+        intercept = pm.Normal(name, prior.mean, prior.scale, dims="stratum")
+    else:
+        intercept = add_other(name, prior, "stratum")
+    offset = design.offset if design.offset.any() else 0.0
+    if not design.terms:
+        return intercept, offset
+    priors = specification.coefficients
+    if priors[0].other is None:
+        means, sds = np.transpose([(prior.mean, prior.scale) for prior in priors])
+        per_sd = pm.Normal("coefficient_per_sd", means, sds, dims="term")
+    else:
+        per_sd = add_other("coefficient_per_sd", priors[0], "term")
+    coefficient = pm.Deterministic("coefficient", per_sd / scales.covariate_sd, dims="term")
+    pm.Deterministic("intercept", intercept - coefficient @ scales.covariate_mean, dims="stratum")
+    standardised = (design.covariates - scales.covariate_mean) / scales.covariate_sd
+    return intercept, offset + pt.dot(standardised, per_sd)
+
+
+def _add_fixed_effects(name: str, scale: float) -> Any:
+    by_stratum = pm.ZeroSumNormal(f"zero_sum_{name}", scale, dims=("stratum", name))
+    return pm.Deterministic(f"effect_{name}", by_stratum.T, dims=(name, "stratum"))
+
+
+def _is_well_measured(specification: Specification, depth: int) -> bool:
+    """Say whether a level's cells differ far more than chance allows, so that NUTS should centre."""
+    design = specification.design
+    level, strata = design.levels[depth], len(design.strata)
+    unit = design.unit_at(depth).astype(np.int64)
+    own = _cell_means(design, unit * strata + design.stratum)
+    parent = _cell_means(design, level.parent[unit] * strata + design.stratum)
+    overall = design.outcome.sum() / design.trials.sum()
+    if design.link == "identity":
+        noise = specification.scales.outcome_sd**2 - design.trials @ (own - overall) ** 2 / design.trials.sum()
+    else:
+        noise = overall * (1 - overall)
+    between = design.trials @ (own - parent) ** 2 / (level.size * strata)
+    return level.size >= 20 and between > 8 * noise
+
+
+def _cell_means(design: Design, cell: Integers) -> Any:
+    """Return the mean outcome of each row's cell."""
+    return (np.bincount(cell, design.outcome) / np.maximum(np.bincount(cell, design.trials), 1))[cell]

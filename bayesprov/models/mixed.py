@@ -1,0 +1,131 @@
+"""What the three front doors share: a specification, its PyMC model, and sampling from it."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
+
+from bayesprov.data.encoding import Encoded
+from bayesprov.errors import DataError
+from bayesprov.models.free_variables import free_variables
+from bayesprov.models.priors import Priors
+from bayesprov.models.specification import Specification, specify
+from bayesprov.results.about import About
+from bayesprov.results.fit import Fit
+from bayesprov.results.posterior import assemble
+from bayesprov.sampling.draws import Draws, Request
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+type Sampler = Literal["auto", "nuts"]
+
+
+class MixedModel[F: Fit]:
+    """A validated, immutable model. A subclass encodes its data and then calls `_define`."""
+
+    _fit_class: type[F]
+    encoded: Encoded
+    priors: Priors | None
+    specification: Specification
+    about: About
+
+    def _define(self, encoded: Encoded, priors: Priors | None, about: About) -> None:
+        specification = specify(encoded.design, priors, fixed_top=bool(about.fixed))
+        about = about.with_priors(specification.prior_texts(), specification.correlation_prior_sds())
+        vars(self).update(encoded=encoded, priors=priors, specification=specification, about=about)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"A model cannot be changed. Build a new one with another {name!r}.")
+
+    def __repr__(self) -> str:
+        return "\n".join(self.about.lines())
+
+    def with_priors(self, priors: Priors | None) -> Any:
+        """Return the same model of the same data under other priors."""
+        other = object.__new__(type(self))
+        vars(other).update({k: v for k, v in vars(self).items() if k not in ("pymc", "_compiled")})
+        other._define(self.encoded, priors, self.about)
+        return other
+
+    @cached_property
+    def pymc(self) -> "pm.Model":
+        """The model in PyMC, for `pm.sample`, predictive sampling and the like."""
+        from bayesprov.models.graph import build_graph
+
+        return build_graph(self.specification)
+
+    def fit(
+        self,
+        *,
+        seed: int | None = None,
+        sampler: Sampler = "auto",
+        chains: int = 4,
+        draws: int | None = None,
+        progress: bool | None = None,
+    ) -> F:
+        """Draw from the posterior.
+
+        Parameters
+        ----------
+        seed
+            Fixes the draws, on any number of cores. Without one, the fit records the seed it drew.
+        sampler
+            ``"auto"`` is the tuned sampler, or NUTS under a prior that it does not cover.
+            ``"nuts"`` runs nutpie on `pymc`.
+        chains
+            They run on threads.
+        draws
+            Per chain, after warm-up. By default the chains double in length until every population
+            parameter has R-hat at most 1.01 and bulk and tail ESS of at least 400, up to 32,000.
+        progress
+            Whether to show a bar. By default it shows in terminals and notebooks.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If the draws fall short of those figures.
+        """
+        request = Request.of(seed, chains, draws, progress)
+        if sampler not in ("auto", "nuts"):
+            raise DataError(f"`sampler` must be 'auto' or 'nuts', not {sampler!r}.")
+        nuts = sampler == "nuts" or self.specification.needs_nuts
+        drawn = self._sample_nuts(request) if nuts else self._sample_tuned(request)
+        thinned = {name: values[:, :: drawn.stride] for name, values in drawn.population.items()}
+        more = free_variables(self.specification, thinned | drawn.effects)
+        idata = assemble(self.encoded.design, drawn, more | self._derived(thinned | drawn.effects))
+        idata.update(self._groups())
+        about = self.about.with_sampling("nuts" if nuts else "tuned", request.seed, drawn.diagnosis)
+        fit = self._fit_class(idata, about, self)
+        fit.warn_unless_converged()
+        return fit
+
+    def _derived(self, draws: dict[str, Any]) -> dict[str, Any]:
+        """Return further variables for the posterior."""
+        return {}
+
+    def _groups(self) -> dict[str, Any]:
+        """Return further groups for the tree: what the fit's tables need besides the draws."""
+        return {}
+
+    def _sample_tuned(self, request: Request) -> Draws:
+        from bayesprov.sampling.tuned import sample_tuned
+
+        return sample_tuned(self.specification.target(), request)
+
+    def _sample_nuts(self, request: Request) -> Draws:
+        from bayesprov.sampling.nuts import sample_nuts
+
+        return sample_nuts(self._compiled, *self._nuts_variables, request)
+
+    @property
+    def _nuts_variables(self) -> tuple[list[str], dict[str, int]]:
+        """The names of the population parameters, and those of the effects with their sizes."""
+        design, sizes = self.encoded.design, self.specification.target().population_sizes()
+        effects = {f"effect_{lv.name}": lv.size * len(design.strata) for lv in design.levels}
+        return [name for name, size in sizes.items() if size], effects
+
+    @cached_property
+    def _compiled(self) -> Any:
+        from bayesprov.sampling.nuts import compile_nuts
+
+        population, effects = self._nuts_variables
+        return compile_nuts(self.pymc, [*population, *effects])

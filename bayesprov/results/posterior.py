@@ -1,0 +1,108 @@
+"""Label draws as an ArviZ DataTree.
+
+`posterior` holds whole joint draws of every variable, thinned where the effects are many.
+`population` holds every draw of the population parameters. `providers` holds each cell's totals.
+"""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayesprov.data.design import Design, Floats, Level
+from bayesprov.sampling.draws import Draws
+
+_DIMS = {
+    "intercept": ("stratum",),
+    "coefficient": ("term",),
+    "residual_sd": (),
+    "sd_": ("stratum",),
+    "bartlett_squares_": ("stratum",),
+    "correlation_": ("pair",),
+    "partial_correlation_": ("pair",),
+    "bartlett_normals_": ("pair",),
+}
+
+
+def correlation_matrices(pairs: Floats, strata: int) -> Floats:
+    """Turn a last axis of pairs, the upper triangle row by row, into whole matrices."""
+    first, second = np.triu_indices(strata, 1)
+    matrices = np.ones((*pairs.shape[:-1], strata, strata))
+    matrices[..., first, second] = matrices[..., second, first] = pairs
+    return matrices
+
+
+def index_coordinates(design: Design) -> dict[str, Any]:
+    """Return the labels of each dimension."""
+    strata = design.strata
+    coordinates: dict[str, Any] = {"stratum": np.array(strata)}
+    if design.terms:
+        coordinates["term"] = np.array(design.terms)
+    if len(strata) > 1:
+        pairs = zip(*np.triu_indices(len(strata), 1), strict=True)
+        coordinates["pair"] = np.array([f"{strata[i]} ~ {strata[j]}" for i, j in pairs])
+    return coordinates | {level.name: _unit_index(level) for level in design.levels}
+
+
+def _unit_index(level: Level) -> Any:
+    """Return the units' own labels, or their whole paths where a label recurs."""
+    own = level.labels[level.name]
+    if own.is_unique:
+        return own.to_numpy()
+    return np.array([str(path) for path in level.labels.itertuples(index=False, name=None)], object)
+
+
+def _dims(name: str, design: Design) -> tuple[str, ...]:
+    for level in design.levels:
+        if name == f"effect_{level.name}":
+            return (level.name, "stratum")
+        if name == f"zero_sum_{level.name}":
+            return ("stratum", level.name)
+    if name == "rate":
+        return (design.levels[-1].name, "stratum")
+    return next(dims for start, dims in _DIMS.items() if name.startswith(start))
+
+
+def assemble(design: Design, draws: Draws, more: dict[str, Floats]) -> xr.DataTree:
+    """Build the tree. `more` holds further variables, thinned as the effects are."""
+    coordinates = {dim: (dim, labels) for dim, labels in index_coordinates(design).items()}
+    for level in design.levels:
+        for column, labels in level.labels.items():
+            coordinates[f"{column}_of_{level.name}"] = (level.name, labels.to_numpy())
+    chains, length = next(iter(draws.population.values())).shape[:2]
+
+    def group(variables: dict[str, Any], stride: int = 1) -> xr.Dataset:
+        dims = {dim for variable_dims, _ in variables.values() for dim in variable_dims}
+        sampling = {"chain": np.arange(chains), "draw": np.arange(0, length, stride)}
+        known = coordinates | {dim: (dim, index) for dim, index in sampling.items()}
+        return xr.Dataset(variables, {name: c for name, c in known.items() if c[0] in dims})
+
+    def labelled(variables: dict[str, Floats]) -> dict[str, Any]:
+        return {name: (("chain", "draw", *_dims(name, design)), v) for name, v in variables.items()}
+
+    thinned = {name: values[:, :: draws.stride] for name, values in draws.population.items()}
+    groups = {
+        "posterior": group(labelled(thinned | draws.effects | more), draws.stride),
+        "population": group(labelled(draws.population)),
+    }
+    if design.levels:
+        groups["providers"] = group(_cell_totals(design))
+    if draws.sample_stats:
+        stats = {name: (("chain", "draw"), v) for name, v in draws.sample_stats.items()}
+        groups["sample_stats"] = group(stats).isel(draw=slice(None, None, draws.stride))
+    return xr.DataTree.from_dict(groups)
+
+
+def _cell_totals(design: Design) -> dict[str, Any]:
+    """Sum cases and events by unit and stratum. A cell with a censored count has unknown events."""
+    totals, strata = {}, len(design.strata)
+    events = np.where(design.censored, np.nan, design.outcome)
+    for depth, level in enumerate(design.levels):
+        cell = design.unit_at(depth).astype(np.int64) * strata + design.stratum
+        for name, values in (("cases", design.trials), ("events", events)):
+            total = np.bincount(cell, values, level.size * strata).reshape(-1, strata)
+            totals[f"{name}_{level.name}"] = (
+                (level.name, "stratum"),
+                total.astype(np.int64) if name == "cases" else total,
+            )
+    return totals
