@@ -1,0 +1,399 @@
+"""The fit of a `ProviderModel`: report cards, disparities and model checks."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesprov.arguments import one_of, whole
+from bayesprov.data.design import Floats
+from bayesprov.data.reading import Table
+from bayesprov.errors import DataError
+from bayesprov.results import predictive, ranking, reliability
+from bayesprov.results.case_mix_calibration import case_mix_calibration
+from bayesprov.results.disparities import PARTS, Disparity, strata_to_compare
+from bayesprov.results.estimates import check_ci_prob, tabulate
+from bayesprov.results.fitted_rows import fitted_design
+from bayesprov.results.flags import count_flags
+from bayesprov.results.funnel import funnel_table
+from bayesprov.results.hierarchy import Hierarchy, trait_values
+from bayesprov.results.mixed_fit import MixedFit
+from bayesprov.results.provider_ranks import chosen_units, pair_table, rank_table
+from bayesprov.results.row_blocks import Rows
+from bayesprov.results.standardisation import standardise
+from bayesprov.results.standardised_rates import Method, Standardiser
+
+DRAWS_GROUP = "provider_draws"
+
+
+class ProviderFit(MixedFit):
+    """Posterior draws of a `ProviderModel`, and the tables made from them.
+
+    Tables take a `level`, by default the innermost. They have a row for each provider and stratum,
+    or with ``overall=True`` one for each provider. An average provider has an effect of zero at
+    that level: an average doctor works at the same hospital, and an average hospital has doctors
+    who vary as doctors do.
+    """
+
+    def rates(
+        self,
+        level: str | None = None,
+        method: Method = "indirect",
+        *,
+        overall: bool = False,
+        min_cases: int = 25,
+        margin: float = 0.0,
+        ci_prob: float = 0.95,
+    ) -> pd.DataFrame:
+        """Return each provider's risk-standardised rate, its ratio to average, and its flag.
+
+        Parameters
+        ----------
+        method
+            ``"indirect"`` is predicted over expected events among the provider's own patients,
+            times the rate among all. ``"direct"`` is its rate on the whole population's patients,
+            and is the one to compare between providers.
+        min_cases
+            A provider with fewer is flagged ``"too few cases"``.
+        margin
+            The least difference from average that matters, such as 0.1 for ratios beyond 0.9 or
+            1.1. Under the identity link it is in the outcome's units.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `mean`, `sd`, `lower` and `upper` describe the standardised rate. `expected` is an
+            average provider's rate on the same patients. `flag` is ``"better"`` or ``"worse"``
+            where the interval of `ratio` excludes 1, and `borderline` where another seed could
+            change it. `p_better` and `p_worse` are the probabilities of lying beyond the margin.
+            A cell with no cases is `imputed`, and takes its ratio from the population's patients.
+            The identity link subtracts where the others divide, and adds a `difference`.
+        """
+        check_ci_prob(ci_prob)
+        depth, cells = self._depth(level), self._cells(level, overall)
+        judging = {"min_cases": min_cases, "margin": margin, "ci_prob": ci_prob}
+        return self._standardiser.table(
+            depth, method, overall, cells, higher_is_better=self.higher_is_better, **judging
+        )
+
+    def rate_draws(
+        self, level: str | None = None, method: Method = "indirect", *, overall: bool = False
+    ) -> xr.DataArray:
+        """Return the draws of the standardised rates, by chain, draw, provider and stratum."""
+        draws = self._standardiser.rate_draws(self._depth(level), method, overall)
+        like = self.idata["posterior"][f"effect_{self.level_named(level)}"]
+        like = like.isel(stratum=[0]).assign_coords(stratum=["all"]) if overall else like
+        return like.copy(deep=False, data=draws.reshape(like.shape)).rename("rate")
+
+    def flag_counts(self, level: str | None = None, **options: Any) -> pd.DataFrame:
+        """Count the providers with each flag of `rates`, whose options it takes.
+
+        `expected_false` is how many of those flagged better or worse are expected not to be so,
+        or with a `margin` not by that much.
+        """
+        return count_flags(self.rates(level, **options), ["stratum"])
+
+    def ranks(
+        self,
+        level: str | None = None,
+        method: Method = "direct",
+        *,
+        overall: bool = False,
+        tiers: int | None = None,
+        ci_prob: float = 0.95,
+    ) -> pd.DataFrame:
+        """Return each provider's expected rank (`mean`), rank interval and tier probabilities.
+
+        Providers are ranked by their ratio to average, so a doctor's rank leaves out the hospital's
+        effect. Rank 1 and tier 1 are the best. There are five `tiers`, unless providers are fewer.
+        """
+        cells = self._cells(level, overall).drop(columns="events")
+        scores = self._standardiser.excess_draws(self._depth(level), method, overall)[0]
+        table = self._by_stratum(
+            scores, lambda s: rank_table(s, self.higher_is_better, tiers, ci_prob)
+        )
+        direction = ranking.direction_text(self.higher_is_better)
+        return pd.concat([cells, table], axis=1).assign(direction=f"rank 1 is best; {direction}")
+
+    def compare(
+        self,
+        providers: Sequence[Any],
+        level: str | None = None,
+        method: Method = "direct",
+        *,
+        overall: bool = False,
+    ) -> pd.DataFrame:
+        """Return `p_better`, the probability that the `first` of two providers ranks ahead.
+
+        Name each by its id, or where ids recur by its path, such as ``("St Mary", "Dr 1")``.
+        """
+        chosen = chosen_units(providers, self.units(level))
+        scores = self._standardiser.excess_draws(self._depth(level), method, overall)[0][:, chosen]
+        strata = ["all"] if overall else list(self.strata)
+        return pair_table(scores, list(providers), strata, self.higher_is_better)
+
+    def reliability(self, level: str | None = None, *, overall: bool = False) -> pd.DataFrame:
+        """Return the share of the variance between providers that each one's estimate recovers.
+
+        It is 0 where the data say nothing of a provider and 1 where they settle it. It is measured
+        on the link's scale, and counts what a stratum borrows from the others.
+        """
+        shrunken = self.level_named(level) not in self.about.fixed
+        table = self._by_stratum(
+            self._hierarchy.effect_draws(self._depth(level), overall),
+            lambda s: pd.DataFrame(
+                {"reliability": reliability.reliabilities(s, shrunken=shrunken)}
+            ),
+        )
+        return pd.concat([self._cells(level, overall).drop(columns="events"), table], axis=1)
+
+    def reliability_by_volume(
+        self, level: str | None = None, *, groups: int = 5, overall: bool = False
+    ) -> pd.DataFrame:
+        """Return the mean reliability in groups of about equally many providers, by their cases."""
+        table = self.reliability(level, overall=overall)
+        return _each_stratum(table, lambda rows: reliability.by_volume(rows, groups))
+
+    def cases_needed(
+        self, level: str | None = None, *, target: float = 0.7, overall: bool = False
+    ) -> pd.DataFrame:
+        """Return the `cases` at which reliability reaches a target, and the share `reaching` it."""
+        table = self.reliability(level, overall=overall)
+        return _each_stratum(table, lambda rows: reliability.cases_for(rows, target))
+
+    def gaps(
+        self,
+        level: str | None = None,
+        *,
+        strata: Sequence[Any] | None = None,
+        adjusted: bool = True,
+        ci_prob: float = 0.95,
+    ) -> pd.DataFrame:
+        """Return each provider's direct rate in the `second` stratum less that in the `first`.
+
+        Parameters
+        ----------
+        strata
+            The first and the second, where there are more than two or in the other order.
+        adjusted
+            Whether both rates are on the same patients, so that case mix is not in the gap.
+
+        Returns
+        -------
+        pandas.DataFrame
+            With `p_positive`, and `p_above_average` that the gap exceeds the providers' mean gap.
+        """
+        disparity = self._disparity(level, strata, adjusted)
+        first, second = self.strata[disparity.pair]
+        cases, draws = self._hierarchy.levels[disparity.depth].cases.T, disparity.gap_draws()
+        labels = self.units(level).assign(first=first, second=second)
+        labels["first_cases"], labels["second_cases"] = cases[disparity.pair]
+        return tabulate(labels, draws, ci_prob).assign(
+            p_positive=(draws > 0).mean(axis=0),
+            p_above_average=(draws > draws.mean(axis=1, keepdims=True)).mean(axis=0),
+            imputed=(cases[disparity.pair] == 0).any(axis=0),
+        )
+
+    def disparity(
+        self,
+        level: str | None = None,
+        *,
+        strata: Sequence[Any] | None = None,
+        adjusted: bool = True,
+        ci_prob: float = 0.95,
+    ) -> pd.DataFrame:
+        """Split the ``"total"`` gap between two strata into three parts that add up to it.
+
+        ``"within"`` is the gap at the same provider, ``"between"`` comes from the strata going to
+        different providers, and ``"case mix"`` is the rest. The options are those of `gaps`.
+        """
+        disparity = self._disparity(level, strata, adjusted)
+        first, second = self.strata[disparity.pair]
+        labels = pd.DataFrame({"first": first, "second": second, "part": PARTS})
+        return tabulate(labels, disparity.part_draws(), ci_prob)
+
+    def funnel(
+        self,
+        level: str | None = None,
+        *,
+        overall: bool = False,
+        limits: float | Sequence[float] = (0.95, 0.998),
+        overdispersed: bool = False,
+        min_cases: int = 25,
+    ) -> pd.DataFrame:
+        """Return each provider's unshrunken ratio, and the posterior predictive limits for it.
+
+        The limits are those of an average provider, or if `overdispersed` those of any provider
+        drawn from the fitted distribution. `position` says on which side of them the provider lies,
+        and `beyond` is the widest limit that it crosses.
+        """
+        depth, name = self._depth(level), self.level_named(level)
+        if overdispersed:
+            self._refuse_fixed(name, "overdispersed=False")
+        reference: predictive.Reference = "any" if overdispersed else "average"
+        moments, part = self._moments(depth, reference), slice(-1, None) if overall else slice(-1)
+        mean, variance = (
+            moments[f"{reference}_{moment}_{name}"].to_numpy()[:, part].ravel()
+            for moment in ("mean", "variance")
+        )
+        if not overdispersed:  # the same figure as in `rates`, without simulation error
+            mean = self._standardiser.mean_expected_events(depth, overall).ravel()
+        return funnel_table(self, self._cells(level, overall), mean, variance, limits, min_cases)
+
+    def predictive_check(
+        self,
+        level: str | None = None,
+        *,
+        effects: predictive.Effects = "own",
+        overall: bool = False,
+        data: Table | None = None,
+        ci_prob: float = 0.95,
+    ) -> pd.DataFrame:
+        """Return each provider's observed rate beside the rates that the model replicates for it.
+
+        With its ``"own"`` effects this asks whether the fit reproduces the provider. With ``"new"``
+        ones it asks whether the provider belongs to the fitted distribution, which is the sharper
+        check. `p_higher` is the probability of a higher replicate, a tie counting half.
+        """
+        check_ci_prob(ci_prob)
+        one_of("effects", effects, get_args(predictive.Effects.__value__))
+        if effects == "new":
+            self._refuse_fixed(self.level_named(level), 'effects="own"')
+        rows, depth, seed = self._rows(data), self._depth(level), self.about.seed or 0
+        replicates = predictive.replicate_events(rows, depth, effects, seed)
+        cells = self._cells(level, overall)
+        return predictive.check_table(rows, depth, replicates, cells, seed, ci_prob)
+
+    def calibration(
+        self, *, groups: int = 10, data: Table | None = None, ci_prob: float = 0.95
+    ) -> pd.DataFrame:
+        """Return observed against fitted rates, in groups of patients of similar case-mix risk.
+
+        A curve that leaves the diagonal calls for splines or interactions in the formula. A censored
+        count enters as its posterior mean.
+        """
+        return case_mix_calibration(self._rows(data), groups, ci_prob)
+
+    def loo(self, *, data: Table | None = None, max_rows: int = 20_000) -> Any:
+        """Return ArviZ's leave-one-row-out result, for `az.compare`.
+
+        It judges predictions for another row of a known provider, and says nothing about new
+        providers. Each thread holds under 30 MB, never a value per row per draw. Past `max_rows`,
+        ArviZ smooths a random sample of that many, which corrects plain importance sampling.
+        """
+        from bayesprov.results.loo import leave_rows_out
+
+        return leave_rows_out(self._rows(data), whole("max_rows", max_rows, 100))
+
+    def effects(self, level: str | None = None, *, ci_prob: float = 0.95) -> pd.DataFrame:
+        """Return each unit's shrunken effect in each stratum, on the link's scale.
+
+        An effect is the distance from the unit's parent, or with traits from the `target` that they
+        set. A cell with no cases is `imputed` from the unit's other strata.
+        """
+        table, draws = (
+            super().effects(level, ci_prob=ci_prob),
+            self._hierarchy.levels[self._depth(level)],
+        )
+        if draws.traits.size:
+            table["target"] = np.repeat(draws.traits @ draws.slopes.mean(axis=0), len(self.strata))
+        return table
+
+    def provider_draws(self) -> xr.Dataset:
+        """Return all that the provider-level tables and figures need of the patients' rows.
+
+        A fit whose `idata` has it as the group ``"provider_draws"`` needs no model for them.
+        """
+        if DRAWS_GROUP in self.idata.children:
+            return self.idata[DRAWS_GROUP].to_dataset()
+        depths, fixed = range(len(self.about.levels)), len(self.about.fixed)
+        parts = [self._traits, self._standardiser.dataset]
+        parts += [self._moments(depth, "average") for depth in depths]
+        parts += [self._moments(depth, "any") for depth in depths[fixed:]]
+        labels = self.idata["posterior"].to_dataset().coords
+        dims = ("chain", "draw", "stratum", *self.about.levels)
+        return xr.merge(parts).assign_coords({dim: labels[dim].to_numpy() for dim in dims})
+
+    @property
+    def higher_is_better(self) -> bool:
+        return self.about.higher_is_better[0]
+
+    def _saved_or(self, compute: Callable[[], xr.Dataset]) -> xr.Dataset:
+        if DRAWS_GROUP in self.idata.children:
+            return self.provider_draws()
+        if self.model is None:
+            raise DataError(f"This fit has neither its model nor the group {DRAWS_GROUP!r}.")
+        return compute()
+
+    @cached_property
+    def _traits(self) -> xr.Dataset:
+        if not self.about.options.get("trait_terms"):
+            return xr.Dataset()
+        return self._saved_or(lambda: trait_values(self, self.model.encoded.design))
+
+    @cached_property
+    def _hierarchy(self) -> Hierarchy:
+        return Hierarchy.of(self, self._traits)
+
+    @cached_property
+    def _standardiser(self) -> Standardiser:
+        chains = self.idata["posterior"].sizes["chain"]
+        return Standardiser(
+            self._hierarchy, self._saved_or(lambda: standardise(self._rows(), chains))
+        )
+
+    @cached_property
+    def _known_moments(self) -> dict[tuple[int, str], xr.Dataset]:
+        return {}
+
+    def _moments(self, depth: int, reference: predictive.Reference) -> xr.Dataset:
+        if (depth, reference) not in self._known_moments:
+            seed = self.about.seed or 0
+            self._known_moments[depth, reference] = self._saved_or(
+                lambda: predictive.predictive_moments(self._rows(), depth, reference, seed)
+            )
+        return self._known_moments[depth, reference]
+
+    def _rows(self, data: Table | None = None) -> Rows:
+        return Rows(fitted_design(self, data), self._hierarchy)
+
+    def _depth(self, level: str | None) -> int:
+        return self.about.levels.index(self.level_named(level))
+
+    def _cells(self, level: str | None, overall: bool) -> pd.DataFrame:
+        cells = self.cells(level)
+        if not overall:
+            return cells
+        totals = {
+            name: cells[name].to_numpy().reshape(-1, len(self.strata)).sum(axis=1)
+            for name in ("cases", "events")
+        }
+        return self.units(level).assign(stratum="all", **totals)
+
+    @staticmethod
+    def _by_stratum(scores: Floats, table_of: Callable[[Floats], pd.DataFrame]) -> pd.DataFrame:
+        """Tabulate each stratum's draws by providers, and order the rows as `cells` does."""
+        tables = [table_of(scores[:, :, stratum]) for stratum in range(scores.shape[2])]
+        return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
+
+    def _disparity(
+        self, level: str | None, strata: Sequence[Any] | None, adjusted: bool
+    ) -> Disparity:
+        pair = strata_to_compare(self, strata, adjusted)
+        return Disparity(self._standardiser, self._depth(level), pair, adjusted)
+
+    def _refuse_fixed(self, level: str, remedy: str) -> None:
+        if level in self.about.fixed:
+            raise DataError(
+                f"The {level} effects are fixed, and have no distribution. Use {remedy}."
+            )
+
+
+def _each_stratum(
+    table: pd.DataFrame, summarise: Callable[[pd.DataFrame], pd.DataFrame]
+) -> pd.DataFrame:
+    tables = {stratum: summarise(rows) for stratum, rows in table.groupby("stratum", sort=False)}
+    return pd.concat(tables, names=["stratum"]).reset_index("stratum").reset_index(drop=True)
