@@ -15,12 +15,30 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that `import bayesprov` and `--help` are instant.
 _HOME_OF = {
+    "CompositeModel": "models.composite",
     "LKJ": "models.priors",
     "Priors": "models.priors",
     "ProviderModel": "models.provider",
+    "ReadmissionModel": "models.readmission",
     "UniformMargins": "models.priors",
     "Wishart": "models.priors",
     "read_table": "data.reading",
+    "build_cohort": "data.cohort",
+    "baseline_table": "studies.split",
+    "split_patients": "studies.split",
+    "select_variables": "studies.selection",
+    "compare_methods": "studies.method_comparison",
+    "learning_curves": "studies.learning_curves",
+    "cluster_size": "studies.cluster_size",
+    "Doctors": "studies.attenuation",
+    "compare_periods": "studies.periods",
+    "compare_stratified": "studies.stratified",
+    "forecast_check": "studies.forecast",
+    "patients_needed": "studies.attenuation",
+    "prior_sensitivity": "studies.prior_sensitivity",
+    "simulation_study": "studies.correlation_simulations",
+    "stratified_correlation": "studies.attenuation",
+    "stratified_effects": "studies.stratified",
 }
 _SUBMODULES = ("datasets", "plots", "simulate")
 

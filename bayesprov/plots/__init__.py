@@ -1,3 +1,20 @@
 """Figures, one a file, drawn from the result tables. Each returns a matplotlib Figure."""
 
+from bayesprov.plots.attenuation import attenuation as attenuation
 from bayesprov.plots.calibration import calibration as calibration
+from bayesprov.plots.caterpillar import caterpillar as caterpillar
+from bayesprov.plots.composite import composite as composite
+from bayesprov.plots.correlation_map import correlation_map as correlation_map
+from bayesprov.plots.correlation_posteriors import correlation_posteriors as correlation_posteriors
+from bayesprov.plots.effect_by_volume import effect_by_volume as effect_by_volume
+from bayesprov.plots.funnel import funnel as funnel
+from bayesprov.plots.learning_curve import learning_curve as learning_curve
+from bayesprov.plots.pulls import pulls as pulls
+from bayesprov.plots.ranks import ranks as ranks
+from bayesprov.plots.risk_by_discharges import risk_by_discharges as risk_by_discharges
+from bayesprov.plots.shrinkage import shrinkage as shrinkage
+from bayesprov.plots.simulation import simulation as simulation
+from bayesprov.plots.stratum_against_stratum import (
+    stratum_against_stratum as stratum_against_stratum,
+)
+from bayesprov.plots.tiers import tiers as tiers

@@ -1,0 +1,60 @@
+"""Standardised rates with their intervals, from best to worst."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from bayesprov.plots import card_parts
+from bayesprov.plots.composite_parts import PERCENT, label_providers
+from bayesprov.plots.style import INK, new_figure, styled
+from bayesprov.results.provider_fit import ProviderFit
+from bayesprov.results.ranking import direction_text
+from bayesprov.results.standardised_rates import Method
+
+
+@styled
+def caterpillar(
+    fit: ProviderFit,
+    level: str | None = None,
+    method: Method = "indirect",
+    *,
+    stratum: Any = None,
+    min_cases: int = 25,
+    ci_prob: float = 0.95,
+) -> Figure:
+    """Draw each provider's standardised rate and interval, coloured by its flag.
+
+    Without a `stratum`, it shows all patients together. The other options are those of `rates`.
+    """
+    options = {"method": method, "min_cases": min_cases, "ci_prob": ci_prob}
+    table = card_parts.table_for(fit, "rates", level, stratum, **options)
+    level, additive = fit.level_named(level), fit.about.link == "identity"
+    table["name"] = card_parts.provider_names(fit, level)
+    table = table.sort_values("mean", ascending=not fit.higher_is_better, ignore_index=True)
+    place = np.arange(1, len(table) + 1)
+
+    figure = new_figure(8.5, 5)
+    axes = figure.subplots()
+    for flag, colour in card_parts.FLAG_COLOURS.items():
+        if (chosen := table["flag"] == flag).any():
+            look = {"color": colour, "label": f"{flag.capitalize()} ({chosen.sum():,})"}
+            card_parts.draw_intervals(axes, place[chosen], table[chosen], len(table), **look)
+    if method == "indirect":
+        average = (
+            table["mean"] - table["difference"] if additive else table["mean"] / table["ratio"]
+        )
+        axes.axhline(average.median(), color=INK, lw=1, ls="--", label="All patients")
+    elif level == fit.about.levels[0]:  # further in, each has an average of its own
+        axes.axhline(table["expected"][0], color=INK, lw=1, ls="--", label=f"Average {level}")
+    what = "mean" if additive else "rate"
+    label_providers(axes, table["name"], level, what)
+    axes.set_ylabel(
+        f"{method.capitalize()}ly standardised {what} ({direction_text(fit.higher_is_better)})"
+    )
+    heading = f"Standardised {what}s by {level}, with {100 * ci_prob:g}% intervals"
+    axes.set_title(card_parts.title(heading, stratum))
+    if not additive:
+        axes.yaxis.set_major_formatter(PERCENT)
+    card_parts.finish(axes, 5)
+    return figure

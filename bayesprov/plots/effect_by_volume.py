@@ -1,0 +1,62 @@
+"""Providers' ratios against their volume."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from bayesprov.errors import DataError
+from bayesprov.plots import card_parts
+from bayesprov.plots.style import BLUE, INK, ORANGE, SKY, new_figure, styled
+from bayesprov.results.provider_fit import ProviderFit
+from bayesprov.results.ranking import direction_text
+from bayesprov.results.reliability import volume_groups
+
+
+@styled
+def effect_by_volume(
+    fit: ProviderFit, level: str | None = None, *, stratum: Any = None, groups: int = 8
+) -> Figure:
+    """Draw each provider's shrunken ratio against its cases, with pooled ratios by volume.
+
+    Where the observed line leaves the shrunken one at low volume, small providers are shrunk
+    towards a target that is not theirs, and volume belongs in `traits`. Groups with a hidden count
+    have no observed ratio. Without a `stratum`, it shows all patients together.
+    """
+    table = card_parts.table_for(fit, "rates", level, stratum).query("cases > 0")
+    if table.empty:
+        raise DataError(f"The stratum {stratum!r} has no cases.")
+    level, additive = fit.level_named(level), fit.about.link == "identity"
+    cases, expected = table["cases"].to_numpy(), (table["cases"] * table["expected"]).to_numpy()
+    shrunken = table["difference" if additive else "ratio"].to_numpy()
+    group = volume_groups(cases, groups) - 1
+
+    def total(values: Any) -> Any:
+        return np.bincount(group, values)
+
+    weights = cases if additive else expected
+    pooled = {
+        "Shrunken": total(weights * shrunken) / total(weights),
+        "Observed": total(table["events"] - additive * expected) / total(weights),
+    }
+    figure = new_figure(8, 5)
+    axes = figure.subplots()
+    look = {
+        "ms": card_parts.marker_size(len(table) / 3),
+        "rasterized": len(table) > card_parts.DENSE,
+    }
+    axes.plot(
+        cases, shrunken, "o", color=SKY, mew=0, alpha=0.6, label=f"Each {level}, shrunken", **look
+    )
+    typical = np.exp(total(np.log(cases)) / np.bincount(group))
+    for (name, values), colour, marker in zip(pooled.items(), (BLUE, ORANGE), "sD", strict=True):
+        axes.plot(
+            typical, values, color=colour, marker=marker, ms=5, label=f"{name}, by volume group"
+        )
+    axes.axhline(0 if additive else 1, color=INK, lw=0.6)
+    card_parts.log_cases_axis(axes, "Cases")
+    what = "Difference from" if additive else "Ratio to"
+    axes.set_ylabel(f"{what} an average {level} ({direction_text(fit.higher_is_better)})")
+    axes.set_title(card_parts.title(f"Effect against volume, by {level}", stratum))
+    card_parts.finish(axes, 3)
+    return figure
