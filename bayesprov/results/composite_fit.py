@@ -1,0 +1,250 @@
+"""The fit of a `CompositeModel`: shrunken rates, their explanation, composites and tiers."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from bayesprov.data.messages import listed
+from bayesprov.errors import DataError
+from bayesprov.results import payment_tiers, ranking
+from bayesprov.results.cell_counts import CellCounts
+from bayesprov.results.cell_rates import rate_chunks, shrinkage_table
+from bayesprov.results.estimates import estimates
+from bayesprov.results.labels import positions_of
+from bayesprov.results.mixed_fit import MixedFit
+from bayesprov.results.monte_carlo import mean_and_error
+from bayesprov.results.payment_tiers import Scores
+from bayesprov.results.posterior import correlation_matrices
+from bayesprov.results.pulls import pull_draws
+from bayesprov.results.weighting import DEFAULT_SCHEME, Weighting, Weights
+
+# The names that these tables add to those of every fit. None can also name the providers' ids.
+OWN_NAMES = frozenset(
+    {"indicator", "outside", "mcse", "joint", "observed_share", "direction", "before", "after"}
+    | {"change", "p_differs", "bonus", "penalty", "payment", "flat", *CellCounts.__annotations__}
+)
+
+
+class CompositeFit(MixedFit):
+    """Posterior draws of a `CompositeModel`, and the tables made from them.
+
+    Every table of composites takes `weights`: ``"population-opportunity"`` (each indicator's cases
+    over all providers), ``"facility-opportunity"`` (the provider's own cases), ``"equal"``,
+    ``"population-numerator"`` (each indicator's events over all providers), or a dict by indicator
+    in which those left out count for nothing. A provider with no cases in any indicator that counts
+    has no score: its row is blank, and it takes no rank.
+    """
+
+    @property
+    def provider(self) -> str:
+        """The name of the providers' id column."""
+        return self.about.levels[0]
+
+    @property
+    def providers(self) -> pd.Index:
+        return pd.Index(self.units()[self.provider])
+
+    @property
+    def risk_adjusted(self) -> bool:
+        return self.about.options["expected"] is not None
+
+    @cached_property
+    def counts(self) -> CellCounts:
+        """The data, as arrays of providers by indicators."""
+        return CellCounts.from_group(self.idata["counts"])
+
+    @cached_property
+    def _shrinkage(self) -> pd.DataFrame:
+        population = self.draws("intercept"), self.draws(f"sd_{self.provider}")
+        return shrinkage_table(self.counts, self.draws("rate"), *population)
+
+    def point_rates(self) -> pd.DataFrame:
+        """Return `rates` without the SDs and intervals, which take most of its time."""
+        cells = self.cells().rename(columns={"stratum": "indicator", "cases": "trials"})
+        cells = cells[[self.provider, "indicator", "events", "trials"]]
+        if self.risk_adjusted:
+            cells["expected"] = expit(self.counts.offset).ravel()
+        return pd.concat([cells, self._shrinkage.rename(columns={"joint": "mean"})], axis=1)
+
+    def rates(self, *, ci_prob: float = 0.95) -> pd.DataFrame:
+        """Return each cell's observed, population, univariate and jointly shrunken rate.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `mean`, `sd`, `lower` and `upper` describe the jointly shrunken rate. `univariate` uses
+            the cell's own count and its indicator's mean and SD, and no correlation. `outside` is
+            how far `mean` lies beyond the span of `observed`, `population` and `univariate`.
+            `shrinkage` is ``"nontypical"`` where that exceeds three Monte Carlo errors (`mcse`),
+            ``"imputed"`` where there are no cases, and otherwise ``"typical"``.
+        """
+        table = self.point_rates()
+        upto = list(table.columns).index("mean")
+        joint = estimates(self.draws("rate"), ci_prob)
+        return pd.concat([table.iloc[:, :upto], joint, table.iloc[:, upto + 1 :]], axis=1)
+
+    def explain(self, provider: Any, indicator: Any) -> pd.DataFrame:
+        """Split a cell's move from its observed to its shrunken rate into a pull per indicator.
+
+        The pulls add up to the move exactly, and the cell's own row is the pull of the population.
+        A censored cell starts from its hidden count's expectation. An empty cell starts from the
+        population rate, and its pulls are its regression on the other indicators.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each `indicator`, its `correlation` with the one asked about, its `pull` with that
+            figure's Monte Carlo error (`mcse`), and the provider's counts and rates on it.
+        """
+        row = int(positions_of([provider], self.providers, self.provider)[0])
+        own, count = int(positions_of([indicator], self.strata, "indicator")[0]), len(self.strata)
+        intercept = self.draws("intercept", thinned=True)
+        sd = self.draws(f"sd_{self.provider}", thinned=True)
+        paired = pairs = sd[:, :0]
+        if count > 1:
+            name = f"correlation_{self.provider}"
+            paired, pairs = self.draws(name, thinned=True), self.draws(name)
+        effect = self.draws(f"effect_{self.provider}")[:, row]
+        pull, error = mean_and_error(
+            pull_draws(self.counts, (row, own), intercept, sd, paired, effect)
+        )
+        cells = self.point_rates().iloc[row * count : (row + 1) * count].reset_index(drop=True)
+        origin = cells["observed" if cells["trials"][own] else "population"][own]
+        if not np.isnan(origin):  # so that the sum matches `rates` to the last digit
+            pull[own] += cells["mean"][own] - origin - pull.sum()
+        correlation = correlation_matrices(pairs.mean(axis=0), count)[own]
+        columns = ["indicator", "correlation", "pull", "mcse"]
+        columns += ["events", "trials", "observed", "population", "mean"]
+        table = cells.assign(correlation=correlation, pull=pull, mcse=error)[columns]
+        return table.rename(columns={"mean": "shrunken"})
+
+    def weighting(self, weights: Weights = DEFAULT_SCHEME) -> Weighting:
+        """Return each provider's share of weight on each indicator, and the score's direction."""
+        counts, good = self.counts, np.array(self.about.higher_is_better)
+        events = counts.lowest
+        if (counts.highest > events).any():
+            events = counts.likely_events(self._shrinkage["joint"].to_numpy().reshape(events.shape))
+        return Weighting.of(weights, counts, events, good, self.strata)
+
+    def _scores(self, weights: Weights) -> Scores:
+        counts, weighting = self.counts, self.weighting(weights)
+        if self.risk_adjusted:
+            # All are scored on one case mix, so that sicker patients count against nobody.
+            drawn = self.draws("intercept", thinned=True), self.draws(f"effect_{self.provider}")
+            chunks = rate_chunks(*drawn, counts.usual_offset)
+            draws = np.vstack([weighting.score_draws(rates) for _, rates in chunks])
+        else:
+            draws = weighting.score_draws(self.draws("rate"))
+        observed, scored = weighting.score(counts.standardised(counts.observed)), weighting.scored
+        draws = draws.compress(scored, axis=1)
+        return Scores(scored, draws, observed[scored], weighting.higher_is_better)
+
+    def _by_provider(self, table: pd.DataFrame, direction: str) -> pd.DataFrame:
+        """Set a table that is indexed by position beside all the providers' ids."""
+        return self.units().join(table).assign(direction=direction)
+
+    def composite(
+        self, weights: Weights = DEFAULT_SCHEME, *, ci_prob: float = 0.95
+    ) -> pd.DataFrame:
+        """Return each provider's composite score, observed beside shrunken.
+
+        The score is a weighted mean of rates, computed draw by draw. Under `expected=` the rates
+        are first standardised to one case mix. `observed` uses only the cells with a published
+        rate, which hold `observed_share` of the weight. `direction` says which way scores read.
+        """
+        scores = self._scores(weights)
+        share = (self.weighting(weights).shares * self.counts.published).sum(axis=1)
+        table = estimates(scores.draws, ci_prob).set_index(scores.index)
+        table.insert(0, "observed", scores.observed)
+        table["observed_share"] = share[scores.scored]
+        return self._by_provider(table, ranking.direction_text(scores.higher_is_better))
+
+    def ranks(self, weights: Weights = DEFAULT_SCHEME, *, ci_prob: float = 0.95) -> pd.DataFrame:
+        """Return each provider's `observed` rank, expected rank (`mean`) and rank interval."""
+        scores = self._scores(weights)
+        table = ranking.rank_estimates(scores.ranks, ci_prob).set_index(scores.index)
+        table.insert(0, "observed", scores.rank_of(scores.observed))
+        return self._by_provider(table, _reading("rank", scores))
+
+    def tiers(self, weights: Weights = DEFAULT_SCHEME, n: int = 5) -> pd.DataFrame:
+        """Return each provider's probability of being in each of `n` tiers of equal size.
+
+        `p_tier_1` is `p_best`, and the last is `p_worst`.
+        """
+        scores = self._scores(weights)
+        table = ranking.tier_table(scores.ranks, n).set_index(scores.index)
+        return self._by_provider(table, _reading("tier", scores))
+
+    def tier_changes(
+        self, weights: Weights = DEFAULT_SCHEME, other: Weights | None = None, n: int = 5
+    ) -> pd.DataFrame:
+        """Return how tiers change from observed to shrunken scores, or from `weights` to `other`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The tier `before` and `after`, and the `change`, which is negative for a rise.
+            `p_differs` is the probability that the true tier is not the observed one, or that the
+            true tiers under the two weightings differ.
+        """
+        second = None if other is None else self._scores(other)
+        table = payment_tiers.tier_changes(self._scores(weights), second, n)
+        return self._by_provider(table, "tier 1 is best")
+
+    def payments(
+        self,
+        weights: Weights = DEFAULT_SCHEME,
+        *,
+        budget: float,
+        penalties: float = 0.0,
+        n: int = 5,
+        among: Literal["tier", "all"] = "tier",
+    ) -> pd.DataFrame:
+        """Share a budget in proportion to each provider's probability of being in the best tier.
+
+        Parameters
+        ----------
+        budget
+            The sum of the bonuses.
+        penalties
+            The sum of the penalties, shared by the probability of being in the worst tier.
+        n
+            The number of tiers.
+        among
+            ``"tier"`` pays or penalises only the providers whose shrunken score places them in that
+            tier, as Shwartz et al. propose. ``"all"`` removes the cliff at the tier's edge.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `tier`, `p_best`, `p_worst`, `bonus`, `penalty` and their difference `payment`, beside
+            the `flat` payment of equal shares within a tier.
+        """
+        scores = self._scores(weights)
+        table = payment_tiers.payments(scores, budget, penalties, n, among)
+        table = self._by_provider(table, _reading("tier", scores))
+        return table.fillna(dict.fromkeys(["bonus", "penalty", "payment", "flat"], 0.0))
+
+    def compare(self, providers: Sequence[Any], weights: Weights = DEFAULT_SCHEME) -> pd.DataFrame:
+        """Return the probability that the `first` of two providers has the better composite."""
+        named = [providers] if isinstance(providers, str) else list(providers)
+        places, scores = positions_of(named, self.providers, self.provider), self._scores(weights)
+        ids = self.providers[places]
+        if len(blank := ids[~scores.scored[places]]):
+            raise DataError(f"No cases count towards the composite of {listed(blank)}.")
+        beats = ranking.pairwise_probabilities(
+            scores.draws[:, scores.index.get_indexer(pd.Index(places))],
+            higher_is_better=scores.higher_is_better,
+        )
+        first, second = np.nonzero(places[:, None] != places)
+        table = pd.DataFrame({"first": ids[first], "second": ids[second]})
+        direction = ranking.direction_text(scores.higher_is_better)
+        return table.assign(p_better=beats[first, second], direction=direction)
+
+
+def _reading(kind: str, scores: Scores) -> str:
+    return f"{kind} 1 is best: the {'highest' if scores.higher_is_better else 'lowest'} scores"

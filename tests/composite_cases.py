@@ -1,0 +1,52 @@
+"""Counts and fits that the tests of composites share. Each is fitted once."""
+
+from functools import cache
+
+import numpy as np
+from scipy.special import expit
+
+import bayesprov as bp
+
+COLUMNS = {
+    "provider": "facility",
+    "indicator": "indicator",
+    "events": "events",
+    "trials": "eligible",
+}
+CORRELATION = [[1, 0.7, -0.4], [0.7, 1, -0.2], [-0.4, -0.2, 1]]
+
+
+def model(counts, **options):
+    return bp.CompositeModel(counts, **COLUMNS, **options)
+
+
+def two_years():
+    counts, _ = bp.simulate.indicators(
+        60, 3, years=2, residents=120, mean=[-1, -2, 0], sd=0.7, correlation=CORRELATION, seed=1
+    )
+    counts["eligible"] += counts["eligible"] == 0
+    return [counts[counts["year"] == year].reset_index(drop=True) for year in (1, 2)]
+
+
+@cache
+def plain_fit():
+    return model(two_years()[0]).fit(seed=1)
+
+
+def awkward_counts(year=0):
+    """Case mix, hidden counts, an absent cell (F00002, QI01) and a facility with no cases."""
+    rng = np.random.default_rng(year)
+    _, truth = bp.simulate.indicators(60, 3, mean=0, sd=0.6, correlation=CORRELATION, seed=2)
+    counts = truth.rates.stack().rename("odds").reset_index()
+    risk = rng.normal(np.tile([-1.5, -2, 0.5], 60), 0.5)
+    eligible = rng.integers(10, 120, len(counts)) * (counts["facility"] != "F00003")
+    events = rng.binomial(eligible, expit(risk + np.log(counts["odds"] / (1 - counts["odds"]))))
+    shown = np.where((events > 0) & (events < 5), "<5", events.astype(str))
+    counts = counts.assign(events=shown, eligible=eligible, expected=expit(risk))
+    return counts.drop(index=3, columns="odds")
+
+
+@cache
+def awkward_fit():
+    options = {"expected": "expected", "suppressed_below": 5, "higher_is_better": ["QI03"]}
+    return model(awkward_counts(), **options).fit(seed=1, draws=4000)

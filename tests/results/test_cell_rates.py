@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from scipy.special import expit, logit
+
+import bayesprov as bp
+from tests.composite_cases import awkward_counts, awkward_fit, model, plain_fit, two_years
+
+
+def test_every_column_matches_the_counts_and_the_draws():
+    fit, counts = plain_fit(), two_years()[0]
+    table, draws = fit.rates(ci_prob=0.8), fit.draws("rate").reshape(-1, len(counts))
+    assert table[["facility", "indicator"]].equals(counts[["facility", "indicator"]])
+    np.testing.assert_allclose(table["observed"], counts["events"] / counts["eligible"])
+    np.testing.assert_allclose(table["mean"], draws.mean(axis=0, dtype=float))
+    np.testing.assert_allclose(table["upper"], np.quantile(draws, 0.9, axis=0), rtol=1e-5)
+    population = expit(fit.draws("intercept")).mean(axis=0)
+    np.testing.assert_allclose(table["population"], np.tile(population, 60), rtol=1e-4)
+    span = table[["observed", "population", "univariate"]]
+    outside = (table["mean"] - table["mean"].clip(span.min(axis=1), span.max(axis=1))).abs()
+    np.testing.assert_allclose(table["outside"], outside)
+    marked = table["shrinkage"] == "nontypical"
+    assert marked.equals(outside > 3 * table["mcse"])
+    assert 0.1 < marked.mean() < 0.6
+
+
+def test_with_correlations_fixed_at_zero_almost_no_cell_is_nontypical():
+    counts, _ = bp.simulate.indicators(200, 3, mean=[-4, -2, 0], sd=0.8, correlation=0.7, seed=1)
+    table = model(counts, priors=bp.Priors(covariance=bp.LKJ(1e6))).fit(seed=1).rates()
+    assert (table["shrinkage"] == "nontypical").mean() < 0.01
+    # The logit's curvature alone puts many outside the span of the observed and population rates.
+    beyond = (table["mean"] - table["observed"]) * (table["mean"] - table["population"]) > 0
+    assert beyond.mean() > 0.05
+
+
+def test_offsets_enter_the_rate_and_the_population_rate():
+    fit = awkward_fit()
+    table = fit.rates()
+    given = table.merge(awkward_counts(), on=["facility", "indicator"], suffixes=("", "_given"))
+    np.testing.assert_allclose(given["expected"], given["expected_given"])
+    centre = fit.draws("intercept")[:, None] + logit(table["expected"].to_numpy()).reshape(60, 3)
+    np.testing.assert_allclose(table["population"], expit(centre).mean(axis=0).ravel(), rtol=1e-4)
+    rates = expit(centre + fit.draws("effect_facility"))
+    np.testing.assert_allclose(fit.draws("rate"), rates, rtol=1e-5)
+    assert fit.draws("rate").dtype == np.float32
+
+
+def test_empty_cells_are_imputed_and_hidden_ones_are_not():
+    table = awkward_fit().rates().set_index(["facility", "indicator"])
+    imputed = table.index[table["shrinkage"] == "imputed"].tolist()
+    assert imputed == [("F00002", "QI01"), *(("F00003", f"QI0{k}") for k in (1, 2, 3))]
+    known = awkward_counts().query("indicator == 'QI01'")
+    usual = np.average(known["expected"], weights=known["eligible"])
+    assert table.loc[("F00002", "QI01"), "expected"] == pytest.approx(usual)
+    hidden = table[table["events"].isna()]
+    assert len(hidden) == (awkward_counts()["events"] == "<5").sum() > 10
+    assert hidden["observed"].isna().all()
+    assert hidden["outside"].notna().all()
