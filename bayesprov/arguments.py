@@ -16,7 +16,7 @@ def whole(name: str, value: object, least: int) -> int:
 
 
 def one_of(name: str, value: object, choices: Collection[object]) -> None:
-    if not any(np.ndim(value) == 0 and value == choice for choice in choices):
+    if not any(np.isscalar(value) and value == choice for choice in choices):
         raise DataError(f"`{name}` must be one of {list(choices)}, not {value!r}.")
 
 

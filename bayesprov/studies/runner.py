@@ -1,4 +1,4 @@
-"""Run a study's many fits: in parallel, resumably, and with the same numbers for any worker count."""
+"""Run a study's many fits: in parallel, resumably, with the same numbers for any worker count."""
 
 import hashlib
 import json

@@ -1,6 +1,5 @@
-"""Data with known truth for all three models. Each call returns the table and its truth."""
+"""Patients of nested providers, with known truth."""
 
-import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -9,11 +8,17 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 from numpy.typing import ArrayLike
-from scipy.special import expit
 
 from bayesprov.arguments import correlation_matrix, finite, one_of, whole
 from bayesprov.data.design import Floats, Integers, Link
 from bayesprov.errors import DataError
+from bayesprov.simulate.ingredients import (
+    coefficients_of,
+    correlated_normals,
+    generator,
+    numbered,
+    require_room,
+)
 
 type Size = int | Sequence[int] | Literal["medicare"]
 type ByLevel = ArrayLike | Mapping[str, ArrayLike]
@@ -22,8 +27,6 @@ type ByLevel = ArrayLike | Mapping[str, ArrayLike]
 _PERCENTILES = np.array([0, 5, 10, 25, 50, 75, 90, 95])
 _MEDICARE_DOCTORS = ([5, 7, 9, 13, 19, 29, 43, 52, 124], 720)
 _MEDICARE_VISITS = ([5, 6, 7, 13, 38, 97, 184, 241, 682], 16_489)
-_MOST_VALUES = 1_000_000_000
-_MOST_STAYS = 80
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,26 +38,6 @@ class VisitsTruth:
     sd: dict[str, pd.Series]
     correlation: dict[str, pd.DataFrame]
     effects: dict[str, pd.DataFrame]  # units by strata, indexed by the level's ids
-
-
-@dataclass(frozen=True, eq=False)
-class IndicatorsTruth:
-    """The distribution of the logits behind `indicators`, and the rates that were drawn from it."""
-
-    mean: pd.Series
-    sd: pd.Series
-    correlation: pd.DataFrame
-    rates: pd.DataFrame  # facilities by indicators
-
-
-@dataclass(frozen=True, eq=False)
-class DischargesTruth:
-    """The parameters behind `discharges`. They are conditional on the patient, unlike a GEE's."""
-
-    intercept: float
-    coefficients: pd.Series
-    sd: float
-    effects: pd.Series  # by patient
 
 
 def visits(
@@ -88,17 +71,17 @@ def visits(
     shares
         Each stratum's chance for a patient. By default each unit's patients are split evenly.
     sd, correlation
-        Of the effects: a number, SDs by stratum, or a correlation matrix. A dict gives them by level.
+        Of the effects: a number, SDs by stratum, or a matrix. A dict gives them by level.
     intercept
         One, or one for each stratum. Lower it for rare events.
     covariates
         The coefficients of ``x1``, ``x2`` and so on, or how many to draw. The first two covariates
         are standard normal, and the rest are yes-or-no conditions.
     link
-        ``"identity"`` returns the latent outcome, whose error has SD 1. Under one seed, the probit's
-        outcome is whether that is positive.
+        ``"identity"`` returns the latent outcome, whose error has SD 1. Under one seed, the
+        probit's outcome is whether that is positive.
     skewed
-        Whether errors are a chi-squared with 3 degrees of freedom, centred and scaled to the link's SD.
+        Whether errors are a chi-squared with 3 degrees of freedom, with the link's mean and SD.
 
     Returns
     -------
@@ -112,12 +95,12 @@ def visits(
     >>> table.shape
     (120, 5)
     """
-    rng = _generator(seed)
+    rng = generator(seed)
     levels = {"hospital": 30, "doctor": 30} if levels is None else levels
     if not (isinstance(levels, Mapping) and 1 <= len(levels) <= 3):
         raise DataError(f"`levels` must be like {{'hospital': 30}}, with 1 to 3 names: {levels!r}.")
     one_of("link", link, ("probit", "logit", "identity"))
-    names, slopes = _strata(strata), _coefficients(covariates, lambda n: rng.normal(0.08, 0.2, n))
+    names, slopes = _strata(strata), coefficients_of(covariates, lambda n: rng.normal(0.08, 0.2, n))
     if taken := {"stratum", "outcome", *slopes.index}.intersection(levels):
         raise DataError(f"A level cannot be called {taken.pop()!r}, which is another column.")
     sds, correlations = _by_level("sd", sd, levels), _by_level("correlation", correlation, levels)
@@ -129,10 +112,10 @@ def visits(
         parent = _children(rng, level, size, len(total), _MEDICARE_DOCTORS, len(names))
         spread = finite("sd", sds[level], len(names), least=0)
         matrix = correlation_matrix(correlations[level], len(names))
-        effects = spread * _correlated(rng, matrix, len(parent))
+        effects = spread * correlated_normals(rng, matrix, len(parent))
         truth.sd[level] = pd.Series(spread, names)
         truth.correlation[level] = pd.DataFrame(matrix, names, names)
-        truth.effects[level] = pd.DataFrame(effects, _ids(level, len(parent)), names)
+        truth.effects[level] = pd.DataFrame(effects, numbered(level, len(parent)), names)
         ancestors = {name: unit[parent] for name, unit in ancestors.items()}
         ancestors[level], total = np.arange(len(parent)), total[parent] + effects
 
@@ -149,7 +132,7 @@ def visits(
 
 
 def medicare(hospitals: int = 720, **changes: Any) -> tuple[pd.DataFrame, VisitsTruth]:
-    """Simulate `visits` like O'Malley's application: 1.2 million, with a doctor correlation of 0.98.
+    """Simulate `visits` like O'Malley's application: 1.2 million, doctors correlated at 0.98.
 
     The cluster sizes are the paper's. It gives no SDs or coefficients, so these are typical ones.
     Any argument of `visits` may be changed: ``intercept=-2.9`` makes events rare.
@@ -166,156 +149,18 @@ def medicare(hospitals: int = 720, **changes: Any) -> tuple[pd.DataFrame, Visits
     return visits(**settings | changes)
 
 
-def indicators(
-    facilities: int = 112,
-    indicators: int = 28,
-    *,
-    years: int = 1,
-    residents: float = 100,
-    mean: ArrayLike | None = None,
-    sd: ArrayLike | None = None,
-    correlation: ArrayLike | None = None,
-    seed: int | None = None,
-) -> tuple[pd.DataFrame, IndicatorsTruth]:
-    """Simulate facilities' counts on correlated quality indicators, for `CompositeModel`.
-
-    Parameters
-    ----------
-    years
-        Each year has new counts from the same true rates.
-    residents
-        The median facility's size. Between 8% and all of them are eligible for an indicator, so a
-        few denominators are 0.
-    mean, sd
-        Of the logits, as one number or one for each indicator. By default they are drawn, from -4
-        to -0.5 and from 0.3 to 0.9.
-    correlation
-        One number or a matrix. By default it comes from four factors, one of them overall quality.
-
-    Returns
-    -------
-    table
-        ``year``, ``facility``, ``indicator``, ``events`` and ``eligible``.
-    truth
-    """
-    rng, count = _generator(seed), whole("indicators", indicators, 1)
-    _require_room(
-        whole("facilities", facilities, 1) * count * (whole("years", years, 1) * 5 + count)
-    )
-    means = rng.uniform(-4, -0.5, count) if mean is None else finite("mean", mean, count)
-    sds = rng.uniform(0.3, 0.9, count) if sd is None else finite("sd", sd, count, least=0)
-    if correlation is None:
-        shared = rng.normal([0.35, 0, 0, 0], 0.45, (count, 4))
-        loadings = np.hstack([shared, np.diag(rng.uniform(0.4, 1, count) ** 0.5)])
-        loadings /= np.linalg.norm(loadings, axis=1, keepdims=True)
-        correlation = (loadings @ loadings.T).clip(-1, 1)
-    matrix = correlation_matrix(correlation, count)
-    rates = expit(means + sds * _correlated(rng, matrix, facilities))
-    size = finite("residents", residents, 1, least=0) * rng.lognormal(0, 0.8, (facilities, 1))
-    eligible = rng.poisson(size * rng.uniform(0.08, 1, count), (years, *rates.shape))
-
-    ids, names = _ids("facility", facilities, 5), _ids("indicator", count, 2, "QI")
-    cells = pd.MultiIndex.from_product([pd.RangeIndex(1, years + 1, name="year"), ids, names])
-    counts = {"events": rng.binomial(eligible, rates).ravel(), "eligible": eligible.ravel()}
-    truth = IndicatorsTruth(
-        pd.Series(means, names),
-        pd.Series(sds, names),
-        pd.DataFrame(matrix, names, names),
-        pd.DataFrame(rates, ids, names),
-    )
-    return cells.to_frame(index=False).assign(**counts), truth
-
-
-def discharges(
-    patients: int = 17_284,
-    *,
-    covariates: int | Sequence[float] = 46,
-    intercept: float = -2.75,
-    sd: float = 1.0,
-    informative: bool = True,
-    seed: int | None = None,
-) -> tuple[pd.DataFrame, DischargesTruth]:
-    """Simulate patients' repeated hospital discharges, for `ReadmissionModel`.
-
-    Parameters
-    ----------
-    covariates
-        The coefficients of ``x1``, ``x2`` and so on, or how many to draw, of which 60% are then 0.
-        Each is standard normal, and correlated 0.64 between two stays of one patient.
-    intercept, sd
-        The log odds of readmission for an average patient, and their SD between patients.
-    informative
-        Whether the number of stays tells of the risk: a readmission is itself another stay, and
-        frail patients return more often. Otherwise it is independent of everything.
-
-    Returns
-    -------
-    table
-        ``patient``, ``visit`` (from 1), the covariates and ``readmitted``, in shuffled order.
-    truth
-    """
-    rng = _generator(seed)
-    slopes = _coefficients(covariates, lambda n: rng.normal(0, 0.3, n) * (rng.random(n) < 0.4))
-    _require_room(3 * whole("patients", patients, 1) * (len(slopes) + 3))
-    intercept, sd = finite("intercept", intercept, 1).item(), finite("sd", sd, 1, least=0).item()
-    frailty, lasting = rng.standard_normal(patients), rng.normal(0, 0.8, (patients, len(slopes)))
-    staying, stays = np.arange(patients), []
-    for visit in range(1, _MOST_STAYS + 1):
-        values = rng.normal(lasting[staying], 0.6)
-        risk = intercept + values @ slopes.to_numpy() + sd * frailty[staying]
-        readmitted = risk + rng.logistic(size=len(staying)) > 0
-        stays.append((staying, np.full(len(staying), visit), values, readmitted))
-        urge = rng.logistic(size=len(staying))
-        if informative:
-            urge += 0.8 * frailty[staying] + 0.45 * min(visit, 3) - 1.05
-        staying = staying[(urge > 0) | (readmitted & informative)]
-    order = rng.permutation(sum(len(stay[0]) for stay in stays))
-    who, number, values, readmitted = (np.concatenate(p)[order] for p in zip(*stays, strict=True))
-    ids = _ids("patient", patients)
-    columns = {"patient": ids.take(who), "visit": number}
-    columns |= dict(zip(slopes.index, values.T, strict=True)) | {
-        "readmitted": readmitted.astype(int)
-    }
-    return pd.DataFrame(columns), DischargesTruth(
-        intercept, slopes, sd, pd.Series(sd * frailty, ids)
-    )
-
-
-def _generator(seed: int | None) -> Generator:
-    return np.random.default_rng(None if seed is None else whole("seed", seed, 0))
-
-
-def _require_room(values: int) -> None:
-    if values > _MOST_VALUES:
-        raise DataError(
-            f"That is {values:,} values, over the limit of {_MOST_VALUES:,}. Ask for fewer."
-        )
-
-
-def _ids(name: str, count: int, digits: int = 1, prefix: str | None = None) -> pd.Index:
-    """Return labels that sort in their own order."""
-    prefix, digits = prefix or name[:1].upper(), max(digits, len(str(count)))
-    return pd.Index([f"{prefix}{number:0{digits}}" for number in range(1, count + 1)], name=name)
-
-
 def _strata(strata: int | Sequence[str]) -> pd.Index:
     if isinstance(strata, str) or not np.iterable(strata):
         count = whole("strata", strata, 1)
         return (
-            pd.Index(["female", "male"], name="stratum") if count == 2 else _ids("stratum", count)
+            pd.Index(["female", "male"], name="stratum")
+            if count == 2
+            else numbered("stratum", count)
         )
     names = pd.Index(strata, name="stratum")
     if names.empty or not names.is_unique:
         raise DataError(f"`strata` must hold distinct labels, not {strata!r}.")
     return names
-
-
-def _coefficients(covariates: int | Sequence[float], draw: Any) -> pd.Series:
-    if isinstance(covariates, numbers.Number):
-        values = draw(whole("covariates", covariates, 0))
-    else:
-        values = finite("covariates", covariates, np.size(covariates))
-    return pd.Series(values, pd.Index([f"x{k + 1}" for k in range(len(values))], name="term"))
 
 
 def _by_level(argument: str, stated: ByLevel, levels: Mapping[str, Size]) -> Mapping[str, Any]:
@@ -345,14 +190,8 @@ def _children(
     else:
         choices = [whole(name, each, 1) for each in np.ravel(size).tolist() or [size]]
         sizes = rng.choice(choices, parents)
-    _require_room(int(sizes.sum()) * width)
+    require_room(int(sizes.sum()) * width)
     return np.repeat(np.arange(parents), sizes)
-
-
-def _correlated(rng: Generator, matrix: Floats, count: int) -> Floats:
-    """Draw through the symmetric root, which is unique and allows a correlation of 1."""
-    values, vectors = np.linalg.eigh(matrix)
-    return rng.standard_normal((count, len(matrix))) @ (vectors * values.clip(0) ** 0.5) @ vectors.T
 
 
 def _assign_strata(rng: Generator, rows: int, strata: int, shares: ArrayLike | None) -> Integers:
