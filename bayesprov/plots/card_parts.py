@@ -48,9 +48,9 @@ def marker_size(providers: int) -> float:
 
 def draw_intervals(axes: Axes, place: Any, rows: pd.DataFrame, providers: int, **look: Any) -> None:
     """Draw `mean` with `lower` to `upper`, as thick as so many providers leave room for."""
-    width, dense = float(np.clip(250 / providers, 0.3, 2)), providers > DENSE
+    width, dense = float(np.clip(350 / providers, 0.4, 2)), providers > DENSE
     axes.vlines(
-        place, rows["lower"], rows["upper"], look["color"], lw=width, alpha=0.55, rasterized=dense
+        place, rows["lower"], rows["upper"], look["color"], lw=width, alpha=0.7, rasterized=dense
     )
     axes.plot(place, rows["mean"], "o", ms=marker_size(providers), mew=0, rasterized=dense, **look)
 

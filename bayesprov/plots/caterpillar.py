@@ -53,6 +53,9 @@ def caterpillar(
         f"{method.capitalize()}ly standardised {what} ({direction_text(fit.higher_is_better)})"
     )
     heading = f"Standardised {what}s by {level}, with {100 * ci_prob:g}% intervals"
+    if method == "direct" and (depth := fit.about.levels.index(level)):
+        parent = fit.about.levels[depth - 1]
+        heading += f"\nRates include the {parent}'s effect, and flags compare within the {parent}"
     axes.set_title(card_parts.title(heading, stratum))
     if not additive:
         axes.yaxis.set_major_formatter(PERCENT)

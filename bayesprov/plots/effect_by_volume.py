@@ -15,13 +15,14 @@ from bayesprov.results.reliability import volume_groups
 
 @styled
 def effect_by_volume(
-    fit: ProviderFit, level: str | None = None, *, stratum: Any = None, groups: int = 8
+    fit: ProviderFit, level: str | None = None, *, stratum: Any = None, groups: int | None = None
 ) -> Figure:
     """Draw each provider's shrunken ratio against its cases, with pooled ratios by volume.
 
     Where the observed line leaves the shrunken one at low volume, small providers are shrunk
     towards a target that is not theirs, and volume belongs in `traits`. Groups with a hidden count
-    have no observed ratio. Without a `stratum`, it shows all patients together.
+    have no observed ratio. Without a `stratum`, it shows all patients together. By default there
+    are up to eight `groups`.
     """
     table = card_parts.table_for(fit, "rates", level, stratum).query("cases > 0")
     if table.empty:
@@ -29,6 +30,7 @@ def effect_by_volume(
     level, additive = fit.level_named(level), fit.about.link == "identity"
     cases, expected = table["cases"].to_numpy(), (table["cases"] * table["expected"]).to_numpy()
     shrunken = table["difference" if additive else "ratio"].to_numpy()
+    groups = int(np.clip(len(table) // 5, 2, 8)) if groups is None else groups
     group = volume_groups(cases, groups) - 1
 
     def total(values: Any) -> Any:

@@ -10,7 +10,6 @@ from bayesprov.plots import card_parts
 from bayesprov.plots.composite_parts import label_providers
 from bayesprov.plots.style import BLUE, INK, SKY, new_figure, styled
 from bayesprov.results.provider_fit import ProviderFit
-from bayesprov.results.ranking import direction_text
 from bayesprov.results.standardised_rates import Method
 
 
@@ -47,7 +46,7 @@ def ranks(
         axes.plot(place, table["mean"], color=INK, lw=1.2, label="Expected rank")
     axes.axhline(middle, color=INK, lw=1, ls="--", label="Middle rank")
     label_providers(axes, table["name"], level, "expected rank")
-    axes.set_ylabel(f"Rank (1 is best; {direction_text(fit.higher_is_better)})")
+    axes.set_ylabel(table["direction"][0].capitalize())
     axes.set_ylim(count + 0.5 + count / 50, 0.5 - count / 50)
     ticks = MaxNLocator(6, integer=True).tick_values(1, count)
     axes.set_yticks([1, *ticks[(ticks > 1 + count / 20) & (ticks <= count)]])

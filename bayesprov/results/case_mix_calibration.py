@@ -28,4 +28,5 @@ def case_mix_calibration(rows: Rows, groups: int, ci_prob: float) -> pd.DataFram
     order = np.argsort(risk)
     group = np.searchsorted(table["cases"].cumsum(), rows.trials[order].cumsum())
     fitted = np.bincount(group, (rows.trials * fitted_rates(rows))[order])
-    return table.assign(predicted=fitted / table["cases"])
+    table["predicted"] = fitted / table["cases"]
+    return table.sort_values("predicted", ignore_index=True)

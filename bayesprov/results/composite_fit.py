@@ -10,10 +10,12 @@ from scipy.special import expit
 
 from bayesprov.data.messages import listed
 from bayesprov.errors import DataError
-from bayesprov.results import payment_tiers, ranking
+from bayesprov.results import payment_tiers, ranking, reliability
 from bayesprov.results.cell_counts import CellCounts
 from bayesprov.results.cell_rates import rate_chunks, shrinkage_table
+from bayesprov.results.composite_cards import CompositeRatios
 from bayesprov.results.estimates import estimates
+from bayesprov.results.flags import TOO_FEW, count_flags
 from bayesprov.results.labels import positions_of
 from bayesprov.results.mixed_fit import MixedFit
 from bayesprov.results.monte_carlo import mean_and_error
@@ -228,6 +230,50 @@ class CompositeFit(MixedFit):
         table = payment_tiers.payments(scores, budget, penalties, n, among)
         table = self._by_provider(table, _reading("tier", scores))
         return table.fillna(dict.fromkeys(["bonus", "penalty", "payment", "flat"], 0.0))
+
+    def _ratios(self, weights: Weights) -> CompositeRatios:
+        drawn = self.draws("intercept", thinned=True), self.draws(f"effect_{self.provider}")
+        chunks = (rates for _, rates in rate_chunks(*drawn, self.counts.usual_offset))
+        return CompositeRatios.of(self.weighting(weights), self.counts.trials, chunks)
+
+    def flags(
+        self,
+        weights: Weights = DEFAULT_SCHEME,
+        *,
+        min_cases: int = 25,
+        margin: float = 0.0,
+        ci_prob: float = 0.95,
+    ) -> pd.DataFrame:
+        """Return each composite's `ratio` to the providers' average, and its `flag`.
+
+        The options and columns are those of `ProviderFit.rates`. `cases` adds up the indicators.
+        """
+        ratios = self._ratios(weights)
+        table = ratios.flags(min_cases=min_cases, margin=margin, ci_prob=ci_prob)
+        table = self._by_provider(table, ranking.direction_text(ratios.weighting.higher_is_better))
+        table = table.fillna({"cases": 0, "flag": TOO_FEW, "borderline": False})
+        return table.astype({"cases": int, "borderline": bool})
+
+    def flag_counts(self, weights: Weights = DEFAULT_SCHEME, **options: Any) -> pd.DataFrame:
+        """Count the providers with each of the `flags`, and how many are expected to be false."""
+        return count_flags(self.flags(weights, **options), [])
+
+    def reliability(self, weights: Weights = DEFAULT_SCHEME) -> pd.DataFrame:
+        """Return the share of the variance between providers that each one's composite recovers."""
+        table = self.units().join(self._ratios(weights).reliability())
+        return table.fillna({"cases": 0}).astype({"cases": int})
+
+    def reliability_by_volume(
+        self, weights: Weights = DEFAULT_SCHEME, *, groups: int = 5
+    ) -> pd.DataFrame:
+        """Return the mean reliability in groups of about equally many providers, by their cases."""
+        return reliability.by_volume(self._ratios(weights).reliability(), groups)
+
+    def cases_needed(
+        self, weights: Weights = DEFAULT_SCHEME, *, target: float = 0.7
+    ) -> pd.DataFrame:
+        """Return the `cases` at which reliability reaches a target, and the share `reaching` it."""
+        return reliability.cases_for(self._ratios(weights).reliability(), target)
 
     def compare(self, providers: Sequence[Any], weights: Weights = DEFAULT_SCHEME) -> pd.DataFrame:
         """Return the probability that the `first` of two providers has the better composite."""

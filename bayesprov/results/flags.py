@@ -12,6 +12,12 @@ BETTER, NO_DIFFERENT, WORSE, TOO_FEW = FLAGS = ("better", "no different", "worse
 _BORDERLINE_ERRORS = 2
 
 
+def ratio_columns(interval: pd.DataFrame) -> pd.DataFrame:
+    """Return `ratio`, `ratio_lower` and `ratio_upper`, from the estimates of the ratio less 1."""
+    ratios = 1 + interval[["mean", "lower", "upper"]]
+    return ratios.set_axis(["ratio", "ratio_lower", "ratio_upper"], axis=1)
+
+
 def flag_table(
     excess: Floats,
     interval: pd.DataFrame,

@@ -1,8 +1,8 @@
 """Funnel limits: where a provider's observed events would fall if nothing set it apart.
 
-Providers differ in case mix, in their doctors and in how well their expected events are known, so
-no one curve in cases fits them all. Each is placed at its effective cases instead: the size of
-the simple sample whose ratio has the same variance as its own posterior predictive one.
+Providers differ in case mix and in how well their expected events are known, so no one curve in
+cases fits them all. Each is placed at its effective cases instead: the size of the simple sample
+whose ratio has the same variance as its own posterior predictive one.
 """
 
 from collections.abc import Sequence

@@ -20,12 +20,14 @@ type Effects = Literal["own", "new"]
 type Reference = Literal["average", "any"]
 
 
-def _rates(rows: Rows, shifts: Floats, draws: slice) -> Iterator[tuple[slice, Floats]]:
-    """Yield blocks of rows and their rates, given the innermost units' total effects."""
-    to_rates = rate_function(rows.design.link, np.zeros(shifts.shape[1:]))
-    shifts = np.ascontiguousarray(shifts)
+def _rates(
+    rows: Rows, shifts: Floats, depth: int, draws: slice, spread: Floats | None = None
+) -> Iterator[tuple[slice, Floats]]:
+    """Yield blocks of rows and their rates, given the total effects of the units at a depth."""
+    spread = np.zeros(shifts.shape[1:]) if spread is None else spread
+    to_rates, shifts = rate_function(rows.design.link, spread), np.ascontiguousarray(shifts)
     for block, predictors in rows.blocks(draws):
-        rates = shifted(predictors, shifts, rows.cell[-1][block])
+        rates = shifted(predictors, shifts, rows.cell[depth][block])
         to_rates(rates, rows.stratum[block])
         yield block, rates
 
@@ -38,22 +40,24 @@ def _new_effects(hierarchy: Hierarchy, depth: int, draws: slice, rng: Generator)
     return total
 
 
-def _reference_effects(
-    hierarchy: Hierarchy, depth: int, reference: Reference, draws: slice, rng: Generator
-) -> Floats:
-    """Return totals in which each unit is an average one, or any one, with new units within it.
+def _reference_rates(
+    rows: Rows, depth: int, reference: Reference, draws: slice, rng: Generator
+) -> Iterator[tuple[slice, Floats]]:
+    """Yield the rates at an average unit, or at any one: a new unit with new ones within it.
 
     Unlike `_new_effects`, these owe nothing to a unit's own traits.
     """
+    hierarchy = rows.hierarchy
+    if reference == "average":
+        average, spread = hierarchy.average(depth, draws)
+        return _rates(rows, average[hierarchy.levels[depth].parent], depth, draws, spread)
     total = hierarchy.inherited(depth, draws)
     for below, level in enumerate(hierarchy.levels[depth:]):
-        total = total[level.parent]
-        if below or reference == "any":
+        total = total[level.parent] + level.fresh(draws, rng)
+        if level.traits.size:
             mean, variance = level.target_moments(draws, by_patient=below > 0)
-            total += level.fresh(draws, rng)
-            if level.traits.size:
-                total += rng.normal(mean, np.sqrt(variance), (len(total), 1, len(mean)))
-    return total
+            total += rng.normal(mean, np.sqrt(variance), (len(total), 1, len(mean)))
+    return _rates(rows, total, -1, draws)
 
 
 def predictive_moments(rows: Rows, depth: int, reference: Reference, seed: int) -> xr.Dataset:
@@ -66,15 +70,15 @@ def predictive_moments(rows: Rows, depth: int, reference: Reference, seed: int) 
 
     def moments(draws: slice) -> Floats:
         rng = np.random.default_rng([seed, depth, draws.start])
-        shifts = _reference_effects(hierarchy, depth, reference, draws, rng)
-        events, squares = np.zeros((2, *level.cases.shape, shifts.shape[2]))
-        for block, rates in _rates(rows, shifts, draws):
+        events, squares = np.zeros((2, *level.cases.shape, draws.stop - draws.start))
+        for block, rates in _reference_rates(rows, depth, reference, draws, rng):
             add_up(events, rates, rows.trials[block], rows.cell[depth][block])
             add_up(squares, np.square(rates, rates), rows.trials[block], rows.cell[depth][block])
         if hierarchy.residual_sd is None:
             noise = (events - squares).mean(axis=2)
         else:
-            noise = level.cases * np.mean(hierarchy.residual_sd[draws] ** 2)
+            within = hierarchy.average(depth, draws)[1] if reference == "average" else 0.0
+            noise = level.cases * np.mean(hierarchy.residual_sd[draws] ** 2 + within**2, axis=-1)
         events, noise = (np.hstack([a, a.sum(axis=1, keepdims=True)]) for a in (events, noise))
         return np.array([events.mean(axis=2), events.var(axis=2) + noise])
 
@@ -97,7 +101,7 @@ def replicate_events(rows: Rows, depth: int, effects: Effects, seed: int) -> Flo
         new_from = depth if effects == "new" else len(hierarchy.levels)
         shifts = _new_effects(hierarchy, new_from, draws, rng)
         events = np.zeros((*cases.shape, shifts.shape[2]))
-        for block, rates in _rates(rows, shifts, draws):
+        for block, rates in _rates(rows, shifts, -1, draws):
             trials = rows.trials[block, None]
             if sd is not None:
                 outcomes = rates * trials

@@ -12,7 +12,7 @@ from bayesprov.arguments import one_of, whole
 from bayesprov.data.design import Floats
 from bayesprov.data.reading import Table
 from bayesprov.errors import DataError
-from bayesprov.results import predictive, ranking, reliability
+from bayesprov.results import predictive, reliability
 from bayesprov.results.case_mix_calibration import case_mix_calibration
 from bayesprov.results.disparities import PARTS, Disparity, strata_to_compare
 from bayesprov.results.estimates import check_ci_prob, tabulate
@@ -115,8 +115,8 @@ class ProviderFit(MixedFit):
         table = self._by_stratum(
             scores, lambda s: rank_table(s, self.higher_is_better, tiers, ci_prob)
         )
-        direction = ranking.direction_text(self.higher_is_better)
-        return pd.concat([cells, table], axis=1).assign(direction=f"rank 1 is best; {direction}")
+        best = "highest" if self.higher_is_better else "lowest"
+        return cells.join(table).assign(direction=f"rank 1 is best: the {best} rates")
 
     def compare(
         self,
@@ -226,7 +226,7 @@ class ProviderFit(MixedFit):
     ) -> pd.DataFrame:
         """Return each provider's unshrunken ratio, and the posterior predictive limits for it.
 
-        The limits are those of an average provider, or if `overdispersed` those of any provider
+        The limits are those of a true ratio of 1, or if `overdispersed` those of any provider
         drawn from the fitted distribution. `position` says on which side of them the provider lies,
         and `beyond` is the widest limit that it crosses.
         """
@@ -239,8 +239,6 @@ class ProviderFit(MixedFit):
             moments[f"{reference}_{moment}_{name}"].to_numpy()[:, part].ravel()
             for moment in ("mean", "variance")
         )
-        if not overdispersed:  # the same figure as in `rates`, without simulation error
-            mean = self._standardiser.mean_expected_events(depth, overall).ravel()
         return funnel_table(self, self._cells(level, overall), mean, variance, limits, min_cases)
 
     def predictive_check(
@@ -272,8 +270,8 @@ class ProviderFit(MixedFit):
     ) -> pd.DataFrame:
         """Return observed against fitted rates, in groups of patients of similar case-mix risk.
 
-        A curve that leaves the diagonal calls for splines or interactions in the formula. A censored
-        count enters as its posterior mean.
+        A curve that leaves the diagonal calls for splines or interactions in the formula. A
+        censored count enters as its posterior mean.
         """
         return case_mix_calibration(self._rows(data), groups, ci_prob)
 
@@ -281,7 +279,7 @@ class ProviderFit(MixedFit):
         """Return ArviZ's leave-one-row-out result, for `az.compare`.
 
         It judges predictions for another row of a known provider, and says nothing about new
-        providers. Each thread holds under 30 MB, never a value per row per draw. Past `max_rows`,
+        providers. A thread holds under 30 MB, never a value per row per draw. Past `max_rows`,
         ArviZ smooths a random sample of that many, which corrects plain importance sampling.
         """
         from bayesprov.results.loo import leave_rows_out

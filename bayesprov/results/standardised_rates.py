@@ -11,7 +11,7 @@ import xarray as xr
 from bayesprov.arguments import one_of
 from bayesprov.data.design import Floats
 from bayesprov.results.estimates import estimates
-from bayesprov.results.flags import flag_table
+from bayesprov.results.flags import flag_table, ratio_columns
 from bayesprov.results.hierarchy import Hierarchy
 from bayesprov.results.population import Population
 from bayesprov.results.threads import gathered
@@ -39,11 +39,6 @@ class Standardiser:
 
     def predicted_events(self, depth: int, draws: slice) -> Floats:
         return np.add(*self._events(depth, draws))
-
-    def mean_expected_events(self, depth: int, overall: bool) -> Floats:
-        name = self.hierarchy.levels[depth].name
-        events = self._draws(f"expected_{name}").mean(axis=0, dtype=float)
-        return events.sum(axis=1, keepdims=True) if overall else events
 
     def _events(self, depth: int, draws: slice) -> tuple[Floats, Floats]:
         name = self.hierarchy.levels[depth].name
@@ -140,14 +135,14 @@ class Standardiser:
             observed = np.resize(self.observed(overall), len(cells))
             rate = excess.mul(1 if additive else observed, axis=0)
             rate[["mean", "lower", "upper"]] += observed[:, None]
-        against = excess.drop(columns="sd")
         if additive:
+            against = excess.drop(columns="sd")
             against.columns = ["difference", "difference_lower", "difference_upper"]
             against.insert(
                 0, "ratio", 1 + excess["mean"] / np.where(expected > 0, expected, np.nan)
             )
         else:
-            against = (1 + against).set_axis(["ratio", "ratio_lower", "ratio_upper"], axis=1)
+            against = ratio_columns(excess)
         cells = cells.assign(observed=observed_rates(cells), expected=expected)
         return pd.concat([cells, rate, against, flags], axis=1).assign(imputed=cases == 0)
 

@@ -11,7 +11,7 @@ from tests.report_cards import BruteForce, fit_of, short_fit
 @pytest.mark.parametrize("shape", ["logit", "identity", "counts", "traits"])
 def test_groups_match_brute_force(shape):
     fit = fit_of(shape)
-    slow, table = BruteForce(fit), fit.calibration(groups=4)
+    slow, table = BruteForce(fit), fit.calibration(groups=4).sort_values("group")
     order = np.argsort(slow.patient.mean(axis=0))
     fitted = slow.link(slow.predictor).mean(axis=0) * slow.trials
     for column, values in (("predicted", fitted), ("observed", slow.completed())):

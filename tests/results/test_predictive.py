@@ -30,21 +30,24 @@ def replicate(fit, depth, kind, overall, repeats=3):
             effect, target = slow.effect[at], slow.target[at]
             if at == depth and kind == "average":
                 continue
+            # An average hospital has the average rate: each patient there might see any doctor.
+            unit = np.arange(len(cell)) if at > depth and kind == "average" else slow.unit[at]
+            shape = (len(effect), unit.max() + 1, strata)
             if at >= depth and kind != "own":
                 pairs = (
                     fit.draws(f"correlation_{name}", thinned=True) if strata > 1 else target[:, :0]
                 )
                 factor = np.linalg.cholesky(correlation_matrices(pairs, strata))
                 effect = (
-                    rng.normal(size=effect.shape)
+                    rng.normal(size=shape)
                     @ factor.mT
                     * fit.draws(f"sd_{name}", thinned=True)[:, None]
                 )
                 if kind != "new":
                     among = target[:, slow.unit[at]] if at > depth else target
-                    target = rng.normal(among.mean(1)[:, None], among.std(1)[:, None], target.shape)
+                    target = rng.normal(among.mean(1)[:, None], among.std(1)[:, None], shape[:2])
                 effect += target[..., None]
-            predictor += effect[:, slow.unit[at], slow.stratum]
+            predictor += effect[:, unit, slow.stratum]
         if fit.about.link == "identity":
             outcome = rng.normal(predictor, fit.draws("residual_sd", thinned=True)[:, None])
         else:

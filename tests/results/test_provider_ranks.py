@@ -26,7 +26,7 @@ def test_ranks_match_brute_force(shape, depth, method, overall):
     assert_allclose(table["lower"], np.floor(np.quantile(ranks, 0.025, axis=0)))
     assert_allclose(table["p_best"], (ranks - 0.5 < providers / 3).mean(axis=0), atol=0.011)
     assert_allclose(table.filter(like="p_tier").sum(axis=1), 1)
-    assert ("higher" if shape == "traits" else "lower") in table["direction"][0]
+    assert ("highest" if shape == "traits" else "lowest") in table["direction"][0]
 
 
 def test_head_to_head_matches_brute_force():
