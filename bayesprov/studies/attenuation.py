@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 
 from bayesprov.arguments import finite, numbers_within, one_of
 from bayesprov.data.design import Floats, Link
-from bayesprov.data.links import information, inverse_link
 from bayesprov.errors import DataError
+from bayesprov.studies.binary_moments import binary_correlation, mean_information
 
-_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(41)
 _MOST_PATIENTS = 10**9
 
 
@@ -65,12 +63,13 @@ def stratified_correlation(
         The SD between patients of a continuous outcome. It is 1 by default.
     link, rate
         For a yes-or-no outcome, ``"logit"`` or ``"probit"`` and the overall rate of events: one, or
-        one for each stratum. This is an approximation, which the manual measures.
+        one for each stratum. Sizes are rounded. With `doctors` the result is approximate: one
+        over a patient's mean information stands for the residual variance.
     doctors
         Makes the provider a hospital, and `patients` the count for each of its doctors. The mean of
         the doctors' effects is then an error that is correlated between the strata.
     shrunken
-        Whether the estimates are shrunk. It matters only where sizes differ.
+        Whether the estimates are shrunk. For equal sizes it changes little or nothing.
 
     Examples
     --------
@@ -81,13 +80,22 @@ def stratified_correlation(
     """
     sds, sizes = _positive_pair("sd", sd), _sizes(patients)
     count, doctor_sd, doctor_covariance = _doctor_terms(doctors, len(sizes))
-    patient_variance = _patient_variance(link, residual_sd, rate, np.hypot(sds, doctor_sd))
+    correlation, rates = _correlation("correlation", correlation), _rates(link, rate, residual_sd)
     sizes, count = np.broadcast_arrays(sizes, count[:, None])
     in_both = (sizes > 0).all(axis=1)
     sizes, count = sizes[in_both], count[in_both]
+    if rates is None:
+        patient_variance = (
+            finite("residual_sd", 1 if residual_sd is None else residual_sd, 2, least=0) ** 2
+        )
+    elif doctors is None:
+        return binary_correlation(correlation, sds, sizes, link, rates, shrunken)
+    else:
+        strata = zip(rates, np.hypot(sds, doctor_sd), strict=True)
+        patient_variance = 1 / np.array([mean_information(link, *stratum) for stratum in strata])
 
     variance = sds**2 + (doctor_sd**2 + patient_variance / sizes) / count
-    covariance = _covariance("correlation", correlation, sds) + doctor_covariance / count[:, 0]
+    covariance = correlation * sds.prod() + doctor_covariance / count[:, 0]
     weight = sds**2 / variance if shrunken else np.ones_like(variance)
     spread = np.sqrt((weight**2 * variance).mean(axis=0).prod())
     return float((weight.prod(axis=1) * covariance).mean() / spread)
@@ -126,7 +134,9 @@ def patients_needed(correlation: float, sd: ArrayLike, within: float, **setting:
             "Raise `within` or the number of doctors, or use the joint model."
         )
     # The correlation grows steadily to its limit, so all counts above an adequate one are adequate.
-    too_few, enough = 0, _MOST_PATIENTS
+    too_few, enough = 0, 1
+    while too_far(enough):
+        too_few, enough = enough, min(4 * enough, _MOST_PATIENTS)
     while enough - too_few > 1:
         middle = (too_few + enough) // 2
         too_few, enough = (middle, enough) if too_far(middle) else (too_few, middle)
@@ -140,8 +150,8 @@ def _positive_pair(name: str, value: ArrayLike) -> Floats:
     return pair
 
 
-def _covariance(name: str, correlation: float, sds: Floats) -> float:
-    return float(numbers_within(name, finite(name, correlation, 1), -1, 1).item() * sds.prod())
+def _correlation(name: str, value: float) -> float:
+    return numbers_within(name, finite(name, value, 1), -1, 1).item()
 
 
 def _sizes(patients: ArrayLike) -> Floats:
@@ -164,29 +174,16 @@ def _doctor_terms(doctors: Doctors | None, providers: int) -> tuple[Floats, Floa
         raise DataError(f"`doctors` must be a bp.Doctors(count, sd, correlation), not {doctors!r}.")
     hospitals = providers if providers > 1 else max(np.size(doctors.count), 1)
     sd = finite("Doctors.sd", doctors.sd, 2, least=0)
-    covariance = _covariance("Doctors.correlation", doctors.correlation, sd)
+    covariance = _correlation("Doctors.correlation", doctors.correlation) * float(sd.prod())
     return finite("Doctors.count", doctors.count, hospitals, least=1), sd, covariance
 
 
-def _patient_variance(
-    link: Link, residual_sd: ArrayLike | None, rate: ArrayLike | None, total_sd: Floats
-) -> Floats:
-    """Return what stands for the residual variance: one over a patient's mean information."""
+def _rates(link: Link, rate: ArrayLike | None, residual_sd: ArrayLike | None) -> Floats | None:
     one_of("link", link, ("identity", "logit", "probit"))
     if link == "identity":
         if rate is not None:
             raise DataError("`rate` is for a yes-or-no outcome. Give `link='logit'` or 'probit'.")
-        return finite("residual_sd", 1 if residual_sd is None else residual_sd, 2, least=0) ** 2
+        return None
     if rate is None or residual_sd is not None:
         raise DataError(f"The {link} link takes the `rate` of events, and no `residual_sd`.")
-    rates = numbers_within("rate", finite("rate", rate, 2), 1e-9, 1 - 1e-9)
-    return 1 / np.array(
-        [_mean_information(link, *pair) for pair in zip(rates, total_sd, strict=True)]
-    )
-
-
-def _mean_information(link: Link, rate: float, sd: float) -> float:
-    weights, effects = _WEIGHTS / _WEIGHTS.sum(), sd * _NODES
-    reach = 40 + effects.max()
-    intercept = brentq(lambda at: weights @ inverse_link(link, at + effects) - rate, -reach, reach)
-    return float(weights @ information(link, intercept + effects))
+    return numbers_within("rate", finite("rate", rate, 2), 1e-6, 1 - 1e-6)

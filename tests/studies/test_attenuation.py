@@ -49,18 +49,32 @@ def test_hospitals_by_simulation(doctor_correlation):
 
 @pytest.mark.parametrize(("link", "inverse"), [("probit", ndtr), ("logit", expit)])
 @pytest.mark.parametrize(
-    ("sd", "approximation", "intercept", "patients"),
-    [(0.2, 0.005, -0.5, 35), (0.2, 0.005, -2, 100), (0.5, 0.02, -1.5, 10), (1.0, 0.03, 0, 10)],
+    ("sd", "intercept", "patients"), [(0.2, -0.5, 35), (0.2, -1, 2000), (1.0, -3, 10), (1.0, 0, 2)]
 )
-def test_binary_outcomes_by_simulation(link, inverse, sd, approximation, intercept, patients):
+def test_binary_outcomes_by_simulation(link, inverse, sd, intercept, patients):
     rng = np.random.default_rng(3)
-    events = rng.binomial(patients, inverse(intercept + effects(rng, 0.95, sd, UNITS)))
-    grid, counts = np.linspace(-6 * sd, 6 * sd, 401), np.arange(patients + 1)[:, None]
-    likelihood = stats.binom.logpmf(counts, patients, inverse(intercept + grid))
-    posterior_mean = softmax(likelihood - (grid / sd) ** 2 / 2, axis=1) @ grid
-    rate = events.mean() / patients
-    predicted = bp.stratified_correlation(0.95, sd, patients, link=link, rate=rate)
-    assert_predicts(predicted, posterior_mean[events], approximation)
+    sizes = rng.choice([patients, 3 * patients], (UNITS, 2))
+    chances = inverse(intercept + effects(rng, 0.95, sd, UNITS))
+    events, grid = rng.binomial(sizes, chances), np.linspace(-6 * sd, 6 * sd, 401)
+    shrunken = np.empty(events.shape)
+    for size in (patients, 3 * patients):
+        likelihood = stats.binom.logpmf(np.c_[: size + 1], size, inverse(intercept + grid))
+        posterior_mean = softmax(likelihood - (grid / sd) ** 2 / 2, axis=1) @ grid
+        shrunken[sizes == size] = posterior_mean[events[sizes == size]]
+    setting = {"patients": sizes, "link": link, "rate": chances.mean()}
+    assert_predicts(bp.stratified_correlation(0.95, sd, **setting), shrunken)
+    assert_predicts(bp.stratified_correlation(0.95, sd, shrunken=False, **setting), events / sizes)
+
+
+@pytest.mark.parametrize(("link", "inverse"), [("probit", ndtr), ("logit", expit)])
+def test_hospitals_with_binary_outcomes_by_simulation(link, inverse):
+    rng = np.random.default_rng(4)
+    totals = effects(rng, 0.95, 0.25, UNITS, 1) + effects(rng, 0.5, 0.18, UNITS, 4)
+    events = rng.binomial(10, inverse(totals - 0.8)).sum(axis=1)
+    setting = {"link": link, "rate": events.mean() / 40, "doctors": bp.Doctors(4, 0.18, 0.5)}
+    assert_predicts(
+        bp.stratified_correlation(0.95, 0.25, 10, **setting), events, approximation=0.01
+    )
 
 
 @given(
