@@ -1,0 +1,82 @@
+"""Warn of terms about which the data say little or nothing. The priors keep such a fit finite."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bayesprov.data.design import Design, Floats, Integers
+from bayesprov.data.messages import listed, warn
+
+_CHUNK = 8192
+
+
+def warn_of_collinearity(design: Design) -> None:
+    """Name the columns that are constant, or sums of others and the intercepts."""
+    if not design.terms:
+        return
+    rows = np.flatnonzero(design.trials > 0)
+    # Columns that are independent in a sample of the rows are independent in all of them.
+    stride = len(rows) // max(_CHUNK, 20 * len(design.terms))
+    if stride > 1 and not any(_dependent_terms(design, rows[::stride])):
+        return
+    constant, collinear = _dependent_terms(design, rows)
+    if constant:
+        within = " within each stratum" if len(design.strata) > 1 else ""
+        warn(
+            f"These covariates are constant{within}, so the data say nothing about their "
+            f"coefficients: {listed(constant, 10)}. Leave them out."
+        )
+    if collinear:
+        warn(
+            f"These covariates are collinear, so only the prior separates their coefficients: "
+            f"{listed(collinear, 10)}. Leave one of them out."
+        )
+
+
+def warn_of_separation(
+    design: Design, groupings: Mapping[str, tuple[Integers, Sequence[Any]]]
+) -> None:
+    """Name the categories, and the sides of 0/1 columns, that have no events or only events."""
+    possible = {"no events": design.outcome_upper, "only events": design.trials - design.outcome}
+    dummies = {f"{name}[T.{label}]" for name, (_, labels) in groupings.items() for label in labels}
+    for problem, weights in possible.items():
+        found = []
+        suspects = [pair for pair in _suspects(design, weights) if pair[0] not in dummies]
+        for name, (codes, labels) in [*groupings.items(), *suspects]:
+            never = np.flatnonzero(np.bincount(codes, weights, len(labels)) == 0)
+            if len(never):
+                cases = np.bincount(codes, design.trials, len(labels))
+                found += [f"{name} = {labels[at]}" for at in never if cases[at]]
+        if found:
+            warn(
+                f"These categories have {problem}, so their estimates rest on the prior: "
+                f"{listed(found, 10)}. Consider merging them with others."
+            )
+
+
+def _suspects(design: Design, weights: Floats) -> Iterator[tuple[str, tuple[Integers, list[int]]]]:
+    """Yield the 0/1 columns that have all the weight on one side."""
+    totals = weights @ design.covariates
+    for at in np.flatnonzero((totals == 0) | (totals == weights.sum())):
+        values = design.covariates[:, at]
+        if ((values == 0) | (values == 1)).all():
+            yield design.terms[at], (values.astype(np.intp), [0, 1])
+
+
+def _dependent_terms(design: Design, rows: Integers) -> tuple[list[str], list[str]]:
+    """Return the constant and the collinear terms, from the Gram matrix within strata."""
+    gram = np.zeros((len(design.terms),) * 2)
+    for stratum in range(len(design.strata)):
+        members = rows[design.stratum[rows] == stratum]
+        # Differences from one member sweep out the intercept, and are exactly 0 for a constant.
+        for start in range(0, len(members), _CHUNK):
+            chunk = design.covariates[members[start : start + _CHUNK]]
+            chunk -= design.covariates[members[0]]
+            gram += chunk.T @ chunk
+    terms = np.array(design.terms)
+    varies = gram.diagonal() > 0
+    scale = np.sqrt(gram.diagonal()[varies])
+    sizes, directions = np.linalg.eigh(gram[np.ix_(varies, varies)] / np.outer(scale, scale))
+    involved = (directions[:, sizes < 1e-11] ** 2).sum(axis=1) > 1e-8
+    return terms[~varies].tolist(), terms[varies][involved].tolist()

@@ -1,0 +1,75 @@
+"""What one cell of text means, however it was typed: a name, a number, a yes or no, or nothing."""
+
+import re
+import unicodedata
+from typing import Any
+
+import numpy as np
+
+# "None" is left out on purpose: in clinical data it is a finding.
+MISSING_MARKERS = (
+    *("", ".", "?", "NA", "N/A", "n/a", "#N/A", "<NA>"),
+    *("NaN", "nan", "NaT", "NULL", "null"),
+)
+TRUTH = {
+    **dict.fromkeys(("yes", "y", "true", "t"), 1.0),
+    **dict.fromkeys(("no", "n", "false", "f"), 0.0),
+}
+# A leading zero marks a code, such as hospital 010001 or diagnosis 008.45.
+ZERO_PADDED = re.compile(r"0\d")
+
+_PLAIN_PUNCTUATION = str.maketrans("\u2018\u2019\u2013\u2014\u2212", "''---")
+_THOUSANDS = {".": ", '", ",": ". '"}
+_NUMBER = {
+    decimal: re.compile(
+        rf"[-+]?((\d+|[1-9]\d{{0,2}}([{marks}]\d{{3}})+)([{decimal}]\d*)?|[{decimal}]\d+)"
+        r"(e[-+]?\d+)?",
+        re.ASCII | re.IGNORECASE,
+    )
+    for decimal, marks in _THOUSANDS.items()
+}
+_TO_PLAIN = {decimal: str.maketrans(decimal, ".", marks) for decimal, marks in _THOUSANDS.items()}
+
+
+def as_text(value: Any) -> str:
+    """Return a value as text without stray spaces. A whole float is spelled as an integer."""
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    return " ".join(unicodedata.normalize("NFC", str(value)).replace("\0", "").split())
+
+
+def folded(value: Any) -> str:
+    """Return what two spellings of one category have in common."""
+    return _plain_characters(as_text(value)).casefold().removesuffix(".")
+
+
+def header_key(name: Any) -> str:
+    """Return what `Length of stay` and `length_of_stay` have in common."""
+    return re.sub(r"[ _.-]+", "_", folded(name))
+
+
+def plain_number(text: str, decimal: str = ".") -> str | None:
+    """Return a number as Python spells it, or None if `text` is none under this decimal mark."""
+    text = _plain_characters(text)
+    return text.translate(_TO_PLAIN[decimal]) if _NUMBER[decimal].fullmatch(text) else None
+
+
+def as_number(value: Any) -> float:
+    """Return the number that a cell holds or spells, else NaN."""
+    if isinstance(value, int | float | np.number | np.bool_):
+        return float(value)
+    text = as_text(value)
+    if plain := plain_number(text):
+        return float(plain)
+    return {"true": 1.0, "false": 0.0}.get(text.lower(), np.nan)
+
+
+def as_truth(value: Any) -> float:
+    """Return 1 for a yes, 0 for a no, and otherwise `as_number(value)`."""
+    return TRUTH.get(folded(value), as_number(value))
+
+
+def _plain_characters(text: str) -> str:
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFKC", text).translate(_PLAIN_PUNCTUATION)
