@@ -47,7 +47,7 @@ def stratum_against_stratum(
         "joint": f"Joint model{_estimate(correlations, level, pair)}",
         "stratified": f"Each stratum alone: {pearson:.2f}",
     }
-    figure = new_figure(8.0, 4.4)
+    figure = new_figure(8.0, 4.5)
     reach = 1.06 * max(wide[name][pair].abs().max(axis=None) for name in titles)
     crowding = np.clip(300 / len(wide), 0.03, 1) ** 0.5
     panels = figure.subplots(1, 2, sharex=True, sharey=True)
@@ -56,7 +56,7 @@ def stratum_against_stratum(
         points = wide[name][pair].to_numpy().T
         marks = {"s": 18 * crowding, "alpha": 0.7 * crowding, "linewidths": 0, "rasterized": True}
         axes.scatter(*points, color=colour, **marks)
-        axes.set(title=title, xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
+        axes.set(title=title, xlim=(-reach, reach), ylim=(-reach, reach))
         axes.set_xlabel(f"Effect for {pair[0]} (link scale)")
     panels[0].set_ylabel(f"Effect for {pair[1]} (link scale)")
     figure.suptitle(f"Correlation of {level} effects between strata ({len(wide):,} in both)")

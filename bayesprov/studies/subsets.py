@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesprov.data.design import Booleans, Design, Integers, Level
+from bayesprov.errors import DataError
 from bayesprov.models.mixed import MixedModel
 from bayesprov.models.priors import Priors, Wishart
 from bayesprov.results.mixed_fit import MixedFit
@@ -42,7 +43,10 @@ def stratum_alone(model: MixedModel[Any], stratum: int) -> tuple[MixedModel[Any]
         if isinstance(prior := level.covariance, Wishart) and prior.df is not None
     }
     priors = replace(model.priors or Priors(), covariance=margins or None)
-    return _PartModel(model, part, priors), positions
+    try:
+        return _PartModel(model, part, priors), positions
+    except DataError as error:
+        raise DataError(f"The stratum {part.strata[0]!r} cannot be fitted alone. {error}") from None
 
 
 def _rows(design: Design, keep: Booleans) -> tuple[Design, list[Integers]]:

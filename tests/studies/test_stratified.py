@@ -61,6 +61,12 @@ def test_a_stratum_alone_keeps_each_priors_margin(visits):
     assert stats.kstest(whole, margin.cdf).pvalue > 0.001
 
 
+def test_a_stratum_that_cannot_be_fitted_alone_is_named(visits):
+    quiet = visits.assign(outcome=visits["outcome"] * (visits["stratum"] != "S2"))
+    with pytest.raises(bp.DataError, match="'S2' cannot be fitted alone"):
+        stratum_alone(model_of(quiet, link="identity"), 1)
+
+
 def test_the_busiest_doctors_keep_their_ties(visits):
     volume = visits.groupby("doctor")["outcome"].transform("size")
     assert_same_model(busiest(model_of(visits), 0.05), model_of(visits[volume == 40]))
