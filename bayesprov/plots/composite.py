@@ -1,5 +1,7 @@
 """Composite scores with their intervals."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -39,11 +41,11 @@ def composite(
     beyond = np.sign(table["observed"] - observed).to_numpy()
     for side, marker, label in (
         (0, "o", "Observed"),
-        (1, "^", "Observed, above"),
-        (-1, "v", "Observed, below"),
+        (1, "^", "Off the top"),
+        (-1, "v", "Off the bottom"),
     ):
         if (at := beyond == side).any():
-            look = {"ms": max(size, 4) if side else size, "mew": 0, "rasterized": dense}
+            look: Any = {"ms": max(size, 4) if side else size, "mew": 0, "rasterized": dense}
             axes.plot(place[at], observed[at], marker, color=ORANGE, label=label, **look)
     axes.plot(place, table["mean"], "o", color=BLUE, ms=size, mew=0, label="Shrunken")
     bars.set_label(f"{100 * ci_prob:g}% interval")

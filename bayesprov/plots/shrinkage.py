@@ -49,8 +49,7 @@ def _one_provider(cells: pd.DataFrame, title: str) -> Figure:
             axes.hlines(rows["row"], rows["observed"], rows["mean"], color=colour, zorder=1.8)
             axes.plot("mean", "row", _MARKERS[mark], data=rows, color=colour, ms=5, label=label)
     axes.set_yticks(cells["row"], [short(name) for name in cells["indicator"]])
-    counts = zip(cells["events"], cells["trials"], strict=True)
-    texts = [f"{'?' if np.isnan(events) else f'{events:,.0f}'} of {n:,}" for events, n in counts]
+    texts = list(map(_count_text, cells["events"], cells["trials"]))
     right = axes.secondary_yaxis("right")
     right.set_ticks(cells["row"], texts, fontsize=9, color="#5F6368")
     right.tick_params(length=0)
@@ -61,6 +60,12 @@ def _one_provider(cells: pd.DataFrame, title: str) -> Figure:
     axes.set_axisbelow(True)
     figure.legend(loc="outside lower center", ncols=5, columnspacing=1.2, handletextpad=0.2)
     return figure
+
+
+def _count_text(events: float, trials: int) -> str:
+    if not trials:
+        return "no counts"
+    return f"hidden, of {trials:,}" if np.isnan(events) else f"{events:,.0f} of {trials:,}"
 
 
 def _all_providers(cells: pd.DataFrame, risk_adjusted: bool) -> Figure:

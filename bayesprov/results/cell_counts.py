@@ -29,7 +29,7 @@ class CellCounts:
         return cls(*grids)
 
     @classmethod
-    def from_group(cls, group: xr.DataTree) -> Self:
+    def from_group(cls, group: xr.Dataset) -> Self:
         return cls(**{str(name): values.to_numpy() for name, values in group.data_vars.items()})
 
     def to_group(self, provider: str) -> xr.DataTree:

@@ -21,7 +21,8 @@ from bayesprov.results.mixed_fit import MixedFit
 from bayesprov.results.monte_carlo import mean_and_error
 from bayesprov.results.payment_tiers import Scores
 from bayesprov.results.posterior import correlation_matrices
-from bayesprov.results.pulls import pull_draws
+from bayesprov.results.provider_ranks import chosen_units, pair_table
+from bayesprov.results.pulls import split_draws
 from bayesprov.results.weighting import DEFAULT_SCHEME, Weighting, Weights
 
 # The names that these tables add to those of every fit. None can also name the providers' ids.
@@ -57,7 +58,7 @@ class CompositeFit(MixedFit):
     @cached_property
     def counts(self) -> CellCounts:
         """The data, as arrays of providers by indicators."""
-        return CellCounts.from_group(self.idata["counts"])
+        return CellCounts.from_group(self.idata.children["counts"].dataset)
 
     @cached_property
     def _shrinkage(self) -> pd.DataFrame:
@@ -100,7 +101,9 @@ class CompositeFit(MixedFit):
         -------
         pandas.DataFrame
             For each `indicator`, its `correlation` with the one asked about, its `pull` with that
-            figure's Monte Carlo error (`mcse`), and the provider's counts and rates on it.
+            figure's Monte Carlo error (`mcse`), and the provider's counts and rates on it. Among
+            closely correlated indicators the pulls are large and nearly cancel. `evidence` splits
+            the same move by what each indicator's own counts add, and is easier to read there.
         """
         row = int(positions_of([provider], self.providers, self.provider)[0])
         own, count = int(positions_of([indicator], self.strata, "indicator")[0]), len(self.strata)
@@ -111,18 +114,22 @@ class CompositeFit(MixedFit):
             name = f"correlation_{self.provider}"
             paired, pairs = self.draws(name, thinned=True), self.draws(name)
         effect = self.draws(f"effect_{self.provider}")[:, row]
-        pull, error = mean_and_error(
-            pull_draws(self.counts, (row, own), intercept, sd, paired, effect)
+        splits, errors = mean_and_error(
+            split_draws(self.counts, (row, own), intercept, sd, paired, effect)
         )
         cells = self.point_rates().iloc[row * count : (row + 1) * count].reset_index(drop=True)
         origin = cells["observed" if cells["trials"][own] else "population"][own]
         if not np.isnan(origin):  # so that the sum matches `rates` to the last digit
-            pull[own] += cells["mean"][own] - origin - pull.sum()
+            splits[:, own] += cells["mean"][own] - origin - splits.sum(axis=1)
         correlation = correlation_matrices(pairs.mean(axis=0), count)[own]
-        columns = ["indicator", "correlation", "pull", "mcse"]
-        columns += ["events", "trials", "observed", "population", "mean"]
-        table = cells.assign(correlation=correlation, pull=pull, mcse=error)[columns]
-        return table.rename(columns={"mean": "shrunken"})
+        return cells[["indicator"]].assign(
+            correlation=correlation,
+            pull=splits[0],
+            mcse=errors[0],
+            evidence=splits[1],
+            **{name: cells[name] for name in ("events", "trials", "observed", "population")},
+            shrunken=cells["mean"],
+        )
 
     def weighting(self, weights: Weights = DEFAULT_SCHEME) -> Weighting:
         """Return each provider's share of weight on each indicator, and the score's direction."""
@@ -277,19 +284,13 @@ class CompositeFit(MixedFit):
 
     def compare(self, providers: Sequence[Any], weights: Weights = DEFAULT_SCHEME) -> pd.DataFrame:
         """Return the probability that the `first` of two providers has the better composite."""
-        named = [providers] if isinstance(providers, str) else list(providers)
-        places, scores = positions_of(named, self.providers, self.provider), self._scores(weights)
-        ids = self.providers[places]
+        places, scores = chosen_units(providers, self.units()), self._scores(weights)
+        ids, higher = self.providers[places], scores.higher_is_better
         if len(blank := ids[~scores.scored[places]]):
             raise DataError(f"No cases count towards the composite of {listed(blank)}.")
-        beats = ranking.pairwise_probabilities(
-            scores.draws[:, scores.index.get_indexer(pd.Index(places))],
-            higher_is_better=scores.higher_is_better,
-        )
-        first, second = np.nonzero(places[:, None] != places)
-        table = pd.DataFrame({"first": ids[first], "second": ids[second]})
-        direction = ranking.direction_text(scores.higher_is_better)
-        return table.assign(p_better=beats[first, second], direction=direction)
+        draws = scores.draws[:, scores.index.get_indexer(pd.Index(places)), None]
+        table = pair_table(draws, ids.tolist(), ["all"], higher).drop(columns="stratum")
+        return table.assign(direction=ranking.direction_text(higher))
 
 
 def _reading(kind: str, scores: Scores) -> str:

@@ -1,7 +1,10 @@
 """A composite's tiers as a payer uses them: who is placed where, and what each is paid."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -50,13 +53,15 @@ def tier_changes(first: Scores, second: Scores | None, tiers: int) -> pd.DataFra
     """Compare observed with shrunken tiers, or two composites' among the providers with both."""
     if second is None:
         second, before = first, first.placed(tiers, first.observed).reindex(first.index)
-        drawn_before = before.to_numpy(float, na_value=np.nan)
+        drawn_before: Iterable[Any] = repeat(before.to_numpy(float, na_value=np.nan))
     else:
         both = first.scored & second.scored
         first, second = first.among(both), second.among(both)
-        before, drawn_before = first.placed(tiers), tier_of(first.ranks, tiers)
+        before, drawn_before = first.placed(tiers), (tier_of(rank, tiers) for rank in first.ranks)
     after = second.placed(tiers)
-    differs = pd.Series((tier_of(second.ranks, tiers) != drawn_before).mean(axis=0), second.index)
+    pairs = zip(second.ranks, drawn_before, strict=False)
+    times = sum(tier_of(rank, tiers) != tier for rank, tier in pairs)
+    differs = pd.Series(times, second.index) / len(second.ranks)
     columns = {"before": before, "after": after, "change": after - before}
     return pd.DataFrame(columns | {"p_differs": differs.where(before.notna())})
 

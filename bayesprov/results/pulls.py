@@ -1,8 +1,13 @@
 """Split one cell's shrinkage among the indicators.
 
-The log posterior's slope in a facility's logit `k` is `y - n * rate - (P @ d)[k]`, and any such
-slope has posterior mean zero. So `rate - y / n` has the mean of `-(P @ d)[k] / n`: a term for each
-indicator. For a censored cell `y` is the count's expectation given the rate and its range.
+The log posterior's slope in a facility's logits is `y - n * rate - P @ d`, and any such slope has
+posterior mean zero. For a censored cell `y` is the count's expectation given the rate and its
+range. Two splits follow, each with a term for every indicator:
+
+- Pulls. `rate[k] - y[k] / n[k]` has the mean of `-(P @ d)[k] / n[k]`.
+- Evidence. For any fixed diagonal `W`, `d` has the mean of `inv(P + W) @ (W @ d + y - n * rate)`,
+  which is one Newton step from `d`. With `W` the counts' information, the last factor's terms
+  hardly depend on `d`: each is what one indicator's count says, and is zero for an empty cell.
 """
 
 import numpy as np
@@ -15,7 +20,7 @@ from bayesprov.results.posterior import correlation_matrices
 _CHUNK_DRAWS = 250
 
 
-def pull_draws(
+def split_draws(
     counts: CellCounts,
     cell: tuple[int, int],
     intercept: Floats,
@@ -23,47 +28,42 @@ def pull_draws(
     correlation: Floats,
     effect: Floats,
 ) -> Floats:
-    """Return draws by indicators whose means are the pulls. `effect` holds one facility's `d`.
+    """Return draws by (pull, evidence) by indicators. `effect` holds one facility's `d`.
 
-    The cell's own term is the move less the other terms. By the identity its mean is still that of
-    `-P[k, k] * d[k] / n`, and the pulls add up without Monte Carlo error.
+    The cell's own term is the move less the other terms. By the identity its pull still has the
+    mean of `-P[k, k] * d[k] / n`, and each split adds up without Monte Carlo error.
     """
     provider, own = cell
     trials, effect = counts.trials[provider], effect.astype(float)
     centre = intercept + counts.offset[provider]
-    rate = expit(centre + effect)
-    events = expected_within(
-        centre + effect, counts.lowest[provider], counts.highest[provider], trials
-    )
-    slope, information = events - trials * rate, trials * (rate * (1 - rate)).mean(axis=0)
-    pulls = np.empty_like(effect)
+    logits = centre + effect
+    rate = expit(logits)
+    events = expected_within(logits, counts.lowest[provider], counts.highest[provider], trials)
+    information = trials * (rate * (1 - rate)).mean(axis=0)
+    said = information * effect + events - trials * rate
+
+    splits = np.empty((len(effect), 2, len(trials)))
+    pulls, evidence = splits[:, 0], splits[:, 1]
     for start in range(0, len(effect), _CHUNK_DRAWS):
         part = slice(start, start + _CHUNK_DRAWS)
         inverse = np.linalg.inv(correlation_matrices(correlation[part], len(trials)))
         precision = inverse / (sd[part, :, None] * sd[part, None, :])
-        if trials[own]:
-            steady = _steadied(effect[part], slope[part], information, precision)
-            pulls[part] = -precision[:, own] * steady / trials[own]
+        terms = np.linalg.inv(precision + np.diag(information)) * said[part, None]
+        evidence[part] = terms[:, own]
+        if trials[own]:  # the Newton step has the mean of `d` given `P`, and less noise
+            pulls[part] = -precision[:, own] * terms.sum(axis=2) / trials[own]
         else:
             pulls[part] = -precision[:, own] * effect[part] / precision[:, own, own, None]
-    pulls[:, own] = 0
+
+    splits[:, :, own] = 0
+    evidence *= _secant(logits[:, own], -evidence.sum(axis=1))[:, None]
     if trials[own]:
         origin = events[:, own] / trials[own]
     else:
         origin = expit(centre[:, own])
         pulls *= _secant(centre[:, own], pulls.sum(axis=1))[:, None]
-    pulls[:, own] = rate[:, own] - origin - pulls.sum(axis=1)
-    return pulls
-
-
-def _steadied(effect: Floats, slope: Floats, information: Floats, precision: Floats) -> Floats:
-    """Take a Newton step from each draw of `d` towards its conditional mean.
-
-    The step is the log posterior's slope times a matrix that does not depend on `d`. So it has mean
-    zero given `P`: it leaves each pull's mean alone and removes most of its noise.
-    """
-    curvature = precision + np.diag(information)
-    return np.linalg.solve(curvature, (information * effect + slope)[..., None])[..., 0]
+    splits[:, :, own] = (rate[:, own] - origin)[:, None] - splits.sum(axis=2)
+    return splits
 
 
 def _secant(logit: Floats, move: Floats) -> Floats:

@@ -14,6 +14,7 @@ from bayesprov.results.cell_counts import CellCounts, mix, possible_counts
 _NODES, _WEIGHTS = roots_hermitenorm(24)
 _LOG_WEIGHTS = np.log(_WEIGHTS) + _NODES**2 / 2
 _MOST_SLICES = 8
+_MOST_BANDS = 15  # so many logits down, a rate adds nothing to the average
 _CHUNK_CELLS = 2000
 
 
@@ -33,12 +34,15 @@ def population_and_univariate(counts: CellCounts, mean: Floats, sd: Floats) -> F
 def representative_points(mean: Floats, sd: Floats) -> Floats:
     """Return rows of (weight, mean, SD) that stand for the draws in a smooth average.
 
-    The draws are sliced by SD, the more finely the less it is known. Four points match each
-    slice's means and covariance.
+    The draws are sliced by SD, the more finely the less it is known, and by each logit of the mean.
+    Four points match each part's means and covariance.
     """
     slices = min(int(20 * sd.std() / sd.mean()) + 1, _MOST_SLICES)
+    band = np.minimum(mean.max() - mean, _MOST_BANDS).astype(int)
+    parts = band * slices + sd.argsort().argsort() * slices // len(sd)
     points = []
-    for part in np.array_split(np.column_stack([mean, sd])[sd.argsort()], slices):
+    for label in np.unique(parts):
+        part = np.column_stack([mean, sd])[parts == label]
         variances, axes = np.linalg.eigh(np.cov(part.T, ddof=0))
         reach = (axes * np.sqrt(2 * variances.clip(0))).T
         centre, weight = part.mean(axis=0), len(part) / len(sd) / 4

@@ -55,7 +55,9 @@ class Weighting:
     def score_draws(self, rates: Floats) -> Floats:
         """Return draws by providers of the score, from draws by providers by indicators."""
         signed = np.where(self.flipped, -self.shares, self.shares).astype(rates.dtype)
-        return np.einsum("djk,jk->dj", rates, signed) + self.shares @ self.flipped
+        scores = np.einsum("djk,jk->dj", rates, signed)
+        scores += self.shares @ self.flipped
+        return scores
 
     def score(self, rates: Floats) -> Floats:
         """Return each provider's score over the cells that have a rate."""

@@ -1,5 +1,7 @@
 """Score a composite's observed and shrunken rates as forecasts of a later period."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -105,7 +107,7 @@ def _estimates(fit: CompositeFit) -> dict[str, Floats]:
     }
 
 
-def _scored(target: str, errors: dict[str, Floats], weight: Floats) -> pd.DataFrame:
+def _scored(target: str, errors: Mapping[str, Floats], weight: Floats) -> pd.DataFrame:
     """Summarise each estimate's errors, which have a row for each provider."""
     error = np.nan_to_num(list(errors.values()))
     with np.errstate(invalid="ignore"):

@@ -29,8 +29,9 @@ def test_one_providers_figure_shows_its_imputed_cell():
 
 @pytest.mark.parametrize("most", [1, 8])
 def test_the_pulls_run_from_the_observed_to_the_shrunken_rate(most):
-    bars = bp.plots.pulls(plain_fit(), "F00001", "QI02", most=most).axes[0].patches
-    cell = plain_fit().rates().iloc[1]
+    balance, path = bp.plots.pulls(plain_fit(), "F00001", "QI02", most=most).axes
+    cell, bars = plain_fit().rates().iloc[1], path.patches
+    assert balance.patches[0].get_width() == plain_fit().explain("F00001", "QI02")["pull"][1]
     assert bars[0].get_x() == pytest.approx(cell["observed"])
     assert bars[-1].get_x() + bars[-1].get_width() == pytest.approx(cell["mean"])
 

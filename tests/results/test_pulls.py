@@ -4,13 +4,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from bayesprov.errors import DataError
 from bayesprov.results.cell_counts import CellCounts
 from bayesprov.results.monte_carlo import mean_and_error
 from bayesprov.results.posterior import correlation_matrices
-from bayesprov.results.pulls import pull_draws
+from bayesprov.results.pulls import split_draws
 from tests.composite_cases import awkward_fit, model, plain_fit
 
 
@@ -37,28 +37,29 @@ def test_pulls_match_integration_over_a_grid(counts):
 
     effect = np.random.default_rng(0).choice(grid, 4000, p=mass / mass.sum())
     known = (np.tile(values, (4000, 1)) for values in (centre, sd, [0.7]))
-    pull, error = mean_and_error(pull_draws(cells, (0, 0), *known, effect))
+    pull, error = mean_and_error(split_draws(cells, (0, 0), *known, effect)[:, 0])
     assert (np.abs(pull - exact) < 4 * error).all()
-    assert error.max() < 0.05 * np.abs(exact).max()
+    plain = -np.linalg.inv(covariance)[0] * effect / counts[2]
+    assert error[1] < 0.5 * mean_and_error(plain)[1][1]
 
 
-def test_pulls_match_their_definition_with_less_noise():
-    fit, scores, gains = awkward_fit(), [], []
+def test_pulls_match_their_definition():
+    fit, scores = awkward_fit(), []
     cells = fit.rates().query("trials > 0")
     for place, cell in cells.groupby(cells["events"].isna()).head(8).iterrows():
         table = fit.explain(cell["facility"], cell["indicator"])
         plain, error = mean_and_error(plain_terms(fit, *divmod(place, 3))[0] / cell["trials"])
         scores += list((table["pull"] - plain) / np.hypot(error, table["mcse"]))
-        gains += list(table["mcse"] / error)
     assert np.abs(scores).max() < 4
-    assert np.median(gains) < 0.8
 
 
 def test_pulls_add_up_to_the_move_and_a_hidden_count_starts_within_its_range():
     fit = awkward_fit()
     cells = fit.rates()
     for _, cell in cells.groupby([cells["events"].isna(), cells["trials"] > 0]).head(3).iterrows():
-        origin = cell["mean"] - fit.explain(cell["facility"], cell["indicator"])["pull"].sum()
+        table = fit.explain(cell["facility"], cell["indicator"])
+        origin = cell["mean"] - table["pull"].sum()
+        assert table["evidence"].sum() == pytest.approx(table["pull"].sum())
         if np.isnan(cell["events"]):
             assert 1 < origin * cell["trials"] < 4
         else:
@@ -73,6 +74,20 @@ def test_an_empty_cell_is_pulled_by_its_regression_on_the_others():
     rate = table.loc[0, ["population", "shrunken"]].mean()
     linearised = rate * (1 - rate) * (terms / own[:, None]).mean(axis=0)[1:]
     np.testing.assert_allclose(table["pull"][1:], linearised, atol=0.1 * np.abs(linearised).max())
+
+
+def test_evidence_matches_the_normal_closed_form_in_large_cells():
+    events, trials = np.array([2050, 1900, 2090, 0]), np.array([10_000, 10_000, 10_000, 0])
+    sd, pairs = np.full(4, 0.03), np.array([0.7, -0.4, 0.5, -0.2, 0.4, 0])
+    covariance, noise = correlation_matrices(pairs, 4) * 0.03**2, np.eye(3) / (10_000 * 0.16)
+    seen = logit(events[:3] / 10_000) - logit(0.2)
+    gain = covariance[:, :3] @ np.linalg.inv(covariance[:3, :3] + noise)
+    rng = np.random.default_rng(0)
+    effect = rng.multivariate_normal(gain @ seen, covariance - gain @ covariance[:3], 500)
+    cells = CellCounts(*np.array([events, events, trials, np.zeros(4)])[:, None])
+    known = (np.tile(values, (500, 1)) for values in (np.full(4, logit(0.2)), sd, pairs))
+    evidence = split_draws(cells, (0, 0), *known, effect)[:, 1].mean(axis=0)
+    np.testing.assert_allclose(evidence[1:], [*(0.16 * gain[0] * seen)[1:], 0], rtol=0.04)
 
 
 def test_the_papers_case_lands_below_its_observed_rate():

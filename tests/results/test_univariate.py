@@ -53,6 +53,12 @@ def test_a_few_points_stand_for_all_the_draws_of_a_poorly_known_sd(events, trial
     assert found.item() == pytest.approx(np.mean(each), abs=0.01 * np.std(each))
 
 
+def test_they_stand_too_for_the_vague_mean_of_an_indicator_with_no_events():
+    mean = -6 - np.random.default_rng(0).exponential(20, (4000, 1))
+    population, _ = population_and_univariate(one_cell(0, 0, 30), mean, np.full_like(mean, 0.5))
+    assert population.item() == pytest.approx(expit(mean).mean(), rel=0.002)
+
+
 def test_it_is_close_to_a_separate_fit_of_the_indicator():
     counts = two_years()[0]
     alone = model(counts[counts["indicator"] == "QI02"]).fit(seed=1).rates()
