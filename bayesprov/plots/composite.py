@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayesprov.plots.composite_parts import (
@@ -11,7 +13,7 @@ from bayesprov.plots.composite_parts import (
     require_composite,
     weights_text,
 )
-from bayesprov.plots.style import BLUE, ORANGE, SKY, new_figure, styled
+from bayesprov.plots.style import BLUE, GREY, INK, ORANGE, SKY, new_figure, styled
 from bayesprov.results.composite_fit import CompositeFit
 from bayesprov.results.ranking import direction_text
 from bayesprov.results.weighting import DEFAULT_SCHEME, Weights
@@ -30,23 +32,11 @@ def composite(
     table = table.sort_values("mean", ascending=not higher)
     place, size = np.arange(1, len(table) + 1), float(np.clip(40 / np.sqrt(len(table)), 1.5, 6))
 
-    figure = new_figure(8.5, 5)
+    figure = new_figure(8.5, 5.3)
     axes, dense = figure.subplots(), len(table) > 500
     width = float(np.clip(300 / len(table), 0.25, 2.5))
     bars = axes.vlines(place, table["lower"], table["upper"], SKY, lw=width, rasterized=dense)
-    # A few tiny providers' observed scores would squash all the intervals, so they sit at the edge.
-    limits = table["observed"].quantile([_MOST_CLIPPED_SHARE, 1 - _MOST_CLIPPED_SHARE])
-    low, high = np.fmin(table["lower"].min(), limits.iloc[0]), table["upper"].max()
-    observed = table["observed"].clip(low, np.fmax(high, limits.iloc[1])).to_numpy()
-    beyond = np.sign(table["observed"] - observed).to_numpy()
-    for side, marker, label in (
-        (0, "o", "Observed"),
-        (1, "^", "Off the top"),
-        (-1, "v", "Off the bottom"),
-    ):
-        if (at := beyond == side).any():
-            look: Any = {"ms": max(size, 4) if side else size, "mew": 0, "rasterized": dense}
-            axes.plot(place[at], observed[at], marker, color=ORANGE, label=label, **look)
+    _observed(axes, table.assign(place=place), size, dense)
     axes.plot(place, table["mean"], "o", color=BLUE, ms=size, mew=0, label="Shrunken")
     bars.set_label(f"{100 * ci_prob:g}% interval")
     label_providers(axes, table[fit.provider], fit.provider, "shrunken score")
@@ -56,6 +46,25 @@ def composite(
     axes.yaxis.set_major_formatter(PERCENT)
     axes.grid(axis="y")
     axes.set_axisbelow(True)
-    legend = figure.legend(loc="outside lower center", ncols=5, markerscale=5 / max(size, 3))
-    legend.get_lines()[0].set_linewidth(2)
+    legend = figure.legend(loc="outside lower center", ncols=3)
+    for key in legend.get_lines():
+        key.set(linewidth=2, markersize=6)
     return figure
+
+
+def _observed(axes: Axes, table: pd.DataFrame, size: float, dense: bool) -> None:
+    # A few tiny providers' observed scores would squash all the intervals, so they sit at the edge.
+    scores = table["observed"]
+    low = np.fmin(table["lower"].min(), scores.quantile(_MOST_CLIPPED_SHARE, "lower"))
+    high = np.fmax(table["upper"].max(), scores.quantile(1 - _MOST_CLIPPED_SHARE, "higher"))
+    within, whole = scores.between(low, high), np.isclose(table["observed_share"], 1)
+    for shown, marker, colour, label in (
+        (within & ~whole, "o", GREY, "Observed, on only some indicators"),
+        (within & whole, "o", ORANGE, "Observed"),
+        (scores > high, "^", INK, "Observed, off the scale"),
+        (scores < low, "v", INK, None if (scores > high).any() else "Observed, off the scale"),
+    ):
+        if shown.any():
+            points = table["place"][shown], scores[shown].clip(low, high)
+            look: Any = {"ms": size if marker == "o" else max(size, 3.5), "rasterized": dense}
+            axes.plot(*points, marker, color=colour, label=label, mew=0, **look)

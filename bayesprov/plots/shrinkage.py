@@ -105,6 +105,8 @@ def _panel(axes: Axes, cells: pd.DataFrame, side: float) -> None:
     axes.axhline(population, color=INK, linewidth=1)
     axes.axline((population, population), slope=1, color=GREY, linewidth=1, linestyle="--")
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(int(1.6 * side), steps=[1, 2, 5, 10]))
+        axis.set_major_locator(
+            MaxNLocator(int(1.7 * side), steps=[1, 2, 2.5, 5, 10], min_n_ticks=3)
+        )
         axis.set_major_formatter(PERCENT)
     axes.tick_params(labelsize=8.5)

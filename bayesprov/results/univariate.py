@@ -14,7 +14,6 @@ from bayesprov.results.cell_counts import CellCounts, mix, possible_counts
 _NODES, _WEIGHTS = roots_hermitenorm(24)
 _LOG_WEIGHTS = np.log(_WEIGHTS) + _NODES**2 / 2
 _MOST_SLICES = 8
-_MOST_BANDS = 15  # so many logits down, a rate adds nothing to the average
 _CHUNK_CELLS = 2000
 
 
@@ -38,7 +37,8 @@ def representative_points(mean: Floats, sd: Floats) -> Floats:
     Four points match each part's means and covariance.
     """
     slices = min(int(20 * sd.std() / sd.mean()) + 1, _MOST_SLICES)
-    band = np.minimum(mean.max() - mean, _MOST_BANDS).astype(int)
+    depth = mean.max() - mean
+    band = np.minimum(depth, 4 * np.sqrt(depth)).astype(int)  # wider where rates are nearly 0
     parts = band * slices + sd.argsort().argsort() * slices // len(sd)
     points = []
     for label in np.unique(parts):
