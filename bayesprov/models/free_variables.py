@@ -12,7 +12,8 @@ from bayesprov.results.posterior import correlation_matrices
 
 
 def free_variables(specification: Specification, draws: dict[str, Floats]) -> dict[str, Floats]:
-    free, scales = {}, specification.scales
+    free: dict[str, Floats] = {}
+    scales = specification.scales
     if "coefficient" in draws:
         free["coefficient_per_sd"] = draws["coefficient"] * scales.covariate_sd
         shift = draws["coefficient"] @ scales.covariate_mean

@@ -64,7 +64,7 @@ def _add_fixed_effects(name: str, scale: float) -> Any:
 
 
 def _is_well_measured(specification: Specification, depth: int) -> bool:
-    """Say whether a level's cells differ far more than chance allows, so that NUTS should centre."""
+    """Say whether a level's cells differ far more than by chance, so that NUTS should centre."""
     design = specification.design
     level, strata = design.levels[depth], len(design.strata)
     unit = design.unit_at(depth).astype(np.int64)
@@ -72,7 +72,10 @@ def _is_well_measured(specification: Specification, depth: int) -> bool:
     parent = _cell_means(design, level.parent[unit] * strata + design.stratum)
     overall = design.outcome.sum() / design.trials.sum()
     if design.link == "identity":
-        noise = specification.scales.outcome_sd**2 - design.trials @ (own - overall) ** 2 / design.trials.sum()
+        noise = (
+            specification.scales.outcome_sd**2
+            - design.trials @ (own - overall) ** 2 / design.trials.sum()
+        )
     else:
         noise = overall * (1 - overall)
     between = design.trials @ (own - parent) ** 2 / (level.size * strata)
@@ -81,4 +84,6 @@ def _is_well_measured(specification: Specification, depth: int) -> bool:
 
 def _cell_means(design: Design, cell: Integers) -> Any:
     """Return the mean outcome of each row's cell."""
-    return (np.bincount(cell, design.outcome) / np.maximum(np.bincount(cell, design.trials), 1))[cell]
+    return (np.bincount(cell, design.outcome) / np.maximum(np.bincount(cell, design.trials), 1))[
+        cell
+    ]

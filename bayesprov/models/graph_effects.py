@@ -56,6 +56,7 @@ def _below_diagonal(pairs: Any, strata: int) -> Any:
 
 def _wishart_cholesky(name: str, prior: Wishart, strata: int) -> Any:
     """Apply Bartlett's decomposition: with R = K K', the factor is K inv(B)."""
+    assert prior.df is not None
     degrees = prior.df - np.arange(strata)[::-1]
     bartlett = pt.diag(pt.sqrt(pm.ChiSquared(f"bartlett_squares_{name}", degrees, dims="stratum")))
     if strata > 1:
@@ -99,7 +100,9 @@ def _partials_logp(strata: int, eta: float | None, pairs: Any, _zeros: Any) -> A
     return constant + ((jacobian_power - df) * log_left).sum() - tilt
 
 
-def _partials_draw(strata: int, eta: float | None, _zeros: Any, rng: Generator, size: Any) -> Floats:
+def _partials_draw(
+    strata: int, eta: float | None, _zeros: Any, rng: Generator, size: Any
+) -> Floats:
     size, column = tuple(() if size is None else size), np.triu_indices(strata, 1)[0]
     if eta is not None:
         shape = eta + (strata - 2 - column) / 2

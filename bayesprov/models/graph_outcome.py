@@ -83,7 +83,9 @@ def _add_suppressed(design: Design, predictor: Any) -> None:
     steps = lowest + np.arange((highest - lowest).max() + 1)
     counts = np.minimum(steps, highest)
     ways = gammaln(trials + 1) - gammaln(counts + 1) - gammaln(trials - counts + 1)
-    log_event, log_none = (weighted_log_cdf(design.link, s, predictor)[:, None] for s in (1.0, -1.0))
+    log_event, log_none = (
+        weighted_log_cdf(design.link, s, predictor)[:, None] for s in (1.0, -1.0)
+    )
     terms = np.where(steps > highest, -np.inf, ways) + counts * log_event
     pm.CustomDist(
         "suppressed",

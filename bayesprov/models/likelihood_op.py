@@ -40,7 +40,9 @@ class WeightedLogCdf(Op):
         predictor_shape = arguments[-1][1]
         return [predictor_shape, predictor_shape]
 
-    def pullback(self, inputs: Sequence[Any], outputs: Sequence[Any], cotangents: Sequence[Any]) -> list[Any]:
+    def pullback(
+        self, inputs: Sequence[Any], outputs: Sequence[Any], cotangents: Sequence[Any]
+    ) -> list[Any]:
         (weight, predictor), slope = inputs, outputs[1]
         unit_slope = slope / pt.switch(pt.eq(weight, 0), 1.0, pt.abs(weight))
         bend = unit_slope + predictor if self.link == PROBIT else pt.sign(weight) - unit_slope

@@ -30,7 +30,9 @@ class MixedModel[F: Fit]:
 
     def _define(self, encoded: Encoded, priors: Priors | None, about: About) -> None:
         specification = specify(encoded.design, priors, fixed_top=bool(about.fixed))
-        about = about.with_priors(specification.prior_texts(), specification.correlation_prior_sds())
+        about = about.with_priors(
+            specification.prior_texts(), specification.correlation_prior_sds()
+        )
         vars(self).update(encoded=encoded, priors=priors, specification=specification, about=about)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:

@@ -14,7 +14,9 @@ type Distribution = Any  # a scale, or a PyMC distribution such as `pm.Exponenti
 
 
 def require_positive(name: str, value: object) -> None:
-    if isinstance(value, bool) or not (isinstance(value, numbers.Real) and 0 < float(value) < np.inf):
+    if isinstance(value, bool) or not (
+        isinstance(value, numbers.Real) and 0 < float(value) < np.inf
+    ):
         raise DataError(f"{name} must be a positive number, not {value!r}.")
 
 

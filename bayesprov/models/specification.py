@@ -1,4 +1,4 @@
-"""Match the stated priors to a design: the one description that PyMC and the tuned sampler share."""
+"""Match the stated priors to a design: the one description that both samplers share."""
 
 import numbers
 from collections.abc import Mapping, Sequence
@@ -90,7 +90,7 @@ class Specification:
         return texts
 
     def correlation_prior_sds(self) -> dict[str, list[float]]:
-        """Return each level's prior SDs of its correlations, against which to judge the data's say."""
+        """Return the prior SDs of each level's correlations."""
         strata = len(self.design.strata)
         return {
             level.name: _correlation_prior_sds(level.covariance, strata)
@@ -107,7 +107,9 @@ def specify(design: Design, priors: Priors | None, fixed_top: bool) -> Specifica
     scales = Scales.of(design)
     unit = scales.outcome_sd
     if not unit > 0:
-        raise DataError("The outcome, less any expected value, is constant. There is nothing to fit.")
+        raise DataError(
+            "The outcome, less any expected value, is constant. There is nothing to fit."
+        )
     intercept = _scalar("intercept", priors.intercept, scales.outcome_mean, 2.5 * unit)
     if fixed_top and intercept.other is not None:
         raise DataError("Fixed effects share the intercept's prior scale, so it must be normal.")
@@ -184,7 +186,9 @@ def _read_distribution(argument: str, stated: Distribution) -> tuple[str, list[f
             f"pm.StudentT.dist(nu=4), not {stated!r}."
         )
     if argument == "sd" and np.isfinite(pm.logp(stated, -1e-9).eval(mode="FAST_COMPILE")):
-        raise DataError("The sd prior allows negative values. Use one such as pm.HalfNormal.dist().")
+        raise DataError(
+            "The sd prior allows negative values. Use one such as pm.HalfNormal.dist()."
+        )
     assert operation is not None
     parameters = operation.dist_params(stated.owner)
     return operation.name, [float(value.eval(mode="FAST_COMPILE")) for value in parameters]
@@ -198,11 +202,11 @@ def _level_prior(level: RandomLevel, strata: int) -> LevelPrior:
     prior, no_scale = level.covariance, np.zeros((strata, strata))
     if isinstance(prior, Wishart):
         assert prior.df is not None
-        return LevelPrior(prior.df + strata + 1, np.array(prior.R), 0.0, 0.0, 0.0)
+        return LevelPrior(float(prior.df) + strata + 1, np.array(prior.R), 0.0, 0.0, 0.0)
     assert level.sd is not None
     sd_precision = level.sd.scale**-2
     if isinstance(prior, LKJ):
-        det_power = 2 * (1 - prior.eta)
+        det_power = 2 * (1 - float(prior.eta))
         return LevelPrior(det_power, no_scale, 0.0, det_power - strata, sd_precision)
     return LevelPrior(2.0 * (strata + 1), no_scale, (strata + 1) / 2, 1.0, sd_precision)
 
@@ -215,7 +219,9 @@ def _correlation_prior_sds(prior: Covariance, strata: int) -> list[float]:
         # Every 2 by 2 block of an inverse Wishart is one too, so none is near singular.
         assert prior.df is not None
         unit_draws = invwishart.rvs(prior.df - strata + 2, np.eye(2), 2000, random_state=0)
-        blocks = [np.asarray(prior.R)[np.ix_(pair, pair)] for pair in zip(first, second, strict=True)]
+        blocks = [
+            np.asarray(prior.R)[np.ix_(pair, pair)] for pair in zip(first, second, strict=True)
+        ]
         draws = (factor @ unit_draws @ factor.T for factor in np.linalg.cholesky(blocks))
         return [float(np.std(s[:, 0, 1] / np.sqrt(s[:, 0, 0] * s[:, 1, 1]))) for s in draws]
     variance = 1 / (2 * prior.eta + strata - 1) if isinstance(prior, LKJ) else 1 / 3

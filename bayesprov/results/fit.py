@@ -67,11 +67,13 @@ class Fit:
         """Say how the draws were made and whether they converged."""
         about, sizes = self.about, self.idata["population"].sizes
         assert about.diagnosis is not None
-        run = f"{sizes['chain']} x {sizes['draw']:,} draws, {about.sampler} sampler, seed {about.seed}"
+        run = f"{sizes['chain']} x {sizes['draw']:,} draws, {about.sampler} sampler"
+        run += f", seed {about.seed}"
         if self._problems:
             return f"NOT CONVERGED ({run}): {'; '.join(self._problems)}."
         least = min(about.diagnosis.ess_bulk, about.diagnosis.ess_tail)
-        return f"Converged ({run}): R-hat at most {about.diagnosis.r_hat:.3f}, ESS at least {int(least):,}."
+        figures = f"R-hat at most {about.diagnosis.r_hat:.3f}, ESS at least {int(least):,}"
+        return f"Converged ({run}): {figures}."
 
     def draws(self, name: str, *, thinned: bool = False) -> Floats:
         """Return a variable's draws, with the chains joined along the first axis.
@@ -104,7 +106,7 @@ class Fit:
         return pd.concat([pd.DataFrame(summary(variable, **options)) for variable in variables])
 
     def coefficients(self, *, ci_prob: float = 0.95) -> pd.DataFrame:
-        """Return the intercepts and coefficients, on the link's scale and per unit of a covariate."""
+        """Return the intercepts and coefficients, on the link's scale per unit of a covariate."""
         population = self.idata["population"]
         strata = population["stratum"].to_numpy()
         terms = [f"intercept[{name}]" for name in strata] if len(strata) > 1 else ["intercept"]

@@ -22,7 +22,9 @@ class MixedFit(Fit):
         if level is None:
             return self.about.levels[-1]
         if level not in self.about.levels:
-            raise DataError(f"There is no level {level!r}. The levels are {list(self.about.levels)}.")
+            raise DataError(
+                f"There is no level {level!r}. The levels are {list(self.about.levels)}."
+            )
         return level
 
     def units(self, level: str | None = None) -> pd.DataFrame:

@@ -32,7 +32,9 @@ class Diagnosis:
         """Say what falls short. A figure that is not a number does."""
         found = []
         if not self.r_hat <= HIGHEST_R_HAT:
-            found.append(f"R-hat of {self.worst['r_hat']} is {self.r_hat:.3f}, over {HIGHEST_R_HAT}")
+            found.append(
+                f"R-hat of {self.worst['r_hat']} is {self.r_hat:.3f}, over {HIGHEST_R_HAT}"
+            )
         for name, label in (("ess_bulk", "bulk"), ("ess_tail", "tail")):
             if not (ess := getattr(self, name)) >= LEAST_ESS:
                 found.append(f"{label} ESS of {self.worst[name]} is {ess:.0f}, under {LEAST_ESS}")
@@ -72,7 +74,7 @@ def _scalars(population: Mapping[str, Floats]) -> Iterator[tuple[str, Floats]]:
 
 
 def run_lengths(first: int, draws: int | None) -> list[int]:
-    """Return the draws per chain at which to diagnose: those asked for, else doubling to the cap."""
+    """Return the draws per chain at which to diagnose: as asked, or else doubling to the cap."""
     if draws is not None:
         return [draws]
     return [first << doubling for doubling in range((MOST_DRAWS // first).bit_length())]

@@ -31,8 +31,6 @@ def _row_cell(design: Design) -> Integers:
 class GridSampler:
     """What the chains share."""
 
-    warm_up = 100
-
     def __init__(self, target: Target) -> None:
         design = target.design
         shape, cell = (len(design.strata), design.levels[0].size), _row_cell(design)
@@ -57,10 +55,11 @@ class GridSampler:
             spread_out(alone.linear.flat[cell]),
             alone.variance.ravel(),
             target.intercept_sd**-2.0,
-            *(np.array(p, float) if np.ndim(p) else float(p) for p in target.levels[0]),
+            *target.levels[0],
         )
-        import os
-        self.sweeps_per_draw = int(os.environ.get("SPD", 4))
+        # A draw takes several sweeps, which keeps diagnosis cheap. Under a Wishart with a small R
+        # the covariance is nearly singular, and chains cross between its ranks only slowly.
+        self.sweeps_per_draw = 24 if self.grid.scale.any() else 4
 
     def start(self, rng: Generator) -> "GridChain":
         return GridChain(self, rng)
@@ -73,7 +72,11 @@ class _IndicatorsAlone:
         design, (terms, _) = target.design, build_terms(target, cell, shape[0] * shape[1])
         events, trials, offset = (
             np.bincount(design.stratum, values, shape[0])[:, None]
-            for values in ((design.outcome + design.outcome_upper) / 2, design.trials, design.trials * design.offset)
+            for values in (
+                (design.outcome + design.outcome_upper) / 2,
+                design.trials,
+                design.trials * design.offset,
+            )
         )
         start = logit((events + 0.5) / (trials + 1)) - offset / np.maximum(trials, 1)
         self.mean, self.variance = start - target.intercept_mean, np.full((shape[0], 1), 0.25)
@@ -124,9 +127,12 @@ class GridChain:
             tile=aligned_zeros((size, size, lanes)),
             tile_vector=aligned_zeros((size, lanes)),
             block=aligned_zeros((size, 512)),
+            matrices=np.zeros((3, size, size)),
             vectors=np.zeros((4, size)),
         )
 
     def run(self, start: int, stop: int, stride: int, population: Floats, effects: Floats) -> None:
         grid, sweeps = self.sampler.grid, self.sampler.sweeps_per_draw
-        run_grid_sweeps(grid, self.state, sweeps, self.rng, start, stop, stride, population, effects)
+        run_grid_sweeps(
+            grid, self.state, sweeps, self.rng, start, stop, stride, population, effects
+        )

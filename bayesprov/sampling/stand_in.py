@@ -55,7 +55,7 @@ def approximate(layout: Layout, outcome_sd: float) -> Approximation:
         fit.state.spread.position.copy(),
         _axes(fit.spread_information(), floor=0.25),
         fit.state.coefficients.position.copy(),
-        _axes(fit.information, floor=layout.prior.coefficient_precision.min(initial=1.0)),
+        _axes(fit.information, floor=min(layout.prior.coefficient_precision.tolist(), default=1.0)),
     )
 
 
@@ -100,7 +100,9 @@ class _Fit:
         weighted_cell_sums(terms, curvature, centre)
         centre /= np.maximum(cell_curvature, 1e-200)
         np.multiply(centre, stand_in.precision.ravel(), out=stand_in.coupling)
-        stand_in.linear.flat = state.linear.ravel() + state.coefficients.position @ stand_in.coupling
+        stand_in.linear.flat = (
+            state.linear.ravel() + state.coefficients.position @ stand_in.coupling
+        )
 
         self._spread_density(state.spread.position)
         if fit_spread and len(state.spread.position):

@@ -1,4 +1,4 @@
-"""A posterior in numbers: the design, and the priors of the family that the tuned sampler covers."""
+"""A posterior in numbers: the design, and priors of the family that the tuned sampler covers."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -55,7 +55,7 @@ def merged_squares(design: Design) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """Priors apply to standardised covariates, and so to the intercepts at the covariates' means."""
+    """Priors apply to standardised covariates, and to the intercepts at the covariates' means."""
 
     design: Design
     scales: Scales

@@ -24,8 +24,9 @@ def build_terms(target: Target, row_cell: Integers, cells: int) -> tuple[Terms, 
     for out, k in zip(byte_columns, bytes_at, strict=True):
         out[:] = design.covariates[:, k].astype(np.uint8)[row]
     float_columns = np.empty((len(floats_at), len(row)))
-    for out, k in zip(float_columns, floats_at, strict=True):
-        out[:] = (design.covariates[:, k][row] - scales.covariate_mean[k]) / scales.covariate_sd[k]
+    for column, k in zip(float_columns, floats_at, strict=True):
+        column[:] = design.covariates[:, k][row] - scales.covariate_mean[k]
+        column /= scales.covariate_sd[k]
 
     censored = np.flatnonzero(weight == 0)
     counts = (design.outcome, design.outcome_upper, design.trials)

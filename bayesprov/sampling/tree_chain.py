@@ -4,7 +4,7 @@ from numpy.random import Generator
 
 from bayesprov.data.design import Floats
 from bayesprov.sampling.kernels.density import spread_density, update_coefficients, update_excess
-from bayesprov.sampling.kernels.moves import run_sweeps
+from bayesprov.sampling.kernels.sweeps import run_sweeps
 from bayesprov.sampling.stand_in import approximate
 from bayesprov.sampling.target import Target
 from bayesprov.sampling.tree_layout import lay_out, new_state
@@ -14,8 +14,6 @@ _DISPERSION = 2.0  # chains start this many times wider than the posterior, so t
 
 class TreeSampler:
     """What the chains share."""
-
-    warm_up = 100
 
     def __init__(self, target: Target) -> None:
         self.layout = lay_out(target)

@@ -99,7 +99,8 @@ def new_state(layout: Layout) -> State:
         cells=aligned_zeros((3, *vectors)),
         units=aligned_zeros((2, tiles, width)),
         matrices=np.zeros((5, strata, strata)),
-        origin=np.zeros(spread),
+        spreads=np.zeros((2, spread)),
+        refusals=np.zeros(1),
     )
 
 

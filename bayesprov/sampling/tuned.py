@@ -32,7 +32,7 @@ class Chain(Protocol):
 
 def sample_tuned(target: Target, request: Request) -> Draws:
     """Draw from the target. A seed gives the same draws on any number of cores."""
-    last = _lengths(target, request)[-1]
+    last = run_lengths(_first_length(target), request.draws)[-1]
     with closing(run_chains(target, request)) as rounds:
         for population, effects, stride in rounds:
             diagnosis = diagnose(population, stop_early=population["intercept"].shape[1] < last)
@@ -45,8 +45,8 @@ def choose_sampler(target: Target) -> GridSampler | TreeSampler:
     return GridSampler(target) if is_grid(target) else TreeSampler(target)
 
 
-def _lengths(target: Target, request: Request) -> list[int]:
-    return run_lengths(500 if len(target.design.outcome) > _MANY_ROWS else 1000, request.draws)
+def _first_length(target: Target) -> int:
+    return 500 if len(target.design.outcome) > _MANY_ROWS else 1000
 
 
 def run_chains(
@@ -56,7 +56,7 @@ def run_chains(
     levels = target.design.levels
     ends = np.cumsum([0, *(level.size for level in levels)])
     shape = (int(ends[-1]), len(target.design.strata))
-    population = np.empty((request.chains, 0, sum(target.population_sizes().values())))
+    population: Floats = np.empty((request.chains, 0, sum(target.population_sizes().values())))
     effects, stride = np.empty((request.chains, 0, *shape), np.float32), 1
     with (
         progress_bar(request.progress) as report,
@@ -68,8 +68,8 @@ def run_chains(
         seeds = np.random.SeedSequence(request.seed).spawn(request.chains)
         chains: list[Chain] = [sampler.start(np.random.default_rng(seed)) for seed in seeds]
         chains[0].run(0, 0, 1, population[0], effects[0])  # compiles where Ctrl-C can reach it
-        start = -sampler.warm_up
-        for length in _lengths(target, request):
+        start = -_first_length(target) // 10  # warm-up
+        for length in run_lengths(_first_length(target), request.draws):
             old_stride, stride = stride, effect_stride(request.chains, length, shape[0] * shape[1])
             population = _lengthened(population, length)
             effects = _lengthened(effects[:, :: stride // old_stride], -(-length // stride))

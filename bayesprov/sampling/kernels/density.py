@@ -30,7 +30,9 @@ from bayesprov.sampling.kernels.tree import (
     integrate_linear,
     integrate_precision,
 )
-from bayesprov.sampling.kernels.vectors import add_scaled, copy, dot, fill
+from bayesprov.sampling.kernels.vectors import add_scaled, copy, dot, fill, summed
+
+_NUDGE = 1e-5
 
 
 class StandIn(NamedTuple):
@@ -68,20 +70,13 @@ class State(NamedTuple):
     cells: Floats  # three arrays shaped as `total`
     units: Floats  # two arrays shaped as `excess`
     matrices: Floats  # five of strata by strata
-    origin: Floats  # shaped as the spread's position
+    spreads: Floats  # two arrays shaped as the spread's position
+    refusals: Floats  # one number: the share of spread moves that the excess refused in warm-up
 
 
 @kernel
 def residual_precision(terms: Terms, state: State) -> float:
     return np.exp(-2.0 * state.spread.position[-1]) if terms.link == IDENTITY else 1.0
-
-
-@kernel
-def total_excess(state: State) -> float:
-    total = 0.0
-    for i in range(state.excess.size):
-        total += state.excess.flat[i]
-    return total
 
 
 @kernel
@@ -105,7 +100,7 @@ def _residual_terms(prior: TreePrior, stand_in: StandIn, state: State, scale: fl
     """Return the terms in the residual SD that the tree leaves out, and write its gradient."""
     mean, log_sd = state.cells[1], state.spread.position[-1]
     # The excess of an exact stand-in is its constant: the log-likelihood with no effects.
-    constant = total_excess(state) - 0.5 * prior.merged_squares
+    constant = summed(state.excess) - 0.5 * prior.merged_squares
     expected = constant + dot(state.linear, mean)
     for tile in range(len(mean)):
         for k in range(mean.shape[1]):
@@ -118,6 +113,42 @@ def _residual_terms(prior: TreePrior, stand_in: StandIn, state: State, scale: fl
 
 
 @kernel
+def _integrate(
+    terms: Terms, tree: Tree, prior: TreePrior, stand_in: StandIn, state: State
+) -> float:
+    """Return the stand-in's log marginal likelihood at the present spread."""
+    up, scale = state.up, residual_precision(terms, state)
+    levels, strata = up.cholesky.shape[:2]
+    for level in range(prior.first_free, levels):
+        at = (level - prior.first_free) * strata * (strata + 1) // 2
+        unpack(state.spread.position[at:], up.cholesky[level])
+    value = integrate_precision(tree, up, stand_in.precision, scale)
+    return value + integrate_linear(tree, up, state.linear, scale)
+
+
+@kernel
+def excess_gradient(
+    terms: Terms, tree: Tree, prior: TreePrior, stand_in: StandIn, state: State, out: Floats
+) -> None:
+    """Write the excess's slope in the spread with z held, and leave the messages stale.
+
+    The totals' response is a finite difference. This only aims proposals, so it may be rough.
+    """
+    position, rise, moved = state.spread.position, state.cells[0], state.cells[1]
+    update_excess(terms, tree, stand_in, state, state.slope)
+    sum_by_cell(terms, state.slope, rise.reshape(rise.size))
+    for i in range(rise.size):
+        rise.flat[i] += stand_in.precision.flat[i] * state.total.flat[i] - state.linear.flat[i]
+    here = dot(rise, state.total)
+    for k in range(len(position)):
+        saved = position[k]
+        position[k] += _NUDGE
+        _integrate(terms, tree, prior, stand_in, state)
+        descend(tree, state.up, state.whitened, 1.0, moved)
+        out[k], position[k] = (dot(rise, moved) - here) / _NUDGE, saved
+
+
+@kernel
 def spread_density(
     terms: Terms, tree: Tree, prior: TreePrior, stand_in: StandIn, state: State
 ) -> float:
@@ -125,10 +156,7 @@ def spread_density(
     up, position, mean = state.up, state.spread.position, state.cells[1]
     levels, strata = up.cholesky.shape[:2]
     size, scale = strata * (strata + 1) // 2, residual_precision(terms, state)
-    for level in range(prior.first_free, levels):
-        unpack(position[(level - prior.first_free) * size :], up.cholesky[level])
-    value = integrate_precision(tree, up, stand_in.precision, scale)
-    value += integrate_linear(tree, up, state.linear, scale)
+    value = _integrate(terms, tree, prior, stand_in, state)
     descend(tree, up, state.whitened, 0.0, mean)
     descend_covariance(tree, up, levels if terms.link == IDENTITY else levels - 1)
     for level in range(prior.first_free, levels):
@@ -164,15 +192,12 @@ def coefficient_density(
 ) -> float:
     """Return the coefficients' exact log density with z held, and write its gradient.
 
+    The excess and the terms' slopes must be up to date.
     The totals move with the coefficients. With g the slopes and m(r) the stand-in's mean totals
     under linear terms r, the gradient is X'g - B (m(g + W t) - t), and the prior's.
     """
     up, scale = state.up, residual_precision(terms, state)
     position, gradient = state.coefficients.position, state.coefficients.gradient
-    value = integrate_linear(tree, up, state.linear, scale)
-    update_excess(terms, tree, stand_in, state, state.slope)
-    value += scale * total_excess(state)
-
     linear, shift = state.cells[0], state.cells[1]
     sum_by_cell(terms, state.slope, linear.reshape(linear.size))
     for i in range(linear.size):
@@ -180,7 +205,7 @@ def coefficient_density(
     integrate_linear(tree, up, linear, scale)
     descend(tree, up, state.whitened, 0.0, shift)
     add_scaled(shift, -1.0, state.total)
-    integrate_linear(tree, up, state.linear, scale)
+    value = integrate_linear(tree, up, state.linear, scale) + scale * summed(state.excess)
 
     covariate_score(terms, state.slope, gradient)
     for k in range(len(position)):

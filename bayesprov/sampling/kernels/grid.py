@@ -43,11 +43,14 @@ class GridState(NamedTuple):
     tile: Floats  # scratch: indicators by indicators by lanes
     tile_vector: Floats
     block: Floats  # scratch: indicators by facilities of one block
+    matrices: Floats  # scratch, each of indicators by indicators
     vectors: Floats  # scratch, each of one value per indicator
 
 
 @kernel
-def indicator_log_likelihood(grid: Grid, k: int, total: Floats, value: Floats, slope: Floats) -> None:
+def indicator_log_likelihood(
+    grid: Grid, k: int, total: Floats, value: Floats, slope: Floats
+) -> None:
     """Write events x + trials log(1 - expit(x)), and its slope, for one indicator's cells."""
     events, offset = grid.events[k], grid.offset[k]
     for j in range(len(total)):
@@ -82,12 +85,15 @@ def whiten_in_place(matrix: Floats) -> None:
 
 
 @kernel
-def refresh_precision(state: GridState) -> None:
-    """Invert S afresh, so that rounding does not build up over the updates of P."""
-    axes = state.regression.axes
-    copy(axes, state.covariance)
-    whiten_in_place(axes)
-    fill(state.precision, 0.0)
-    for k in range(len(axes)):
-        for i in range(k + 1):
-            add_scaled(state.precision[i], axes[k, i], axes[k])
+def sum_outer_products(rows: Floats, out: Floats) -> None:
+    fill(out, 0.0)
+    for row in rows:
+        for i in range(len(out)):
+            add_scaled(out[i], row[i], row)
+
+
+@kernel
+def invert(matrix: Floats, out: Floats, scratch: Floats) -> None:
+    copy(scratch, matrix)
+    whiten_in_place(scratch)
+    sum_outer_products(scratch, out)

@@ -1,4 +1,4 @@
-"""One sweep over a grid: each indicator, then each facility, then the means."""
+"""One sweep over a grid: each indicator, then each facility, the means and the covariance."""
 
 import numpy as np
 from numpy.random import Generator
@@ -9,15 +9,14 @@ from bayesprov.sampling.kernels.grid import (
     Grid,
     GridState,
     indicator_log_likelihood,
-    refresh_precision,
+    invert,
+    sum_outer_products,
     whiten_in_place,
 )
-from bayesprov.sampling.kernels.hamiltonian import tuning_rate
+from bayesprov.sampling.kernels.hamiltonian import accepts, tuning_rate
 from bayesprov.sampling.kernels.indicator_move import move_indicator
 from bayesprov.sampling.kernels.lanes import factor_in_place
 from bayesprov.sampling.kernels.vectors import add_scaled, copy, dot, fill
-import os
-FOVER = float(os.environ.get("FOVER", 0)); FAC = int(os.environ.get("FAC", 1))
 
 
 @kernel
@@ -69,10 +68,10 @@ def _add_excess(grid: Grid, state: GridState, deviation: Floats, sign: float, ou
 
 @kernel
 def move_facilities(grid: Grid, state: GridState, rng: Generator) -> None:
-    """Move each facility's cells together, which a nearly singular covariance lets nothing else do."""
+    """Move each facility's cells together, as nothing else can if S is nearly singular."""
     log_ratio = state.rows[0]
     for start in range(0, len(log_ratio), state.tile.shape[2]):
-        _propose_tile(grid, state, start, 0.8 if rng.random() < 0.2 else -FOVER, rng)
+        _propose_tile(grid, state, start, 0.8 if rng.random() < 0.2 else 0.0, rng)
     for j in range(len(log_ratio)):
         log_ratio[j] = rng.standard_exponential()  # minus the log of a uniform
     _add_excess(grid, state, state.proposal, 1.0, log_ratio)
@@ -86,7 +85,12 @@ def move_facilities(grid: Grid, state: GridState, rng: Generator) -> None:
 @kernel
 def move_means(grid: Grid, state: GridState, rng: Generator) -> None:
     """Draw the means given every total: a normal with precision n P plus the prior's."""
-    axes, sums, score, shift = state.regression.axes, state.vectors[0], state.vectors[1], state.vectors[2]
+    axes, sums, score, shift = (
+        state.regression.axes,
+        state.vectors[0],
+        state.vectors[1],
+        state.vectors[2],
+    )
     size, facilities = state.deviation.shape
     fill(state.rows[0], 1.0)
     for k in range(size):
@@ -103,6 +107,39 @@ def move_means(grid: Grid, state: GridState, rng: Generator) -> None:
     for k in range(size):
         state.mean[k] += shift[k]
         add_scaled(state.deviation[k], -shift[k], state.rows[0])
+
+
+@kernel
+def move_covariance(grid: Grid, state: GridState, rng: Generator) -> None:
+    """Propose S from its inverse Wishart given every total, and accept on the prior's SD terms.
+
+    P[k, k]^-power is a gamma mixture of exp(-d P[k, k] / 2), so given d it is conjugate too.
+    P is left stale.
+    """
+    axes, rows, proposal = state.matrices[0], state.matrices[1], state.matrices[2]
+    size, facilities = state.deviation.shape
+    degrees = grid.det_power + facilities - size - 1
+    if degrees < size:
+        return
+    for i in range(size):
+        for m in range(i + 1):
+            axes[i, m] = axes[m, i] = grid.scale[i, m] + dot(state.deviation[i], state.deviation[m])
+        if grid.precision_power:
+            axes[i, i] += 2.0 * rng.standard_gamma(grid.precision_power) / state.precision[i, i]
+    whiten_in_place(axes)
+    fill(rows, 0.0)
+    for i in range(size):  # Bartlett's decomposition
+        add_scaled(rows[i], np.sqrt(2.0 * rng.standard_gamma(0.5 * (degrees - i))), axes[i])
+        for m in range(i + 1, size):
+            add_scaled(rows[i], rng.standard_normal(), axes[m])
+    sum_outer_products(rows, axes)
+    invert(axes, proposal, rows)
+    log_ratio = 0.0
+    for k in range(size):
+        new, old = proposal[k, k], state.covariance[k, k]
+        log_ratio += 0.5 * (grid.sd_power * np.log(new / old) - grid.sd_precision * (new - old))
+    if accepts(log_ratio, rng):
+        copy(state.covariance, proposal)
 
 
 @kernel
@@ -132,13 +169,15 @@ def run_grid_sweeps(
 ) -> None:
     """Run draws `start` to `stop`. Those before 0 are warm-up, which tunes and records nothing."""
     for draw in range(start, stop):
-        for _ in range(sweeps_per_draw):
-            refresh_precision(state)
+        for sweep in range(sweeps_per_draw):
+            # Inverting afresh keeps rounding from building up over the updates of P.
+            invert(state.covariance, state.precision, state.matrices[0])
             for k in range(len(state.mean)):
                 move_indicator(grid, state, k, tuning_rate(draw), rng)
-            if FAC:
+            if sweep % 2:
                 move_facilities(grid, state, rng)
             move_means(grid, state, rng)
+            move_covariance(grid, state, rng)
         if draw >= 0:
             _record(state, population[draw])
         if draw >= 0 and draw % stride == 0:

@@ -15,9 +15,11 @@ from bayesprov.sampling.kernels.compiled import kernel
 from bayesprov.sampling.kernels.vectors import add_scaled, copy, dot
 
 QUARTER_TURN = np.pi / 2
+# A stand-in's tail is too light for a cell with no events, and fresh draws alone would stick
+# there. So this share of proposals are short steps from where the chain stands.
+LOCAL_SHARE = 0.1
 _MOST_STEPS = 64
 _WANTED_ACCEPTANCE = 0.85
-_CAUTIOUS_SHARE = 0.1  # of paths take short steps, which lead out of corners where long ones fail
 
 
 class Particle(NamedTuple):
@@ -37,7 +39,7 @@ def launch(particle: Particle, turn: float, rng: Generator) -> tuple[float, int]
         particle.momentum[i] = rng.standard_normal()
     angle = min(particle.angle[0], turn)
     steps = min(int(turn / angle + rng.random()), _MOST_STEPS)
-    return (angle * rng.random() if rng.random() < _CAUTIOUS_SHARE else angle), steps
+    return (angle * rng.random() if rng.random() < LOCAL_SHARE else angle), steps
 
 
 @kernel
@@ -46,10 +48,10 @@ def kinetic_energy(particle: Particle) -> float:
 
 
 @kernel
-def kick(particle: Particle, angle: float) -> None:
+def kick(particle: Particle, gradient: Floats, angle: float) -> None:
     size = np.tan(angle / 2)
     for i in range(len(particle.momentum)):
-        particle.momentum[i] += size * dot(particle.axes[i], particle.gradient)
+        particle.momentum[i] += size * dot(particle.axes[i], gradient)
 
 
 @kernel
@@ -60,16 +62,20 @@ def drift(particle: Particle, angle: float) -> None:
 
 
 @kernel
+def acceptance(log_ratio: float) -> float:
+    """Return Metropolis's probability. A ratio that is not finite comes of overflow, and gets 0."""
+    return np.exp(min(log_ratio, 0.0)) if np.isfinite(log_ratio) else 0.0
+
+
+@kernel
 def accepts(log_ratio: float, rng: Generator) -> bool:
-    """Make the Metropolis decision. A ratio that is not a number is refused."""
-    return log_ratio >= 0.0 or rng.random() < np.exp(log_ratio)
+    return rng.random() < acceptance(log_ratio)
 
 
 @kernel
 def tune(particle: Particle, log_ratio: float, rate: float) -> None:
     """Move the step towards the wanted acceptance. The rate is 0 once warm-up has ended."""
-    acceptance = np.exp(min(log_ratio, 0.0)) if np.isfinite(log_ratio) else 0.0
-    angle = particle.angle[0] * np.exp(rate * (acceptance - _WANTED_ACCEPTANCE))
+    angle = particle.angle[0] * np.exp(rate * (acceptance(log_ratio) - _WANTED_ACCEPTANCE))
     particle.angle[0] = min(angle, QUARTER_TURN)
 
 

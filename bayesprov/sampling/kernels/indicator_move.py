@@ -18,6 +18,7 @@ from bayesprov.sampling.kernels.grid import (
     whiten_in_place,
 )
 from bayesprov.sampling.kernels.hamiltonian import (
+    LOCAL_SHARE,
     QUARTER_TURN,
     accepts,
     drift,
@@ -31,8 +32,7 @@ from bayesprov.sampling.kernels.vectors import add_scaled, copy, dot, fill
 # The rows that describe an indicator's cells. The state holds them twice: current, then proposed.
 PREDICTED, WHITENED, TOTAL, DENSITY, SLOPE = range(5)
 ROWS = 5
-import os
-OVER = float(os.environ.get("OVER", 0)); TURN = float(os.environ.get("TURN", 1)); REPEAT = int(os.environ.get("REPEAT", 1))
+_REGRESSION, _RESIDUAL, _WHOLE = range(3)  # the kinds of move whose steps are tuned
 
 
 @kernel
@@ -45,13 +45,13 @@ def _place_cells(grid: Grid, k: int, variance: float, cells: Floats) -> float:
         centre = share * (predicted[j] + variance * linear[j])
         total[j] = centre + np.sqrt(variance * share) * cells[WHITENED, j]
     indicator_log_likelihood(grid, k, total, density, slope)
-    summed, inverse = 0.0, 1.0 / variance
+    log_density, inverse = 0.0, 1.0 / variance
     for j in range(len(total)):
         share, residual = 1.0 / (1.0 + variance * precision[j]), total[j] - predicted[j]
         density[j] += 0.5 * (log(share) - residual * residual * inverse)
         slope[j] = share * (slope[j] + residual * precision[j])
-        summed += density[j]
-    return summed
+        log_density += density[j]
+    return log_density
 
 
 @kernel
@@ -75,7 +75,9 @@ def _log_prior(grid: Grid, state: GridState, k: int, regression: Floats, varianc
     for i in range(len(slopes)):
         diagonal = others[i] + slopes[i] * slopes[i] * inverse
         value -= grid.precision_power * log(diagonal)
-        gradient[i] += pull * covariance[i] - 2.0 * grid.precision_power * inverse * slopes[i] / diagonal
+        gradient[i] += (
+            pull * covariance[i] - 2.0 * grid.precision_power * inverse * slopes[i] / diagonal
+        )
     gradient[k] = -grid.intercept_precision * regression[k]
     return value + 0.5 * gradient[k] * regression[k]
 
@@ -122,16 +124,16 @@ def _attach(grid: Grid, state: GridState, k: int, variance: float) -> None:
 
 @kernel
 def _move_cells(grid: Grid, state: GridState, k: int, variance: float, rng: Generator) -> float:
-    """Move every z, each accepted on its own, and return the cells' summed density."""
+    """Move every z, each accepted on its own, and return the cells' log_density density."""
     cells, proposed = state.rows[:ROWS], state.rows[ROWS:]
-    local = rng.random() < 0.1
+    local = rng.random() < LOCAL_SHARE
     copy(proposed[PREDICTED], cells[PREDICTED])
-    keep, noise = (1.0, 1.5) if local else (-OVER, np.sqrt(1 - OVER**2))
+    keep, noise = (1.0, 1.5) if local else (0.0, 1.0)
     for j in range(cells.shape[1]):
         proposed[WHITENED, j] = keep * cells[WHITENED, j] + noise * rng.standard_normal()
     _place_cells(grid, k, variance, cells)
     _place_cells(grid, k, variance, proposed)
-    summed = 0.0
+    log_density = 0.0
     for j in range(cells.shape[1]):
         log_ratio = proposed[DENSITY, j] - cells[DENSITY, j]
         if not local:
@@ -139,8 +141,8 @@ def _move_cells(grid: Grid, state: GridState, k: int, variance: float, rng: Gene
         if log_ratio + rng.standard_exponential() > 0.0:
             for row in range(WHITENED, ROWS):
                 cells[row, j] = proposed[row, j]
-        summed += cells[DENSITY, j]
-    return summed
+        log_density += cells[DENSITY, j]
+    return log_density
 
 
 @kernel
@@ -192,7 +194,9 @@ def _set_metric(grid: Grid, state: GridState, k: int, variance: float) -> None:
 
 
 @kernel
-def _regression_prior(grid: Grid, state: GridState, k: int, variance: float, slope: Floats) -> float:
+def _regression_prior(
+    grid: Grid, state: GridState, k: int, variance: float, slope: Floats
+) -> float:
     """Return the log prior, and write the gradient of the prior and the cells together."""
     particle = state.regression
     value = _log_prior(grid, state, k, particle.position, variance)
@@ -203,26 +207,32 @@ def _regression_prior(grid: Grid, state: GridState, k: int, variance: float, slo
 
 @kernel
 def _move_regression(
-    grid: Grid, state: GridState, k: int, variance: float, of_cells: float, rate: float, rng: Generator
+    grid: Grid,
+    state: GridState,
+    k: int,
+    variance: float,
+    of_cells: float,
+    rate: float,
+    rng: Generator,
 ) -> float:
     """Move the mean and b on their exact density with z held, and return that density."""
     particle, cells, proposed = state.regression, state.rows[:ROWS], state.rows[ROWS:]
     _set_metric(grid, state, k, variance)
     density = before = of_cells + _regression_prior(grid, state, k, variance, cells[SLOPE])
-    particle.angle[0] = state.steps[k, 0]
-    angle, steps = launch(particle, TURN * QUARTER_TURN, rng)
+    particle.angle[0] = state.steps[k, _REGRESSION]
+    angle, steps = launch(particle, QUARTER_TURN, rng)
     log_ratio = kinetic_energy(particle) - before
     copy(proposed[WHITENED], cells[WHITENED])
     for _ in range(steps):
-        kick(particle, angle)
+        kick(particle, particle.gradient, angle)
         drift(particle, angle)
         _predict(particle.position, state.deviation, proposed[PREDICTED])
         density = _place_cells(grid, k, variance, proposed)
         density += _regression_prior(grid, state, k, variance, proposed[SLOPE])
-        kick(particle, angle)
+        kick(particle, particle.gradient, angle)
     log_ratio += density - kinetic_energy(particle)
     tune(particle, log_ratio, rate)
-    state.steps[k, 0] = particle.angle[0]
+    state.steps[k, _REGRESSION] = particle.angle[0]
     if accepts(log_ratio, rng):
         copy(cells, proposed)
         return density
@@ -232,19 +242,28 @@ def _move_regression(
 
 @kernel
 def _move_scales(
-    grid: Grid, state: GridState, k: int, variance: float, density: float, rate: float, rng: Generator
+    grid: Grid,
+    state: GridState,
+    k: int,
+    variance: float,
+    density: float,
+    rate: float,
+    rng: Generator,
 ) -> float:
     """Stretch the residual SD alone, then b along with it, with z held. Return the new v."""
     regression, stretched = state.regression.position, state.regression.start
     cells, proposed = state.rows[:ROWS], state.rows[ROWS:]
     copy(proposed[WHITENED], cells[WHITENED])
-    for move in range(2 * REPEAT):
-        kind = 1 + move % 2
-        # Steps of nearly one length waste no proposal on staying put.
-        log_stretch = state.steps[k, kind] * (0.7 + 0.6 * rng.random())
+    for kind in (_RESIDUAL, _WHOLE, _WHOLE, _WHOLE):
+        # No proposal is wasted on a step near zero.
+        log_stretch = state.steps[k, kind] * (0.5 + rng.random())
         log_stretch *= 1.0 if rng.random() < 0.5 else -1.0
-        log_slopes = log_stretch if kind == 2 else 0.0
-        mean, stretch, new_variance = regression[k], np.exp(log_slopes), variance * np.exp(2 * log_stretch)
+        log_slopes = log_stretch if kind == _WHOLE else 0.0
+        mean, stretch, new_variance = (
+            regression[k],
+            np.exp(log_slopes),
+            variance * np.exp(2 * log_stretch),
+        )
         fill(stretched, 0.0)
         add_scaled(stretched, stretch, regression)
         stretched[k] = mean

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from bayesprov.data.design import Floats, Integers
 from bayesprov.sampling.kernels.compiled import kernel
 from bayesprov.sampling.kernels.links import evaluate_censored, evaluate_terms
-from bayesprov.sampling.kernels.vectors import add_scaled, dot, fill
+from bayesprov.sampling.kernels.vectors import add_scaled, dot, fill, summed
 
 BLOCK = 1024
 
@@ -113,8 +113,7 @@ def covariate_score(terms: Terms, slope: Floats, score: Floats) -> None:
     for start in range(0, len(slope), 4 * BLOCK):
         stop = start + 4 * BLOCK
         block = slope[start:stop]
-        for i in range(len(block)):
-            slope_sum += block[i]
+        slope_sum += summed(block)
         for k in range(n_bytes):
             score[k] += dot(block, terms.byte_columns[k][start:stop])
         for k in range(len(terms.float_columns)):
@@ -140,9 +139,7 @@ def weighted_cell_sums(terms: Terms, weight: Floats, total: Floats) -> None:
         _cell_products(terms, weight, terms.float_columns[k], total[n_bytes + k])
     start = 0
     for cell, stop in enumerate(terms.cell_end):
-        cell_weight = 0.0
-        for i in range(start, stop):
-            cell_weight += weight[i]
+        cell_weight = summed(weight[start:stop])
         for k in range(n_bytes):
             total[k, cell] = (total[k, cell] - terms.byte_mean[k] * cell_weight) / terms.byte_sd[k]
         start = stop

@@ -1,6 +1,7 @@
 """The log-likelihood of one observation and its slope: the only place where the link appears."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -17,7 +18,7 @@ _KNEE = 5.0
 _DENSITY_AT_ZERO = 1 / math.sqrt(2 * math.pi)
 
 
-def _scaled_tail(u: Floats) -> Floats:
+def _scaled_tail(u: Any) -> Any:
     """Return Phi(-a) exp(a^2 / 2) / t, which is smooth in t = knee / (knee + a) = (u + 1) / 2."""
     t = (u + 1) / 2
     return erfcx(_KNEE * (1 / t - 1) / math.sqrt(2)) / (2 * t)

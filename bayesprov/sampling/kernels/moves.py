@@ -1,39 +1,36 @@
-"""One sweep of the tree sampler: propose from the stand-in, accept on the excess."""
+"""The moves of the tree sampler: propose from the stand-in, accept on the excess."""
 
 import numpy as np
 from numpy.random import Generator
 
 from bayesprov.data.design import Floats
 from bayesprov.sampling.kernels.compiled import kernel
-from bayesprov.sampling.kernels.covariance import record_covariance
 from bayesprov.sampling.kernels.density import (
     StandIn,
     State,
     TreePrior,
     coefficient_density,
+    excess_gradient,
+    residual_precision,
     spread_density,
-    total_excess,
     update_coefficients,
     update_excess,
 )
 from bayesprov.sampling.kernels.hamiltonian import (
+    LOCAL_SHARE,
     QUARTER_TURN,
+    acceptance,
     accepts,
     drift,
     kick,
     kinetic_energy,
     launch,
     tune,
-    tuning_rate,
 )
 from bayesprov.sampling.kernels.likelihood import Terms
 from bayesprov.sampling.kernels.links import IDENTITY
-from bayesprov.sampling.kernels.tree import Tree, descend
-from bayesprov.sampling.kernels.vectors import add_scaled, copy, fill
-
-# A stand-in's tail is too light for a cell with no events, and fresh draws alone would stick
-# there. So this share of proposals are short steps from where the chain stands.
-_LOCAL_SHARE = 0.1
+from bayesprov.sampling.kernels.tree import Tree, integrate_linear
+from bayesprov.sampling.kernels.vectors import add_scaled, copy, fill, summed
 
 
 @kernel
@@ -42,7 +39,7 @@ def _propose_units(tree: Tree, state: State, level: int, log_ratio: Floats, rng:
     whitened, strata = state.whitened, state.whitened.shape[1]
     for tile in range(tree.first_tile[level], tree.first_tile[level + 1]):
         for lane in range(tree.used[tile]):
-            local = rng.random() < _LOCAL_SHARE
+            local = rng.random() < LOCAL_SHARE
             for k in range(strata):
                 old, new = whitened[tile, k, lane], rng.standard_normal()
                 if local:
@@ -83,45 +80,99 @@ def move_level(
 
 
 @kernel
+def _glide(
+    terms: Terms,
+    tree: Tree,
+    prior: TreePrior,
+    stand_in: StandIn,
+    state: State,
+    angle: float,
+    steps: int,
+) -> float:
+    """Follow the stand-in's marginal, whose gradient is up to date, and return its last value."""
+    particle, density = state.spread, 0.0
+    for _ in range(steps):
+        kick(particle, particle.gradient, angle)
+        drift(particle, angle)
+        density = spread_density(terms, tree, prior, stand_in, state)
+        kick(particle, particle.gradient, angle)
+    return density
+
+
+@kernel
 def move_spread(
     terms: Terms,
     tree: Tree,
     prior: TreePrior,
     stand_in: StandIn,
     state: State,
+    with_root: bool,
     rate: float,
     rng: Generator,
-) -> None:
-    """Move the covariances on the stand-in's marginal, then accept on the excess with z held.
+) -> bool:
+    """Move the covariances on the stand-in's marginal, then accept on the excess.
 
-    Repeats of one reversible step are reversible, so the marginal cancels from the ratio.
+    Repeats of one reversible step are reversible, so the marginal cancels from the ratio. Every z
+    is held, or all but the root's. Return whether the terms' slopes are up to date.
     """
-    particle, old_excess = state.spread, state.units[0]
-    copy(state.origin, particle.position)
-    local = rng.random() < _LOCAL_SHARE
+    particle, origin, old_excess = state.spread, state.spreads[0], state.units[0]
+    copy(origin, particle.position)
     density = spread_density(terms, tree, prior, stand_in, state)
-    for _ in range(1 if local else 2):
-        angle, steps = launch(particle, QUARTER_TURN * (rng.random() if local else 1.0), rng)
-        log_ratio = kinetic_energy(particle) - density
-        for _ in range(steps):
-            kick(particle, angle)
-            drift(particle, angle)
-            density = spread_density(terms, tree, prior, stand_in, state)
-            kick(particle, angle)
-        log_ratio += density - kinetic_energy(particle)
+    # More paths pay where a pass over the data costs far more than one over the tree.
+    paths = min(max(len(terms.weight) // (4 * state.up.root.size), 3), 6)
+    for _ in range(1 if rng.random() < LOCAL_SHARE else paths):
+        angle, steps = launch(particle, QUARTER_TURN * (1.0 + 0.5 * rng.random()), rng)
+        energy = kinetic_energy(particle) - density
+        proposed = _glide(terms, tree, prior, stand_in, state, angle, steps)
+        log_ratio = energy + proposed - kinetic_energy(particle)
         tune(particle, log_ratio, rate)
-        if not accepts(log_ratio, rng):
+        if accepts(log_ratio, rng):
+            density = proposed
+        else:
             copy(particle.position, particle.start)
-            density = spread_density(terms, tree, prior, stand_in, state)
+            spread_density(terms, tree, prior, stand_in, state)
+    old_root = state.cells[2][0]
+    copy(old_root, state.whitened[0])
+    for k in range(len(old_root) if with_root else 0):
+        state.whitened[0, k, 0] = rng.standard_normal()
     if terms.link == IDENTITY:
-        return
+        return False
     copy(old_excess, state.excess)
-    log_ratio = -total_excess(state)
-    update_excess(terms, tree, stand_in, state, state.slope[:0])
-    if not accepts(log_ratio + total_excess(state), rng):
-        copy(particle.position, state.origin)
+    log_ratio = -summed(state.excess)
+    update_excess(terms, tree, stand_in, state, state.slope)
+    log_ratio += summed(state.excess)
+    state.refusals[0] += min(rate, 0.05) * (1.0 - acceptance(log_ratio) - state.refusals[0])
+    if accepts(log_ratio, rng):
+        return True
+    copy(particle.position, origin)
+    copy(state.whitened[0], old_root)
+    copy(state.excess, old_excess)
+    spread_density(terms, tree, prior, stand_in, state)
+    return False
+
+
+@kernel
+def move_spread_guided(
+    terms: Terms, tree: Tree, prior: TreePrior, stand_in: StandIn, state: State, rng: Generator
+) -> None:
+    """Move the covariances on their exact density with z held, where the stand-in is poor.
+
+    The costly excess kicks only at the two ends of a path along the stand-in's marginal.
+    """
+    particle, pull, old_excess = state.spread, state.spreads[1], state.units[0]
+    excess_gradient(terms, tree, prior, stand_in, state, pull)
+    copy(old_excess, state.excess)
+    density = spread_density(terms, tree, prior, stand_in, state) + summed(state.excess)
+    angle, steps = launch(particle, QUARTER_TURN * (0.4 + 0.6 * rng.random()), rng)
+    energy, turn = kinetic_energy(particle) - density, min(angle * steps, QUARTER_TURN)
+    kick(particle, pull, turn)
+    density = _glide(terms, tree, prior, stand_in, state, angle, steps)
+    excess_gradient(terms, tree, prior, stand_in, state, pull)
+    kick(particle, pull, turn)
+    if not accepts(energy + density + summed(state.excess) - kinetic_energy(particle), rng):
+        copy(particle.position, particle.start)
         copy(state.excess, old_excess)
-        spread_density(terms, tree, prior, stand_in, state)
+    spread_density(terms, tree, prior, stand_in, state)
 
 
 @kernel
@@ -135,85 +186,24 @@ def move_coefficients(
     rng: Generator,
 ) -> None:
     """Move the coefficients on their exact density with z held, so that the effects follow."""
-    particle = state.coefficients
+    particle, old_excess = state.coefficients, state.units[0]
+    scale = residual_precision(terms, state)
+    copy(old_excess, state.excess)
     density = coefficient_density(terms, tree, prior, stand_in, state)
     angle, steps = launch(particle, QUARTER_TURN, rng)
     log_ratio = kinetic_energy(particle) - density
     for _ in range(steps):
-        kick(particle, angle)
+        kick(particle, particle.gradient, angle)
         drift(particle, angle)
         update_coefficients(terms, stand_in, state)
+        integrate_linear(tree, state.up, state.linear, scale)
+        update_excess(terms, tree, stand_in, state, state.slope)
         density = coefficient_density(terms, tree, prior, stand_in, state)
-        kick(particle, angle)
+        kick(particle, particle.gradient, angle)
     log_ratio += density - kinetic_energy(particle)
     tune(particle, log_ratio, rate)
     if not accepts(log_ratio, rng):
         copy(particle.position, particle.start)
+        copy(state.excess, old_excess)
         update_coefficients(terms, stand_in, state)
-        coefficient_density(terms, tree, prior, stand_in, state)
-
-
-@kernel
-def _record_population(terms: Terms, tree: Tree, prior: TreePrior, state: State, out: Floats) -> None:
-    """Write intercepts, coefficients, each free level's SDs and correlations, any residual SD."""
-    strata, coefficient = state.total.shape[1], state.coefficients.position
-    # Fixed effects sum to zero, so beside them the intercept is the mean of their totals.
-    level, units = prior.first_free - 1, 0
-    fill(out, 0.0)
-    for tile in range(tree.first_tile[level], tree.first_tile[level + 1]):
-        units += tree.used[tile]
-        for k in range(strata):
-            for lane in range(tree.used[tile]):
-                out[k] += state.total[tile, k, lane]
-    for k in range(strata):
-        out[k] /= units
-    at = strata + len(coefficient)
-    copy(out[strata:at], coefficient)
-    for level in range(prior.first_free, len(state.up.cholesky)):
-        record_covariance(state.up.cholesky[level], out[at:])
-        at += strata * (strata + 1) // 2
-    if terms.link == IDENTITY:
-        out[at] = np.exp(state.spread.position[-1])
-
-
-@kernel
-def _record_effects(tree: Tree, total: Floats, intercept: Floats, out: Floats) -> None:
-    """Write each unit's total less its parent's, level after level."""
-    unit = 0
-    for tile in range(1, len(tree.used)):
-        for lane in range(tree.used[tile]):
-            above, above_lane = tree.parent_tile[tile, lane], tree.parent_lane[tile, lane]
-            for k in range(total.shape[1]):
-                parent = total[above, k, above_lane] if above else intercept[k]
-                out[unit, k] = total[tile, k, lane] - parent
-            unit += 1
-
-
-@kernel
-def run_sweeps(
-    terms: Terms,
-    tree: Tree,
-    prior: TreePrior,
-    stand_in: StandIn,
-    state: State,
-    rng: Generator,
-    start: int,
-    stop: int,
-    stride: int,
-    population: Floats,
-    effects: Floats,
-) -> None:
-    """Run sweeps `start` to `stop`. Those before 0 are warm-up, which tunes and records nothing."""
-    for sweep in range(start, stop):
-        rate = tuning_rate(sweep)
-        for level in range(len(state.up.cholesky)):
-            move_level(terms, tree, stand_in, state, level, rng)
-        if len(state.spread.position):
-            move_spread(terms, tree, prior, stand_in, state, rate, rng)
-        if len(state.coefficients.position):
-            move_coefficients(terms, tree, prior, stand_in, state, rate, rng)
-        if sweep >= 0:
-            descend(tree, state.up, state.whitened, 1.0, state.total)
-            _record_population(terms, tree, prior, state, population[sweep])
-            if sweep % stride == 0:
-                _record_effects(tree, state.total, population[sweep], effects[sweep // stride])
+        integrate_linear(tree, state.up, state.linear, scale)

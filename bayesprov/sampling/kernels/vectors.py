@@ -32,3 +32,11 @@ def dot(left: Floats, right: NDArray[Any]) -> float:
     for i in range(left.size):
         total += left.flat[i] * right.flat[i]
     return total
+
+
+@kernel
+def summed(values: NDArray[Any]) -> float:
+    total = 0.0
+    for i in range(values.size):
+        total += values.flat[i]
+    return total

@@ -1,0 +1,95 @@
+"""Run the tree sampler's moves in turn, and record the draws."""
+
+import numpy as np
+from numpy.random import Generator
+
+from bayesprov.data.design import Floats
+from bayesprov.sampling.kernels.compiled import kernel
+from bayesprov.sampling.kernels.covariance import record_covariance
+from bayesprov.sampling.kernels.density import StandIn, State, TreePrior, update_excess
+from bayesprov.sampling.kernels.hamiltonian import tuning_rate
+from bayesprov.sampling.kernels.likelihood import Terms
+from bayesprov.sampling.kernels.links import IDENTITY
+from bayesprov.sampling.kernels.moves import (
+    move_coefficients,
+    move_level,
+    move_spread,
+    move_spread_guided,
+)
+from bayesprov.sampling.kernels.tree import Tree, descend
+from bayesprov.sampling.kernels.vectors import copy, fill
+
+
+@kernel
+def _record_population(
+    terms: Terms, tree: Tree, prior: TreePrior, state: State, out: Floats
+) -> None:
+    """Write intercepts, coefficients, each free level's SDs and correlations, any residual SD."""
+    strata, coefficient = state.total.shape[1], state.coefficients.position
+    # Fixed effects sum to zero, so beside them the intercept is the mean of their totals.
+    level, units = prior.first_free - 1, 0
+    fill(out, 0.0)
+    for tile in range(tree.first_tile[level], tree.first_tile[level + 1]):
+        units += tree.used[tile]
+        for k in range(strata):
+            for lane in range(tree.used[tile]):
+                out[k] += state.total[tile, k, lane]
+    for k in range(strata):
+        out[k] /= units
+    at = strata + len(coefficient)
+    copy(out[strata:at], coefficient)
+    for level in range(prior.first_free, len(state.up.cholesky)):
+        record_covariance(state.up.cholesky[level], out[at:])
+        at += strata * (strata + 1) // 2
+    if terms.link == IDENTITY:
+        out[at] = np.exp(state.spread.position[-1])
+
+
+@kernel
+def _record_effects(tree: Tree, total: Floats, intercept: Floats, out: Floats) -> None:
+    """Write each unit's total less its parent's, level after level."""
+    unit = 0
+    for tile in range(1, len(tree.used)):
+        for lane in range(tree.used[tile]):
+            above, above_lane = tree.parent_tile[tile, lane], tree.parent_lane[tile, lane]
+            for k in range(total.shape[1]):
+                parent = total[above, k, above_lane] if above else intercept[k]
+                out[unit, k] = total[tile, k, lane] - parent
+            unit += 1
+
+
+@kernel
+def run_sweeps(
+    terms: Terms,
+    tree: Tree,
+    prior: TreePrior,
+    stand_in: StandIn,
+    state: State,
+    rng: Generator,
+    start: int,
+    stop: int,
+    stride: int,
+    population: Floats,
+    effects: Floats,
+) -> None:
+    """Run sweeps `start` to `stop`. Those before 0 are warm-up, which tunes and records nothing."""
+    for sweep in range(start, stop):
+        rate, moves_spread = tuning_rate(sweep), len(state.spread.position) > 0
+        # Two further moves serve as often as warm-up found the stand-in wanting.
+        thorough = not moves_spread or rng.random() < 0.05 + 3.0 * state.refusals[0]
+        for level in range(0 if thorough else 1, len(state.up.cholesky)):
+            move_level(terms, tree, stand_in, state, level, rng)
+        if thorough and moves_spread and terms.link != IDENTITY:
+            move_spread_guided(terms, tree, prior, stand_in, state, rng)
+        has_slopes = moves_spread and move_spread(
+            terms, tree, prior, stand_in, state, not thorough, rate, rng
+        )
+        if len(state.coefficients.position):
+            if not has_slopes:
+                update_excess(terms, tree, stand_in, state, state.slope)
+            move_coefficients(terms, tree, prior, stand_in, state, rate, rng)
+        if sweep >= 0:
+            descend(tree, state.up, state.whitened, 1.0, state.total)
+            _record_population(terms, tree, prior, state, population[sweep])
+            if sweep % stride == 0:
+                _record_effects(tree, state.total, population[sweep], effects[sweep // stride])
