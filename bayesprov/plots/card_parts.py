@@ -42,7 +42,7 @@ def provider_names(fit: ProviderFit, level: str | None) -> pd.Series:
     return own if own.is_unique else units.agg(", ".join, axis=1)
 
 
-def marker_size(providers: int) -> float:
+def marker_size(providers: float) -> float:
     return float(np.clip(45 / np.sqrt(providers), 1.5, 6))
 
 
@@ -67,10 +67,9 @@ def log_cases_axis(axes: Axes, label: str) -> None:
 def scatter_within(axes: Axes, x: Any, y: Any, bounds: tuple[float, float], **look: Any) -> None:
     """Draw points, and those beyond the bounds as arrowheads at the edge."""
     x, y, label = np.asarray(x), np.asarray(y), look.pop("label")
+    arrows: dict[str, Any] = look | {"ms": max(look["ms"], 4)}
     for marker, shown in (("^", y > bounds[1]), ("v", y < bounds[0])):
-        axes.plot(
-            x[shown], y[shown].clip(*bounds), marker, mew=0, **look | {"ms": max(look["ms"], 4)}
-        )
+        axes.plot(x[shown], y[shown].clip(*bounds), marker, mew=0, **arrows)
     shown = (y >= bounds[0]) & (y <= bounds[1])
     axes.plot(x[shown], y[shown], "o", mew=0, label=label, **look)
 

@@ -43,7 +43,7 @@ def effect_by_volume(
     }
     figure = new_figure(8, 5)
     axes = figure.subplots()
-    look = {
+    look: dict[str, Any] = {
         "ms": card_parts.marker_size(len(table) / 3),
         "rasterized": len(table) > card_parts.DENSE,
     }

@@ -75,7 +75,7 @@ def funnel(
             card_parts.scatter_within(axes, *points, bounds, color=colour, label=label, **look)
     grid = np.geomspace(sizes.min() / 1.15, sizes.max() * 1.15, 300)
     for limit, dashes in zip(limits, cycle(("--", "-", ":", "-."))):
-        for side, label in ((-1, None), (1, f"{100 * limit:g}% limits")):
+        for side, label in ((-1, "_nolegend_"), (1, f"{100 * limit:g}% limits")):
             curve = scale * shape.quantile(grid, (1 + side * limit) / 2)
             axes.plot(grid, curve, dashes, color=INK, lw=1, label=label)
     axes.axhline(centre, color=INK, lw=0.6)

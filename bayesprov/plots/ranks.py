@@ -48,7 +48,7 @@ def ranks(
     label_providers(axes, table["name"], level, "expected rank")
     axes.set_ylabel(table["direction"][0].capitalize())
     axes.set_ylim(count + 0.5 + count / 50, 0.5 - count / 50)
-    ticks = MaxNLocator(6, integer=True).tick_values(1, count)
+    ticks = np.array(MaxNLocator(6, integer=True).tick_values(1, count))
     axes.set_yticks([1, *ticks[(ticks > 1 + count / 20) & (ticks <= count)]])
     heading = f"Expected ranks by {level}, with {100 * ci_prob:g}% intervals"
     axes.set_title(card_parts.title(heading, stratum))

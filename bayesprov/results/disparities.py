@@ -26,7 +26,8 @@ def strata_to_compare(fit: MixedFit, named: Sequence[Any] | None, adjusted: bool
     pair = positions_of(named, strata, "stratum").tolist() if np.ndim(named) == 1 else []
     if len(pair) != 2 or pair[0] == pair[1]:
         raise DataError(f"Name two of {strata.tolist()} as strata=(first, second).")
-    if not fit.idata["providers"][f"cases_{fit.about.levels[0]}"][:, pair].to_numpy().any(0).all():
+    cases = fit.idata["providers"][f"cases_{fit.about.levels[0]}"].to_numpy().sum(axis=0)
+    if not cases[pair].all():
         raise DataError(f"One of the strata {strata[pair].tolist()} has no cases.")
     for term in terms_of(fit.about.formula) if adjusted else ():
         columns = {name for factor in term for name in factor.columns}

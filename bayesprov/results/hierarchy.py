@@ -138,7 +138,7 @@ class Hierarchy:
         cases, owner = self.levels[-1].cases, self.levels[-1].parent
         for level in reversed(self.levels[depth + 1 : -1]):
             owner = level.parent[owner]
-        weights = cases
+        weights: Floats = cases.astype(float)
         for fallback in (cases.sum(axis=1, keepdims=True), 1):
             weights = np.where(self.sum_up(weights, depth)[owner] > 0, weights, fallback)
         weights = weights[..., None]

@@ -38,7 +38,7 @@ class Population:
         if self.link == "identity":
             return shifts + weights[:, 0]
         values = np.clip(shifts, -2 * _REACH, 2 * _REACH, order="C")
-        origin = values.min() - GRID_MARGIN * GRID_STEP
+        origin = float(values.min()) - GRID_MARGIN * GRID_STEP
         points = int((values.max() - origin) / GRID_STEP) + GRID_MARGIN + 2
         sums = self.grid[0] + origin + GRID_STEP * np.arange(len(self.grid) + points - 1)
         curves = weights @ sliding_window_view(inverse_link(self.link, sums), points).copy()

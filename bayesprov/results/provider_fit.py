@@ -84,7 +84,7 @@ class ProviderFit(MixedFit):
     ) -> xr.DataArray:
         """Return the draws of the standardised rates, by chain, draw, provider and stratum."""
         draws = self._standardiser.rate_draws(self._depth(level), method, overall)
-        like = self.idata["posterior"][f"effect_{self.level_named(level)}"]
+        like = self.idata["posterior"].dataset[f"effect_{self.level_named(level)}"]
         like = like.isel(stratum=[0]).assign_coords(stratum=["all"]) if overall else like
         return like.copy(deep=False, data=draws.reshape(like.shape)).rename("rate")
 
@@ -198,19 +198,15 @@ class ProviderFit(MixedFit):
         )
 
     def disparity(
-        self,
-        level: str | None = None,
-        *,
-        strata: Sequence[Any] | None = None,
-        adjusted: bool = True,
-        ci_prob: float = 0.95,
+        self, level: str | None = None, *, ci_prob: float = 0.95, **options: Any
     ) -> pd.DataFrame:
         """Split the ``"total"`` gap between two strata into three parts that add up to it.
 
         ``"within"`` is the gap at the same provider, ``"between"`` comes from the strata going to
-        different providers, and ``"case mix"`` is the rest. The options are those of `gaps`.
+        different providers, and ``"case mix"`` is the rest. It takes `strata` and `adjusted`,
+        as `gaps` does.
         """
-        disparity = self._disparity(level, strata, adjusted)
+        disparity = self._disparity(level, **options)
         first, second = self.strata[disparity.pair]
         labels = pd.DataFrame({"first": first, "second": second, "part": PARTS})
         return tabulate(labels, disparity.part_draws(), ci_prob)
@@ -378,7 +374,7 @@ class ProviderFit(MixedFit):
         return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
 
     def _disparity(
-        self, level: str | None, strata: Sequence[Any] | None, adjusted: bool
+        self, level: str | None, strata: Sequence[Any] | None = None, adjusted: bool = True
     ) -> Disparity:
         pair = strata_to_compare(self, strata, adjusted)
         return Disparity(self._standardiser, self._depth(level), pair, adjusted)

@@ -49,7 +49,8 @@ def _count_events(rows: Rows, draws: slice) -> tuple[Floats, list[Floats], Popul
         mean, spread = hierarchy.average(depth, draws)
         to_rates = rate_function(hierarchy.link, spread)
         scenarios.append((mean[level.parent], to_rates, rows.cell[depth]))
-    totals, census = [np.zeros(shifts.shape) for shifts, _, _ in scenarios], Census(rows, draws)
+    totals: list[Floats] = [np.zeros(shifts.shape) for shifts, _, _ in scenarios]
+    census = Census(rows, draws)
     for block, predictors in rows.blocks(draws):
         census.add(block, predictors)
         for total, (shifts, to_rates, cell) in zip(totals, scenarios, strict=True):

@@ -65,7 +65,8 @@ class Standardiser:
         """The same on each provider's own patients, or on the population where it has none."""
         (expected, excess), cases = self._events(depth, draws), self.hierarchy.levels[depth].cases
         if overall:
-            expected, excess, cases = (a.sum(1, keepdims=True) for a in (expected, excess, cases))
+            expected, excess = (events.sum(axis=1, keepdims=True) for events in (expected, excess))
+            cases = cases.sum(axis=1, keepdims=True)
         for events in (expected, excess):
             events /= np.maximum(cases, 1)[..., None]
         if (empty := cases == 0).any():
