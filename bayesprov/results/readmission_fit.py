@@ -49,7 +49,8 @@ METHODS = {
     "hierarchical": Approach(
         "Hierarchical",
         QUESTIONS["patient"],
-        "Its coefficients hold the patient's own effect fixed, and are not population averages.",
+        "Its coefficients hold the patient's own effect fixed, and it takes the number of stays to "
+        "say nothing of that effect.",
     ),
 }
 

@@ -11,7 +11,6 @@ correlation. The weight a is 1, or 1 / n for cluster-weighted equations.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -147,6 +146,12 @@ class Equations:
         bread = np.linalg.inv(self.information(coefficients, expected=True))
         return bread @ (scores.T @ scores) @ bread
 
+    def model_covariance(self, coefficients: Floats) -> Floats:
+        """Return the covariance if the working correlation were the true one."""
+        filling = replace(self, weights=self.weights**2).information(coefficients, expected=True)
+        bread = np.linalg.inv(self.information(coefficients, expected=True))
+        return (1 - self.correlation) * bread @ filling @ bread
+
     def aliased(self) -> list[int]:
         """Return the covariates that are constant, or a combination of earlier ones."""
         unexplained = self.matrix[:, 1:].T @ self.matrix[:, 1:] / len(self.matrix)
@@ -170,9 +175,7 @@ class Equations:
         start[0] = np.log((self.outcome.sum() + 0.5) / ((1 - self.outcome).sum() + 0.5))
         coefficients, solved = replace(self, correlation=0.0).newton(start)
         if not solved:
-            # Estimates that run off to infinity dwarf the others, in the log odds that they move.
-            moved = abs(coefficients[1:]) * np.ptp(self.matrix[:, 1:], axis=0)
-            runaway = tuple(compress(self.terms, moved >= 0.3 * moved.max(initial=0)))
+            runaway = tuple(self.terms[column] for column in self._separating(coefficients))
             raise InestimableError(
                 "The estimating equations have no solution, because of separation: some outcomes "
                 f"are predicted perfectly by {listed(runaway, 10)}, as when a category has no "
@@ -181,6 +184,13 @@ class Equations:
                 runaway,
             )
         return coefficients
+
+    def _separating(self, reached: Floats) -> list[int]:
+        """Return the covariates that part the outcomes alone, else those that ran off together."""
+        events, others = self.matrix[self.outcome == 1, 1:], self.matrix[self.outcome == 0, 1:]
+        alone = (events.min(0) >= others.max(0)) | (events.max(0) <= others.min(0))
+        moved = abs(reached[1:]) * np.ptp(self.matrix[:, 1:], axis=0)
+        return np.flatnonzero(alone if alone.any() else moved >= 0.3 * moved.max()).tolist()
 
     def newton(self, start: Floats) -> tuple[Floats, bool]:
         """Return where damped Newton steps end, and whether that is a solution.

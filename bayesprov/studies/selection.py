@@ -17,7 +17,7 @@ from bayesprov.data.terms import Term, terms_of
 from bayesprov.models.readmission import Method, ReadmissionModel
 from bayesprov.sampling.estimating_equations import InestimableError
 from bayesprov.sampling.working_correlation import Correlation, solve
-from bayesprov.studies.best_subset import best_subset
+from bayesprov.studies.best_subset import MOST_NODES, best_subset
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,8 +55,8 @@ def select_variables(
 ) -> Selection:
     """Choose among a formula's terms, on the training patients alone.
 
-    Terms whose own Wald test has p under `screen` enter an exact search for the subset with the
-    lowest Mallows's Cp. Then the weakest is dropped, and the rest refitted, until all have p under
+    Terms whose own Wald test has p under `screen` enter a search for the subset with the lowest
+    Mallows's Cp. Then the weakest is dropped, and the rest refitted, until all have p under
     `retain`. A term's categories or spline columns stay together, and an interaction keeps its
     main effects. The tests of ``"first"`` and ``"all"`` take rows for independent. The others' are
     robust to repeated stays, and ``"hierarchical"`` uses those of ``"gee"``.
@@ -116,7 +116,12 @@ class _Search:
     def keep_best_subset(self) -> None:
         estimates, covariance, owner = self._fit_kept()
         if len(owner):
-            chosen = best_subset(estimates, covariance, owner)
+            chosen, complete = best_subset(estimates, covariance, owner)
+            if not complete:
+                warn(
+                    f"The search stopped after {MOST_NODES:,} branches, as the variables are many "
+                    "and strongly correlated. A better subset than its best may exist."
+                )
             self._keep_only([term for term in self.kept if chosen[term]], "best subset")
 
     def retain(self, level: float) -> None:
@@ -157,10 +162,9 @@ class _Search:
         """Return the slopes, their covariance and the term of each."""
         columns = np.flatnonzero(np.isin(self.owner, terms))
         equations, solution = solve(self.equations.on_columns(columns), self.correlation)
+        covariance = equations.model_covariance(solution)
         if self.robust:
-            covariance = equations.robust_covariance(solution)
-        else:
-            covariance = np.linalg.inv(equations.information(solution))
+            covariance = _uncollapsed(equations.robust_covariance(solution), covariance)
         return solution[1:], covariance[1:, 1:], self.owner[columns]
 
     def _fit_kept(self) -> tuple[Floats, Floats, Integers]:
@@ -175,6 +179,17 @@ class _Search:
             else:
                 self.p_adjusted[self.kept] = [_p_value(term, *fitted) for term in self.kept]
                 return fitted
+
+
+def _uncollapsed(robust: Floats, modelled: Floats) -> Floats:
+    """Return the sandwich, but the model's variance in directions where it has under half of that.
+
+    The sandwich of a category that few patients have is near zero, which would make it significant.
+    """
+    root = np.linalg.cholesky(modelled)
+    ratios, directions = np.linalg.eigh(np.linalg.solve(root, np.linalg.solve(root, robust).T))
+    directions = root @ directions
+    return directions * np.where(ratios < 0.5, 1, ratios) @ directions.T
 
 
 def _p_value(term: int, estimates: Floats, covariance: Floats, owner: Integers) -> float:

@@ -1,0 +1,150 @@
+import json
+from dataclasses import asdict, replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from scipy.special import expit
+from sklearn import metrics
+
+import bayesprov as bp
+
+COLUMNS = {"patient": "patient", "order": "visit"}
+FORMULA = "readmitted ~ x1 + scale(x2) + ward"
+
+
+@pytest.fixture(scope="module")
+def halves():
+    stays, _ = bp.simulate.discharges(900, covariates=[0.7, -0.4], intercept=-2, seed=1)
+    stays["ward"] = np.random.default_rng(2).choice(["east", "west"], len(stays))
+    return bp.split_patients(stays, patient="patient", seed=1)
+
+
+@pytest.fixture(scope="module")
+def fits(halves):
+    return {
+        method: bp.ReadmissionModel(halves[0], FORMULA, method=method, **COLUMNS).fit(seed=1)
+        for method in ("first", "gee", "hierarchical")
+    }
+
+
+def test_predictions_are_the_draws_risks_in_the_callers_order(fits, halves):
+    training, new = halves[0], halves[1].set_axis([7] * len(halves[1]))
+    scaled = (new["x2"] - training["x2"].mean()) / training["x2"].std()
+    matrix = np.column_stack([new["x1"], scaled, new["ward"] == "west"])
+    risks = expit(fits["gee"].draws("intercept") + fits["gee"].draws("coefficient") @ matrix.T)
+    table = fits["gee"].predict(new, ci_prob=0.5)
+    assert table.index.equals(new.index)
+    assert table["patient"].tolist() == new["patient"].tolist()
+    assert table["mean"].to_numpy() == pytest.approx(risks.mean(axis=0), abs=1e-4)
+    assert table["upper"].to_numpy() == pytest.approx(np.quantile(risks, 0.75, axis=0), abs=1e-4)
+
+
+def test_a_hierarchical_risk_rests_on_earlier_stays_alone(fits, halves):
+    fit, new = fits["hierarchical"], halves[1]
+    before = fit.predict(new)
+    assert (before["earlier_stays"] == new["visit"] - 1).all()
+    flipped = new.assign(
+        readmitted=new["readmitted"].mask(new["visit"] == 3, 1 - new["readmitted"])
+    )
+    change = fit.predict(flipped)["mean"] - before["mean"]
+    assert abs(change[new["visit"] <= 3]).max() < 1e-14
+    gained = flipped[flipped["visit"] == 3].set_index("patient")["readmitted"]
+    later = new["visit"] > 3
+    assert ((change[later] > 0) == new["patient"][later].map(gained)).all()
+
+    strangers = fit.predict(new.drop(columns="readmitted"))
+    first = new["visit"] == 1
+    assert (strangers["earlier_stays"] == 0).all()
+    assert strangers["mean"][first].to_numpy() == pytest.approx(before["mean"][first], abs=1e-5)
+
+
+def test_a_new_patients_effect_is_integrated_over(fits, halves):
+    fit = fits["hierarchical"]
+    patient = pd.DataFrame({"x1": [0], "x2": [halves[0]["x2"].mean()], "ward": ["east"]})
+    effects = np.random.default_rng(1).normal(size=(len(fit.draws("intercept")), 200))
+    expected = expit(fit.draws("intercept") + fit.draws("sd_patient") * effects).mean()
+    assert fit.predict(patient)["mean"][0] == pytest.approx(expected, rel=0.015)
+    assert expected > 1.1 * expit(fit.draws("intercept")).mean()
+
+
+@pytest.mark.parametrize("method", ["first", "gee", "hierarchical"])
+def test_performance_is_that_of_the_predictions(fits, halves, method):
+    scored = halves[1][halves[1]["visit"] == 1] if method == "first" else halves[1]
+    outcome, risk = scored["readmitted"], fits[method].predict(scored)["mean"]
+    table = fits[method].performance(halves[1]).set_index("measure")
+    assert table["mean"]["auc"] == pytest.approx(metrics.roc_auc_score(outcome, risk))
+    assert table["mean"]["brier"] == pytest.approx(metrics.brier_score_loss(outcome, risk))
+    assert ((table["lower"] < table["mean"]) & (table["mean"] < table["upper"])).all()
+    assert fits[method].calibration(halves[1])["cases"].sum() == len(scored)
+
+
+def test_intervals_reflect_the_validation_patients_and_the_posterior(fits, halves):
+    fit, new = fits["gee"], halves[1]
+    errors = (fit.predict(new)["mean"] - new["readmitted"]) ** 2
+    by_patient = (errors - errors.mean()).groupby(new["patient"]).sum()
+    certain = fit.idata.map_over_datasets(
+        lambda d: d * 0 + d.mean("draw").mean("chain") if d else d
+    )
+    sampling = replace(fit, idata=certain).performance(new).set_index("measure")["sd"]
+    assert sampling["brier"] == pytest.approx(np.linalg.norm(by_patient) / len(new), rel=0.1)
+
+    # The calibration intercept moves one for one with the log odds of the mean risk.
+    risks = fit.validation(new).predictor.risks(slice(None))
+    posterior = np.std(risks.mean(axis=1) / (risks * (1 - risks)).mean())
+    both = fit.performance(new).set_index("measure")["sd"]["calibration_intercept"]
+    assert both == pytest.approx(np.hypot(sampling["calibration_intercept"], posterior), rel=0.1)
+    assert both > 1.15 * sampling["calibration_intercept"]
+
+
+def test_each_patient_can_count_once(fits, halves):
+    new = halves[1]
+    errors = (fits["gee"].predict(new)["mean"] - new["readmitted"]) ** 2
+    table = fits["gee"].performance(new, sample="patient").set_index("measure")
+    assert table["mean"]["brier"] == pytest.approx(errors.groupby(new["patient"]).mean().mean())
+
+
+@pytest.mark.parametrize("method", ["gee", "hierarchical"])
+def test_a_fit_holds_no_patient_and_predicts_without_its_model(fits, halves, method, tmp_path):
+    fit = fits[method]
+    fit.idata.to_netcdf(tmp_path / "fit.nc", engine="h5netcdf")
+    text = json.dumps(asdict(fit.about))
+    content = (tmp_path / "fit.nc").read_bytes() + text.encode()
+    assert not any(name.encode() in content for name in halves[0]["patient"].unique())
+    dims = {dim for group in fit.idata.values() for dim in group.dims}
+    assert dims == {"chain", "draw", "stratum", "term"}
+    about = replace(fit.about, options=json.loads(text)["options"])
+    bare = type(fit)(xr.load_datatree(tmp_path / "fit.nc", engine="h5netcdf"), about)
+    pd.testing.assert_frame_equal(bare.predict(halves[1]), fit.predict(halves[1]))
+    pd.testing.assert_frame_equal(bare.performance(halves[1]), fit.performance(halves[1]))
+
+
+def test_an_event_label_need_not_occur_in_a_patients_history(halves):
+    labelled = [
+        half.assign(readmitted=half["readmitted"].map({0: "home", 1: "back"})) for half in halves
+    ]
+    model = bp.ReadmissionModel(labelled[0], "readmitted ~ 1", event="back", **COLUMNS)
+    fit, home = model.fit(seed=1), labelled[1][labelled[1]["readmitted"] == "home"]
+    assert fit.performance(labelled[1])["mean"][0] == pytest.approx(0.5)
+    with pytest.raises(bp.DataError, match="No discharge"):
+        fit.performance(home)
+    with pytest.raises(bp.DataError, match="never occurs"):
+        fit.performance(halves[1])
+
+
+def test_misuse_is_named(fits, halves):
+    fit, new = fits["gee"], halves[1].head(20)
+    with pytest.warns(bp.DataWarning, match="540 of these 540 patients were fitted"):
+        fit.calibration(halves[0])
+    with pytest.raises(bp.DataError, match="not seen"):
+        fit.predict(new.assign(ward="north"))
+    gappy = new.assign(x1=new["x1"].mask(np.arange(20) == 4))
+    with pytest.raises(bp.DataError, match="1 in 'x1'"):
+        fit.predict(gappy)
+    with pytest.warns(bp.DataWarning, match="Left out 1 of 20"):
+        assert np.flatnonzero(fit.predict(gappy, missing="drop")["mean"].isna()).tolist() == [4]
+    with pytest.raises(bp.DataError, match="hierarchical"):
+        fit.variation()
+    with pytest.raises(bp.DataError, match="no estimating equations"):
+        fits["first"].solution()
