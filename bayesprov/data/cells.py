@@ -76,8 +76,8 @@ def _plain_numbers(cells: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArr
     head = [text for text in cells[:_HEAD].to_pylist() if text]
     if not head or not all(plain_number(text, decimal or ".") for text in head):
         return None
-    # Text that sorts from "00" up to "0:" starts with a zero and another digit.
-    if pc.any(pc.and_(pc.greater_equal(cells, "00"), pc.less(cells, "0:"))).as_py():
+    # Text that sorts from "00" up to "1" starts with a zero and then a digit or a letter.
+    if pc.any(pc.and_(pc.greater_equal(cells, "00"), pc.less(cells, "1"))).as_py():
         return None
     with suppress(pa.ArrowInvalid):
         if not any(mark in text for text in head for mark in ".,"):

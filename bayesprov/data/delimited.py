@@ -5,15 +5,18 @@ import codecs
 import csv
 import gzip
 import lzma
+import math
 import statistics
 import zipfile
 from collections.abc import Callable, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
 import charset_normalizer
 import clevercsv
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from bayesprov.data import limits
@@ -21,6 +24,8 @@ from bayesprov.data.layout import SAMPLE_ROWS, header_position
 from bayesprov.data.messages import counted, listed
 from bayesprov.errors import DataError
 
+# In order of preference. A table holds too little prose for its language to choose between them.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]
 _SAMPLE_BYTES = 1 << 20
 
@@ -84,15 +89,16 @@ _DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
 
 def _as_utf8(content: bytes, encoding: str | None) -> bytes:
     if encoding is None:
-        # Other single-byte encodings cannot be told from Windows' by a few accents.
-        candidates = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
-        match = charset_normalizer.from_bytes(content, cp_isolation=candidates).best()
-        if match is None:
-            raise DataError(
-                "The file is not UTF-8, UTF-16 or Windows-1252 text. Name its encoding with "
-                "read_table(path, encoding=), or give it the extension of its real format."
-            )
-        encoding = match.encoding
+        matches = charset_normalizer.from_bytes(
+            content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+        )
+        possible = {name for match in matches for name in match.could_be_from_charset}
+        encoding = next((name for name in _ENCODINGS if name in possible), None)
+    if encoding is None:
+        raise DataError(
+            "The file is not UTF-8, UTF-16 or Windows-1252 text. Name its encoding with "
+            "read_table(path, encoding=), or give it the extension of its real format."
+        )
     if encoding != "utf_8":
         content = content.decode(encoding).encode()
     return content.removeprefix(codecs.BOM_UTF8)
@@ -100,6 +106,7 @@ def _as_utf8(content: bytes, encoding: str | None) -> bytes:
 
 def _separator(lines: list[str]) -> str:
     sample = "".join(line.rstrip("\r\n") + "\n" for line in lines[-20:])
+    sample = sample.replace("'", "")  # O'Neil opens no quotation
     dialect = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS)
     if dialect is None:
         raise DataError("The separator is unclear. Name it with read_table(path, sep=).")
@@ -139,6 +146,9 @@ def _columns(
             f"{counted(len(ragged), 'line')}: {listed(ragged, 3)}. Remove notes from under the "
             "table and quote text that holds the separator, or set sep= or skiprows= in read_table."
         )
+    if all(cells.null_count for cells in table.columns):
+        # Rows of bare separators go now, or their gaps would turn integers into floats.
+        table = table.filter(reduce(pc.or_, (cells.is_valid() for cells in table.columns)))
     last = table.columns[-1][-1].as_py() if table.num_rows else None
     if last and "\n" in last and content.count(b'"') % 2:
         raise DataError(f"A quote before {listed([last])} is never closed. Close or remove it.")

@@ -6,7 +6,6 @@ from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit, ndtri
 
 from bayesprov.data import limits
 from bayesprov.data.columns import (
@@ -22,10 +21,11 @@ from bayesprov.data.counts import Counts
 from bayesprov.data.design import Booleans, Design, Floats, Integers, Link
 from bayesprov.data.formula import Covariates, formula_columns, outcome_column
 from bayesprov.data.information import warn_of_collinearity, warn_of_separation
-from bayesprov.data.messages import counted, listed, refuse
+from bayesprov.data.messages import counted, listed
 from bayesprov.data.nesting import check_level_names, nest
+from bayesprov.data.offset import offset_from
 from bayesprov.data.reading import Table, as_frame
-from bayesprov.data.spelling import as_number, as_truth, header_key
+from bayesprov.data.spelling import as_truth, header_key
 from bayesprov.errors import DataError
 
 
@@ -177,7 +177,7 @@ def _encode(
 
     if counts is None:
         outcome = upper = _patient_outcome(columns[roles.outcome], link, event)
-        trials = np.ones(rows)
+        trials: Floats = np.ones(rows)
     else:
         outcome, upper, trials, count_notes = counts[kept].bounds(suppressed_below)
         notes += count_notes
@@ -187,9 +187,9 @@ def _encode(
     stratum, strata = _strata(columns, roles.strata, rows)
     levels, unit, level_notes = nest([columns[name] for name in roles.levels], rows)
     notes += level_notes
-    offset = np.zeros(rows)
+    offset: Floats = np.zeros(rows)
     if roles.expected is not None:
-        offset, offset_notes = _offset(columns[roles.expected], link, is_rate, trials, stratum)
+        offset, offset_notes = offset_from(columns[roles.expected], link, is_rate, trials, stratum)
         notes += offset_notes
     covariates, matrix, values = Covariates.learn(roles.formula, columns, rows, roles.strata)
 
@@ -284,34 +284,6 @@ def _strata(
     codes, labels = categories(columns[name])
     limits.check_strata(name, len(labels))
     return codes, tuple(labels.tolist())
-
-
-def _offset(
-    cells: pd.Series, link: Link, is_rate: bool, trials: Floats, stratum: Integers
-) -> tuple[Floats, list[str]]:
-    """Return the expected values on the scale of the link."""
-    empty = trials == 0
-    values = np.where(empty, each_cell(cells, as_number), numbers(cells.mask(empty)))
-    if not is_rate:
-        return values, []
-    remedy = "Divide percentages by 100, and expected counts by the number of cases."
-    refuse(cells, values > 1, "must be a probability but is above 1", remedy)
-    usable = (values >= 0) if link == "identity" else (values > 0) & (values < 1)
-    remedy = "Give the unrounded probabilities, or leave those rows out."
-    refuse(cells, ~usable & ~empty, "is not strictly between 0 and 1", remedy)
-    notes = []
-    if not usable.all():
-        # An offset of zero would impute these cells around a rate of one half.
-        weighted = np.where(empty, 0, values) * trials
-        cases = np.bincount(stratum, trials)
-        typical = np.full(len(cases), weighted.sum() / trials.sum())
-        np.divide(np.bincount(stratum, weighted), cases, out=typical, where=cases > 0)
-        values = np.where(usable, values, typical[stratum])
-        notes.append(
-            f"{counted(int((~usable).sum()), 'imputed cell')} with no {cells.name!r} took the "
-            "average of the same stratum's cases."
-        )
-    return {"logit": logit, "probit": ndtri, "identity": np.asarray}[link](values), notes
 
 
 def _refuse_repeated_cells(design: Design, indicator: str) -> None:

@@ -1,5 +1,6 @@
 """Read one factor of a formula from a table, as numbers or as categories."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from bayesprov.data.messages import listed, refuse, warn
 from bayesprov.data.spelling import ZERO_PADDED, as_number, as_text, folded
 from bayesprov.data.terms import Factor
 from bayesprov.errors import DataError
+
+_MEASUREMENT = re.compile(r"[-(]?[$\u00a3\u00a5\u20ac]? ?-?\d[\d.,]*[-)]? ?(?P<unit>\D*)")
 
 
 def learn_categories(
@@ -65,9 +68,18 @@ def _holds_categories(cells: pd.Series) -> bool:
             f"Covariate {cells.name!r} holds dates or durations. Turn it into a number, such as "
             f"days or years, or use C({cells.name}) for a few periods."
         )
+    texts = set(map(as_text, cells.unique().tolist()))
     if np.isnan(each_cell(cells, as_number)).mean() > 0.5:
-        return True
-    return any(ZERO_PADDED.match(as_text(value)) for value in cells.unique())
+        # Many values that differ only in their number, such as $12 or 80 kg, are measurements.
+        units = {match and match["unit"] for match in map(_MEASUREMENT.fullmatch, texts)}
+        return len(texts) <= 12 or len(units) > 1 or None in units
+    padded = sorted(filter(ZERO_PADDED.match, texts))
+    if padded and len(set(map(len, texts))) > 1:
+        raise DataError(
+            f"Covariate {cells.name!r} has leading zeros in {listed(padded)}, so it may hold codes "
+            f"or numbers. Write C({cells.name}) for categories or I({cells.name}) for numbers."
+        )
+    return bool(padded)
 
 
 def _cells(factor: Factor, columns: Columns, learned: Learned) -> pd.Series:

@@ -47,7 +47,7 @@ def warn_of_separation(
             never = np.flatnonzero(np.bincount(codes, weights, len(labels)) == 0)
             if len(never):
                 cases = np.bincount(codes, design.trials, len(labels))
-                found += [f"{name} = {labels[at]}" for at in never if cases[at]]
+                found += [f"{name} = {labels[at]}" for at in never.tolist() if cases[at]]
         if found:
             warn(
                 f"These categories have {problem}, so their estimates rest on the prior: "

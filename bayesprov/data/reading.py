@@ -7,7 +7,9 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 
 import pandas as pd
@@ -140,7 +142,9 @@ def _read_text(
     headers, cells, sep, sample = read_delimited(file, encoding, sep, skiprows, typing.na_values)
     style = number_style((cell for row in sample for cell in row), typing.decimal, sep)
     # Each column's text is let go as soon as it has been converted.
-    columns = [typing.column(header, cells.pop(0), style) for header in headers]
+    texts = (cells.pop(0) for _ in headers)
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        columns = list(pool.map(typing.column, headers, texts, repeat(style)))
     pa.default_memory_pool().release_unused()
     return assembled(headers, columns)
 

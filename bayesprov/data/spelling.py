@@ -33,6 +33,8 @@ _TO_PLAIN = {decimal: str.maketrans(decimal, ".", marks) for decimal, marks in _
 
 def as_text(value: Any) -> str:
     """Return a value as text without stray spaces. A whole float is spelled as an integer."""
+    if type(value) is str and value.isascii() and value.isalnum():
+        return value  # most ids
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
     return " ".join(unicodedata.normalize("NFC", str(value)).replace("\0", "").split())

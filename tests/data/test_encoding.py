@@ -171,7 +171,7 @@ def test_identity_takes_numbers_or_a_yes_and_no():
         (lambda t: t.replace({"C": "TOTAL"}), {}, "sum of providers"),
         (lambda t: t.assign(risk=t.risk * 100), {"expected": "risk"}, "percentages"),
         (lambda t: t.assign(risk=t.risk.round()), {"expected": "risk"}, "between 0 and 1"),
-        (lambda t: t.assign(race=t.index.astype("str") + "x"), {}, "looks like an id"),
+        (lambda t: t.assign(race="P" + t.index.astype("str")), {}, "looks like an id"),
         (lambda t: t.assign(sex=t.index), {}, "limit on strata"),
         (lambda t: t.to_dict(), {}, "pandas DataFrame"),
         (None, {"levels": ["hospital", "doctor", "a", "b"]}, "limit is 3"),

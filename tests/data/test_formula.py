@@ -234,3 +234,16 @@ def test_numbers_as_text_are_numbers_and_padded_codes_are_categories(table):
     as_text.loc[5, "age"] = "about 70"
     with pytest.raises(DataError, match=r"'about 70' \(row 5\)"):
         matrix_of(as_text, "age")
+
+
+@pytest.mark.parametrize("spelling", ["${}", "{} kg", "{},5"])
+def test_measurements_with_units_are_not_taken_for_categories(table, spelling):
+    with pytest.raises(DataError, match="'age' is not a finite number"):
+        matrix_of(table.assign(age=(table.age // 3).astype(int).map(spelling.format)), "age")
+
+
+def test_a_stray_leading_zero_is_not_taken_for_a_code(table):
+    padded = table.assign(stays=table.stays.astype("str").replace("3", "03"))
+    with pytest.raises(DataError, match="codes or numbers"):
+        matrix_of(padded, "stays")
+    assert_array_equal(matrix_of(padded, "I(stays)"), table[["stays"]])
