@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from bayesprov.errors import DataError
 from bayesprov.plots.composite_parts import short
-from bayesprov.plots.style import BLUE, GREY, VERMILION
+from bayesprov.plots.style import BLUE, GREY, INK, VERMILION
 from bayesprov.results.flags import BETTER, NO_DIFFERENT, TOO_FEW, WORSE
 from bayesprov.results.labels import positions_of
 from bayesprov.results.provider_fit import ProviderFit
@@ -53,6 +53,12 @@ def draw_intervals(axes: Axes, place: Any, rows: pd.DataFrame, providers: int, *
         place, rows["lower"], rows["upper"], look["color"], lw=width, alpha=0.7, rasterized=dense
     )
     axes.plot(place, rows["mean"], "o", ms=marker_size(providers), mew=0, rasterized=dense, **look)
+
+
+def join_if_dense(axes: Axes, means: pd.Series) -> None:
+    """Draw a line through the means where the intervals merge, and would hide their own points."""
+    if len(means) > DENSE:
+        axes.plot(np.arange(1, len(means) + 1), means, color=INK, lw=1.2)
 
 
 def log_cases_axis(axes: Axes, label: str) -> None:

@@ -40,6 +40,7 @@ def caterpillar(
         if (chosen := table["flag"] == flag).any():
             look = {"color": colour, "label": f"{flag.capitalize()} ({chosen.sum():,})"}
             card_parts.draw_intervals(axes, place[chosen], table[chosen], len(table), **look)
+    card_parts.join_if_dense(axes, table["mean"])
     if method == "indirect":
         average = (
             table["mean"] - table["difference"] if additive else table["mean"] / table["ratio"]

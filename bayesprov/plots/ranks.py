@@ -42,8 +42,7 @@ def ranks(
         if chosen.any():
             look = {"color": colour, "label": f"{text} ({chosen.sum():,})"}
             card_parts.draw_intervals(axes, place[chosen], table[chosen], count, **look)
-    if count > card_parts.DENSE:  # the intervals merge, and would hide their own points
-        axes.plot(place, table["mean"], color=INK, lw=1.2, label="Expected rank")
+    card_parts.join_if_dense(axes, table["mean"])
     axes.axhline(middle, color=INK, lw=1, ls="--", label="Middle rank")
     label_providers(axes, table["name"], level, "expected rank")
     axes.set_ylabel(table["direction"][0].capitalize())

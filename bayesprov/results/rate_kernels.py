@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from bayesprov.data.design import Floats, Integers
 from bayesprov.sampling.kernels.compiled import kernel, scalar
 from bayesprov.sampling.kernels.elementary import decay
@@ -87,17 +89,36 @@ def _stencil(x: float, origin: float, points: int) -> tuple[int, tuple[float, ..
     )
 
 
-@kernel
 def spread_on_grid(
     grid: Floats, origin: float, values: Floats, weights: Floats, stratum: Integers
 ) -> None:
     """Share each row's weight among grid points, by stratum and draw, keeping six moments."""
+    draws = values.shape[1]
+    _spread(
+        grid, origin, values, weights, stratum, np.empty(draws, np.uint64), np.empty((6, draws))
+    )
+
+
+@kernel
+def _spread(
+    grid: Floats,
+    origin: float,
+    values: Floats,
+    weights: Floats,
+    stratum: Integers,
+    starts: Integers,
+    work: Floats,
+) -> None:
     for row in range(len(values)):
-        for draw in range(values.shape[1]):
-            start, shares = _stencil(values[row, draw], origin, grid.shape[2])
-            near, weight = grid[stratum[row], draw, start:], weights[row]
+        value, weight, own = values[row], weights[row], grid[stratum[row]]
+        # The shares vectorise only if they are found apart from the scattered additions.
+        for draw in range(len(value)):
+            starts[draw], shares = _stencil(value[draw], origin, grid.shape[2])
             for point in range(6):
-                near[point] += weight * shares[point]
+                work[point, draw] = weight * shares[point]
+        for draw in range(len(value)):
+            for point in range(6):
+                own[draw, starts[draw] + np.uint64(point)] += work[point, draw]
 
 
 @kernel

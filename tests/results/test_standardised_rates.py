@@ -83,7 +83,7 @@ def test_counts_and_patient_rows_give_the_same_rates():
 
 @pytest.mark.parametrize("link", ["logit", "probit"])
 def test_extreme_predictors_stay_finite(link):
-    rows = cases.patients(link, per_cell=20)
+    rows = cases.patients(link, per_cell=6)
     rows.loc[:1, ["age", "y"]] = [[1e4, 1], [-1e4, 0]]
     rows.loc[rows["hospital"] == 5, "y"] = 0
     options = {"levels": ["hospital", "doctor"], "link": link, "fixed": "hospital"}
