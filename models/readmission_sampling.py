@@ -46,7 +46,9 @@ def main() -> None:
 
     if arguments.diabetes:
         stays = bp.datasets.diabetes(arguments.diabetes)
-        stays = stays[stays["gender"].isin(["Female", "Male"]) & (stays["age"] != "[0-10)")]
+        # Ages come in decades. The three stays of unknown gender would separate the outcomes.
+        adult = ~stays["age"].isin(["[0-10)", "[10-20)"])
+        stays = stays[adult & stays["gender"].isin(["Female", "Male"])]
         candidates, ids = DIABETES_CANDIDATES, {"patient": "patient_nbr", "order": "encounter_id"}
     else:
         stays, truth = bp.simulate.discharges(arguments.patients, seed=seed)

@@ -119,9 +119,8 @@ def build_cohort(
         raise DataError(
             "`merge_hours` must be shorter than `within_days`, or nobody is readmitted."
         )
-    episodes = Episodes.of(
-        *(column(frame, name) for name in (patient, admitted, discharged)), merge
-    )
+    times = column(frame, admitted), column(frame, discharged)
+    episodes = Episodes.of(column(frame, patient), *times, merge)
     end = _end_of_follow_up(follow_up_until, episodes)
 
     rules: dict[str, Booleans] = {"Still in hospital": np.isnat(episodes.discharged)}

@@ -30,7 +30,7 @@ def bootstrap_posterior(
     count = request.chains * each
     draws = _bootstrap(equations, solution, count, request.seed, request.progress) @ to_user_units.T
     draws = draws.reshape(request.chains, each, -1)
-    population = {"intercept": draws[..., :1]}
+    population: dict[str, Floats] = {"intercept": draws[..., :1]}
     if design.terms:
         population["coefficient"] = draws[..., 1:]
     # Independent draws have nothing to mix, and each counts in full.
@@ -50,7 +50,7 @@ def _bootstrap(
     equations: Equations, solution: Floats, draws: int, seed: int, progress: bool | None
 ) -> Floats:
     solver, patients = WeightedSolver(equations, solution), len(equations.weights)
-    batches, finished = parts(draws, int(np.clip(_MOST_WEIGHTS // patients, 8, 64))), []
+    batches, finished = parts(draws, int(np.clip(_MOST_WEIGHTS // patients, 8, 128))), []
 
     def solve_batch(batch: slice) -> Floats:
         # Exponential weights are Dirichlet up to their sum, which does not move the solution.

@@ -4,9 +4,10 @@ from itertools import cycle
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from bayesprov.errors import DataError
+from bayesprov.plots.method_looks import MARKERS, method_looks
 from bayesprov.plots.style import GREY, SERIES, new_figure, styled
 
 _COLUMNS = ["predicted", "observed", "lower", "upper"]
@@ -34,17 +35,11 @@ def calibration(table: pd.DataFrame, *, by: str | None = None, rates: bool = Tru
         (0, 0), slope=1, color=GREY, linestyle="--", linewidth=1, label="Perfect calibration"
     )
     series = [("Risk groups", table)] if by is None else table.groupby(by, sort=False)
-    for (name, rows), colour, marker in zip(series, cycle(SERIES), cycle("os^Dv")):
-        axes.vlines(rows["predicted"], rows["lower"], rows["upper"], color=colour, linewidth=1)
-        axes.plot(
-            rows["predicted"],
-            rows["observed"],
-            color=colour,
-            marker=marker,
-            markersize=4.5,
-            linewidth=1,
-            label=str(name),
-        )
+    looks = method_looks() if by == "method" else {}
+    for (name, rows), colour, marker in zip(series, cycle(SERIES), cycle(MARKERS)):
+        look = looks.get(str(name), {"label": str(name), "color": colour, "marker": marker})
+        axes.vlines(rows["predicted"], rows["lower"], rows["upper"], look["color"], linewidth=1)
+        axes.plot(rows["predicted"], rows["observed"], markersize=4.5, linewidth=1, **look)
     low, high = table[_COLUMNS].min(axis=None), table[_COLUMNS].max(axis=None)
     margin = 0.05 * (high - low) or 0.05
     limits = (max(low - margin, 0) if rates else low - margin, high + margin)
@@ -53,8 +48,9 @@ def calibration(table: pd.DataFrame, *, by: str | None = None, rates: bool = Tru
     axes.set(xlabel=f"Predicted {what}", ylabel=f"Observed {what}, with its interval")
     if rates:
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_formatter(PercentFormatter(1))
+            axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+            axis.set_major_formatter(lambda rate, _: f"{100 * rate:g}%")
     axes.grid(True)
     axes.set_axisbelow(True)
-    axes.legend(loc="upper left")
+    axes.legend(loc="best")
     return figure

@@ -6,8 +6,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
 from bayesprov.arguments import one_of
+from bayesprov.data.messages import counted
 from bayesprov.errors import DataError
-from bayesprov.plots.style import SERIES, new_figure, styled
+from bayesprov.plots.method_looks import method_looks
+from bayesprov.plots.style import new_figure, styled
 
 if TYPE_CHECKING:
     from bayesprov.studies.learning_curves import LearningCurves
@@ -35,27 +37,24 @@ def learning_curve(curves: "LearningCurves", measure: str = "auc") -> Figure:
     measure
         One of `performance`'s, or ``"rate"``.
     """
-    from bayesprov.results.readmission_fit import METHODS
-
     one_of("measure", measure, _MEASURES)
     if not hasattr(curves, "curves"):
         raise DataError("Pass the result of bp.learning_curves.")
     table, (name, reading) = curves.curves(), _MEASURES[measure]
     figure = new_figure(7.0, 4.6)
     axes = figure.subplots()
-    for method, colour, marker in zip(METHODS, SERIES, "os^Dv", strict=False):
+    for method, look in method_looks().items():
         rows = table[(table["method"] == method) & (table["measure"] == measure)]
         if rows.empty:
             continue
         sizes, mean, sd = rows["patients"], rows["mean"], rows["sd"]
-        label = METHODS[method].label + (" (no solution)" if mean.isna().all() else "")
-        # Under independence GEE lies on the curve of all discharges, which must show through.
-        look = {"linestyle": "--", "fillstyle": "none"} if METHODS[method].equations else {}
-        axes.plot(sizes, mean, color=colour, marker=marker, markersize=5, label=label, **look)
-        axes.fill_between(sizes, mean - sd, mean + sd, color=colour, alpha=0.12, linewidth=0)
+        if unsolved := int(mean.isna().sum()):
+            look["label"] += f" (no result at {counted(unsolved, 'size')})"
+        axes.plot(sizes, mean, markersize=5, **look)
+        axes.fill_between(sizes, mean - sd, mean + sd, color=look["color"], alpha=0.12, linewidth=0)
     axes.set(xlabel="Patients in the cohort, training and validation together", ylabel=name)
     axes.set_title(f"{name} in validation patients: {reading}")
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.grid(axis="y")
-    figure.legend(loc="outside lower center", ncols=2 if table["method"].nunique() == 4 else 3)
+    figure.legend(loc="outside lower center", ncols=2)
     return figure

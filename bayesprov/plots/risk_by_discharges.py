@@ -27,7 +27,15 @@ def risk_by_discharges(study: "ClusterSize") -> Figure:
     axes, sizes = figure.subplots(), risk["discharges"] / risk["patients"]
     axes.vlines(sizes, risk["lower"], risk["upper"], color=BLUE, linewidth=1.2)
     axes.hlines(risk["mean"], risk["fewest"], risk["most"], color=BLUE, linewidth=1, alpha=0.4)
-    axes.plot(sizes, risk["mean"], "o", color=BLUE, markersize=4.5, label="Rate, with its interval")
+    axes.plot(
+        sizes,
+        risk["mean"],
+        "o",
+        color=BLUE,
+        markersize=4.5,
+        clip_on=False,
+        label="Rate, with its interval",
+    )
     looks = zip(study.rates.itertuples(), (INK, ORANGE, GREEN), ("--", "-.", ":"), strict=True)
     for rate, colour, dashes in looks:
         label = f"For {rate.question}: {rate.mean:.1%}"

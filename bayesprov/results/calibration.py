@@ -39,9 +39,8 @@ def calibration_table(
     check_ci_prob(ci_prob)
     trials = np.ones(len(events)) if trials is None else trials
     cluster = np.arange(len(events)) if cluster is None else cluster
-    predicted, events, trials, cluster = (
-        v[trials > 0] for v in (predicted, events, trials, cluster)
-    )
+    used = trials > 0
+    predicted, events, trials, cluster = predicted[used], events[used], trials[used], cluster[used]
     group = _equal_groups(predicted, trials, whole("groups", groups, 1))
     cases, total = np.bincount(group, trials), np.bincount(group, events)
     observed = total / cases

@@ -31,8 +31,10 @@ def integrated_risk(predictor: Floats, sd: Floats, outcome: Floats, starts: Inte
     # which is at least this, and under the logistic curve's own width.
     steps = 1 / np.sqrt(1 + widest**2 * (earlier / 4 + 0.5))
     sides = np.ceil((_REACH + np.minimum(widest * earlier, _FARTHEST_SHIFT)) / steps).astype(int)
-    work = np.empty((2, 2 * sides.max() + 1, len(sd)))
-    _integrate(odds_against, sd, outcome, starts, steps, sides, *work, np.empty(len(sd)), risk)
+    belief, factor = np.empty((2, 2 * sides.max() + 1, len(sd)))
+    _integrate(
+        odds_against, sd, outcome, starts, steps, sides, belief, factor, np.empty(len(sd)), risk
+    )
     return risk
 
 

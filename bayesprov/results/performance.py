@@ -10,7 +10,7 @@ from bayesprov.data.design import Floats, Integers
 from bayesprov.data.stays import Sample, Stays
 from bayesprov.errors import DataError
 from bayesprov.results.calibration import calibration_table
-from bayesprov.results.estimates import tabulate
+from bayesprov.results.estimates import estimates
 from bayesprov.results.fit import Fit
 from bayesprov.results.prediction import Predictor, read_outcome
 from bayesprov.results.risk_measures import MEASURES, RANGES, risk_measures
@@ -60,16 +60,16 @@ class Validation:
         """
         batches = parts(self.predictor.draws, int(np.clip(_MOST_RISKS // len(self.outcome), 8, 64)))
         draws = np.vstack(on_threads(lambda batch: self._resampled(batch, seed), batches))
-        rows = []
-        for measure, centre, values in zip(MEASURES, self.measures(), draws.T, strict=True):
+        centres, rows = self.measures(), []
+        for at, centre in enumerate(centres):
+            values = draws[:, at]
             if np.isnan(values).mean() <= _MOST_UNDEFINED:
                 values = values[~np.isnan(values)]
-            row = tabulate(
-                pd.DataFrame({"measure": [measure]}), values - values.mean() + centre, ci_prob
-            )
-            row[["lower", "upper"]] = row[["lower", "upper"]].clip(*RANGES[measure])
-            rows.append(row.assign(mean=centre))
-        return pd.concat(rows, ignore_index=True)
+            rows.append(estimates(values - values.mean() + centre, ci_prob))
+        table = pd.concat(rows, ignore_index=True).assign(mean=centres)
+        lowest, highest = np.array(list(RANGES.values())).T
+        table.insert(0, "measure", list(MEASURES))
+        return table.assign(**{end: table[end].clip(lowest, highest) for end in ("lower", "upper")})
 
     def _resampled(self, draws: slice, seed: int) -> Floats:
         # The last number keeps these weights apart from a bootstrap fit's under the same seed.

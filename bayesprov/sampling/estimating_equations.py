@@ -128,7 +128,7 @@ class Equations:
         """Return minus the equations' derivative, or its expectation under the model."""
         predictor = self.matrix @ coefficients
         sd = 1 / (2 * np.cosh(predictor / 2))
-        curvature, between = sd**2, 0.0
+        curvature, between = sd**2, np.zeros(())
         if self.correlation:
             residuals = self.pearson_residuals(predictor)
             if not expected:

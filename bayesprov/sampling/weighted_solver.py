@@ -21,7 +21,7 @@ from bayesprov.sampling.working_correlation import REMEDY
 TOLERANCE = 1e-4  # of the last step, which is then taken
 _CLOSE = 5e-4
 _MOST_BROYDEN_STEPS = 25
-_BLOCK_ROWS = 512  # a block's linear predictors stay in the processor's cache
+_BLOCK_ROWS = 2048  # a block's linear predictors stay in the processor's cache
 
 
 class WeightedSolver:

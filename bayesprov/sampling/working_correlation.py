@@ -84,17 +84,18 @@ def _self_consistent(path: _Path) -> float:
     """Follow the moment estimate from 0 to the first correlation that reproduces itself."""
     lowest, highest = 0.99 * lowest_correlation(path.equations), 0.99
     here, excess = 0.0, path.excess_at(0.0)
-    while lowest < here < highest and here + excess < 1:
+    while lowest < here < highest:
         move = np.copysign(np.clip(1.5 * abs(excess), _SHORTEST_MOVE, _LONGEST_MOVE), excess)
         there = float(np.clip(here + move, lowest, highest))
-        excess_there = path.excess_at(there)
+        try:
+            excess_there = path.excess_at(there)
+        except NoSolutionError:
+            break
         if excess * excess_there <= 0:
             return float(brentq(path.excess_at, here, there, xtol=1e-9))
         here, excess = there, excess_there
-    side = "higher" if excess > 0 else "lower"
     raise NoSolutionError(
         "The exchangeable estimating equations have no solution: at each working correlation from "
-        f"0 to {here:.3g}, the residuals' correlation came out {side} still, and at last "
-        f"{here + excess:.3g}, which is impossible with up to {path.equations.sizes.max()} stays "
-        f"a patient. {REMEDY}"
+        f"0 to {here:.3g}, beyond which they break down, the residuals' correlation "
+        f"came out {'higher' if excess > 0 else 'lower'} still. {REMEDY}"
     )

@@ -60,7 +60,7 @@ def _branches(node: _Node, penalties: Floats) -> list[_Node]:
     solved = np.linalg.solve(covariance[own][:, own], np.column_stack([estimates[own], between]))
     keep = _Node(cost + penalties[chosen], kept, owner[rest], estimates[rest], within)
     leave = _Node(
-        cost + estimates[own] @ solved[:, 0],
+        cost + float(estimates[own] @ solved[:, 0]),
         kept & (np.arange(len(kept)) != chosen),
         owner[rest],
         estimates[rest] - solved[:, 0] @ between,

@@ -90,7 +90,7 @@ def cluster_size(
     if sizes.min() == sizes.max():
         raise DataError(f"Every patient has the same number of discharges, {sizes[0]}.")
     first = np.bincount(stays.patient, readmitted * stays.first)
-    partners = {"readmissions": events, "readmission rate": events / sizes}
+    partners: dict[str, Floats] = {"readmissions": events, "readmission rate": events / sizes}
     for name, fit in fits.items():
         risks = fit.mean_risk(frame)
         partners[f"predicted risk, {name}"] = np.bincount(stays.patient, risks) / sizes

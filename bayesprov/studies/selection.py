@@ -188,8 +188,8 @@ def _uncollapsed(robust: Floats, modelled: Floats) -> Floats:
     """
     root = np.linalg.cholesky(modelled)
     ratios, directions = np.linalg.eigh(np.linalg.solve(root, np.linalg.solve(root, robust).T))
-    directions = root @ directions
-    return directions * np.where(ratios < 0.5, 1, ratios) @ directions.T
+    axes = root @ directions
+    return axes * np.where(ratios < 0.5, 1, ratios) @ axes.T
 
 
 def _p_value(term: int, estimates: Floats, covariance: Floats, owner: Integers) -> float:

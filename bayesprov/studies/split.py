@@ -75,7 +75,7 @@ def baseline_table(
             f"{len(both):,} patients are in both halves: {listed(ids.ids[both])}. Split by "
             "patient, with bp.split_patients."
         )
-    stays, rows = Stays.of(frame, patient, order), []
+    stays, rows = Stays.of(frame, patient, order), list[dict[str, Any]]()
     for name in variables:
         used = (stays.weights(sample) > 0) & ~missing_mask(frame[name])
         if in_training[used].all() or not in_training[used].any():

@@ -40,6 +40,6 @@ def test_calibration_has_a_series_for_each_method(stays):
         stays, "readmitted ~ x1", methods=["gee", "cwgee"], **COLUMNS
     ).calibration()
     expected = table.query("method == 'cwgee'")[["predicted", "observed"]].to_numpy()
-    assert (drawn(bp.plots.calibration(table), "cwgee") == expected).all()
+    assert (drawn(bp.plots.calibration(table), "Cluster-weighted GEE") == expected).all()
     with pytest.raises(bp.DataError, match="Pass the table"):
         bp.plots.calibration(stays)

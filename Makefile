@@ -1,0 +1,34 @@
+# Every target sets up the virtual environment that it needs.
+PYTHON ?= $(shell for name in python3 python3.12 python3.13 python3.14; do \
+	$$name -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null && echo $$name && break; done)
+BIN := .venv/bin
+READY := .venv/.installed
+
+.PHONY: demo test lint calibration benchmark constraints
+
+demo: $(READY)
+	$(BIN)/bayesprov demo
+
+test: $(READY)
+	$(BIN)/python -m pytest -q -n 2
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+calibration: $(READY)
+	$(BIN)/python -m pytest -q -m slow
+
+benchmark: $(READY)
+	$(BIN)/python -m benchmarks.sampler
+	$(BIN)/python benchmarks/gee.py
+
+$(READY): pyproject.toml constraints.txt
+	@test -n "$(PYTHON)" || { echo "bayesprov needs Python 3.12 or newer. Name it with PYTHON=."; exit 1; }
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q -c constraints.txt -e ".[dev]"
+	touch $@
+
+constraints:
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
