@@ -73,7 +73,7 @@ class Validation:
 
     def _resampled(self, draws: slice, seed: int) -> Floats:
         # The last number keeps these weights apart from a bootstrap fit's under the same seed.
-        rng, patients = np.random.default_rng([seed, draws.start, 1]), self.patient.max() + 1
+        rng, patients = np.random.default_rng([seed, draws.start, 1]), int(self.patient.max()) + 1
         measures = []
         for risk in self.predictor.risks(draws):
             weight = self.weight * rng.standard_exponential(patients)[self.patient]
