@@ -80,8 +80,11 @@ def test_performance_is_that_of_the_predictions(fits, halves, method):
     assert fits[method].calibration(halves[1])["cases"].sum() == len(scored)
 
 
-def test_intervals_reflect_the_validation_patients_and_the_posterior(fits, halves):
-    fit, new = fits["gee"], halves[1]
+def test_intervals_reflect_the_validation_patients_and_the_posterior():
+    # Few training patients, so that leaving out the posterior would show plainly.
+    stays, _ = bp.simulate.discharges(1500, covariates=[0.7], intercept=-1, seed=1)
+    training, new = bp.split_patients(stays, patient="patient", training=0.15, seed=1)
+    fit = bp.ReadmissionModel(training, "readmitted ~ x1", **COLUMNS).fit(seed=1)
     errors = (fit.predict(new)["mean"] - new["readmitted"]) ** 2
     by_patient = (errors - errors.mean()).groupby(new["patient"]).sum()
     certain = fit.idata.map_over_datasets(
@@ -95,7 +98,7 @@ def test_intervals_reflect_the_validation_patients_and_the_posterior(fits, halve
     posterior = np.std(risks.mean(axis=1) / (risks * (1 - risks)).mean())
     both = fit.performance(new).set_index("measure")["sd"]["calibration_intercept"]
     assert both == pytest.approx(np.hypot(sampling["calibration_intercept"], posterior), rel=0.1)
-    assert both > 1.15 * sampling["calibration_intercept"]
+    assert both > 1.3 * sampling["calibration_intercept"]
 
 
 def test_each_patient_can_count_once(fits, halves):
