@@ -26,7 +26,7 @@ def effect_by_volume(
     """
     table = card_parts.table_for(fit, "rates", level, stratum).query("cases > 0")
     if table.empty:
-        raise DataError(f"The stratum {stratum!r} has no cases.")
+        raise DataError(f"The stratum {str(stratum)!r} has no cases.")
     level, additive = fit.level_named(level), fit.about.link == "identity"
     cases, expected = table["cases"].to_numpy(), (table["cases"] * table["expected"]).to_numpy()
     shrunken = table["difference" if additive else "ratio"].to_numpy()

@@ -10,9 +10,11 @@ from arviz_stats.base import array_stats
 from arviz_stats.utils import ELPDDataLOO, ELPDDataLOOSubsample
 
 from bayesprov.data.design import Floats, Integers
+from bayesprov.errors import DataError
 from bayesprov.results.row_blocks import Rows
 from bayesprov.results.row_likelihood import by_row, log_likelihood
 
+_FEWEST_DRAWS = 100
 _SCOPE = "\nOne row is left out at a time. This says nothing about new providers."
 
 
@@ -32,6 +34,8 @@ def leave_rows_out(rows: Rows, max_rows: int) -> Any:
     """Return ArviZ's result. Past `max_rows`, smooth a sample and correct the rest by it."""
     informative, draws = np.flatnonzero(rows.trials > 0), rows.hierarchy.draws
     count = len(informative)
+    if draws < _FEWEST_DRAWS:
+        raise DataError(f"LOO needs at least {_FEWEST_DRAWS} draws, not {draws}. Fit with more.")
 
     def smoothed(chosen: Integers) -> Floats:
         return np.transpose(array_stats.loo(log_likelihood(rows, chosen)[:, None]))

@@ -60,12 +60,12 @@ class Census:
 
     def __init__(self, rows: Rows, draws: slice) -> None:
         self.rows, self.link = rows, rows.hierarchy.link
-        self.cases = rows.hierarchy.levels[0].cases.sum(axis=0)
+        self.cases = np.bincount(rows.stratum, rows.population_weights)
         self.grid = np.ones(1) if self.link == "identity" else _GRID
         self.sums = np.zeros((len(self.cases), draws.stop - draws.start, len(self.grid)))
 
     def add(self, block: slice, predictors: Floats) -> None:
-        trials, stratum = self.rows.trials[block], self.rows.stratum[block]
+        trials, stratum = self.rows.population_weights[block], self.rows.stratum[block]
         if self.link == "identity":
             add_up(self.sums[..., 0], predictors, trials, stratum)
         else:
@@ -74,7 +74,7 @@ class Census:
     def population(self) -> Population:
         used = np.flatnonzero(self.sums.any(axis=(0, 1)))
         span = slice(used[0], used[-1] + 1)
-        weights = self.sums[..., span] / np.maximum(self.cases, 1)[:, None, None]
+        weights = self.sums[..., span] / self.cases[:, None, None]
         return Population(self.link, self.grid[span], weights.transpose(1, 0, 2))
 
 

@@ -24,6 +24,10 @@ class Rows:
         self.design, self.hierarchy = design, hierarchy
         self.stratum = design.stratum.astype(np.int64)
         self.trials = np.array(design.trials, float)
+        # A stratum with no cases at all is stood for by its empty cells.
+        self.population_weights = (
+            self.trials + (np.bincount(self.stratum, self.trials) == 0)[self.stratum]
+        )
         self.cell = [
             design.unit_at(depth).astype(np.int64) * len(design.strata) + self.stratum
             for depth in range(len(design.levels))

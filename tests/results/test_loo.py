@@ -57,6 +57,11 @@ def test_one_row_a_provider_draws_a_warning():
         assert fit_of("counts").loo().warning
 
 
+def test_too_few_draws_are_refused():
+    with pytest.raises(bp.DataError, match="at least 100 draws"):
+        fit_of("logit", 10).loo()
+
+
 def test_no_value_is_held_for_every_row_and_draw(monkeypatch):
     monkeypatch.setattr("bayesprov.results.threads.cpu_count", lambda: 2)
     fit_of("logit").provider_draws()  # compiles the kernels

@@ -60,8 +60,12 @@ def test_results_do_not_depend_on_the_cores(monkeypatch):
 
 
 def simulated_cards(seed, sds):
-    """Return each level's tables beside the truth, for 30 hospitals of 4 doctors."""
+    """Return each level's tables beside the truth, for 30 hospitals of 4 doctors.
+
+    Without `sds` they are drawn from their prior, under which coverage should be exact.
+    """
     rng = np.random.default_rng(seed)
+    sds = np.abs(rng.normal(size=2)) if sds is None else sds
     doctor = np.repeat(np.arange(120), rng.integers(10, 70, 120))
     outer, inner = rng.normal(0, sds[0], 30)[np.arange(120) // 4], rng.normal(0, sds[1], 120)
     risk = rng.normal(rng.normal(-1.2, 0.3, 120)[doctor], 0.7)
@@ -102,15 +106,14 @@ def study(replicates, sds):
     ).groupby("level")
 
 
-@pytest.mark.parametrize("replicates", [10, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("replicates", [10, pytest.param(600, marks=pytest.mark.slow)])
 def test_intervals_cover_as_stated(replicates):
-    shares = study(replicates, (0.4, 0.4))
+    shares = study(replicates, None)
     miss, error = shares.mean() - 0.95, shares.sem()
     print(shares.mean(), error)
-    # Fixed true SDs are not draws from the prior, which leaves up to a point either way.
-    assert (miss.abs() < 3 * error + 0.01)[["ratio", "direct"]].all(axis=None)
+    assert (miss.abs() < 3 * error)[["ratio", "direct"]].all(axis=None)
     # Rank intervals include both whole-number ends, so they cover more.
-    assert miss["rank"].between(-3 * error["rank"] - 0.01, 0.04).all()
+    assert miss["rank"].between(-3 * error["rank"], 0.04).all()
 
 
 @pytest.mark.parametrize("replicates", [5, pytest.param(200, marks=pytest.mark.slow)])

@@ -56,6 +56,16 @@ def test_empty_and_hidden_cells():
     assert np.isfinite(table[["mean", "sd", "expected", "ratio"]]).all(axis=None)
 
 
+@pytest.mark.filterwarnings("ignore::bayesprov.DataWarning")
+def test_a_stratum_with_no_cases_claims_no_certainty():
+    table = cases.counts(strata=2, facilities=6)
+    table.loc[table["indicator"] == 1, ["events", "eligible"]] = 0
+    fit = short_fit(cases.count_model(table))
+    own = cases.INVERSE_LINK["logit"](BruteForce(fit).predictor[:, 1::2])
+    assert_allclose(fit.rates(method="direct")["sd"][1::2], own.std(axis=0, ddof=1), rtol=1e-5)
+    assert fit.rates()["mean"][1::2].isna().all()
+
+
 @pytest.mark.parametrize("link", ["logit", "probit"])
 def test_variation_among_doctors_does_not_raise_every_hospital(link):
     rows, _ = bp.simulate.visits(
