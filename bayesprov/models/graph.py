@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.model.transform.optimization import freeze_dims_and_data
 
 from bayesprov.data.design import Design, Integers
 from bayesprov.models.graph_effects import add_cholesky, add_effects, add_other
@@ -32,7 +33,8 @@ def build_graph(specification: Specification) -> pm.Model:
         identity = design.link == "identity"
         residual_sd = pm.HalfNormal("residual_sd", scales.outcome_sd) if identity else None
         add_outcome(design, predictor, residual_sd)
-    return model
+    # Constant shapes compile to quicker code, and PyTensor mis-shapes a variable one of length 1.
+    return freeze_dims_and_data(model)
 
 
 def _add_regression(specification: Specification) -> tuple[Any, Any]:

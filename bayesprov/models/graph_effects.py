@@ -8,7 +8,6 @@ import pymc as pm
 import pytensor.tensor as pt
 from numpy.random import Generator
 from pymc.distributions.shape_utils import change_dist_size
-from pymc.distributions.transforms import Interval
 from pymc.logprob.transforms import Transform
 from scipy.special import betaln, gammaln, multigammaln
 from scipy.stats import invwishart
@@ -23,7 +22,7 @@ def add_other(name: str, prior: ScalarPrior, dim: str) -> Any:
     """Repeat the user's own distribution along a dimension."""
     model = pm.modelcontext(None)
     repeated = change_dist_size(prior.other, (len(model.coords[dim]),))
-    return model.register_rv(repeated, name, dims=dim)
+    return model.register_rv(repeated, name, dims=(dim,))
 
 
 def add_cholesky(level: RandomLevel, strata: int) -> Any:
@@ -81,7 +80,7 @@ def _add_partial_correlations(level: RandomLevel, strata: int) -> Any:
         random=partial(_partials_draw, strata, eta),
         support_point=lambda _rv, _size, zeros: zeros,
         signature="(p)->(p)",
-        default_transform=Interval(-1.0, 1.0),
+        default_transform=_Tanh(),
         dims="pair",
     )
 
@@ -109,6 +108,19 @@ def _partials_draw(
         return 2 * rng.beta(shape, shape, (*size, len(column))) - 1
     covariance = invwishart.rvs(strata + 1, np.eye(strata), int(np.prod(size)), random_state=rng)
     return partial_correlations(np.linalg.cholesky(covariance)).reshape(*size, len(column))
+
+
+class _Tanh(Transform):
+    name, ndim_supp = "tanh", 1
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return pt.arctanh(value)
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return pt.tanh(value)
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return -2 * pt.log(pt.cosh(value)).sum(axis=-1)
 
 
 class _Whiten(Transform):

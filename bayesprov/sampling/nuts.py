@@ -62,7 +62,7 @@ def sample_nuts(
                     with suppress(TimeoutError):
                         whole = sampler.wait(timeout=0.02)
                 if whole is None:
-                    sampler.pause()  # until the next wait
+                    sampler.pause()
                 trace = (sampler.inspect() if whole is None else whole).isel(draw=slice(length))
                 population = {name: trace.posterior[name].to_numpy() for name in population_names}
                 diagnosis = diagnose(population, stop_early=not last)

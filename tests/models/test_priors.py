@@ -1,0 +1,70 @@
+import numpy as np
+import pymc as pm
+import pytest
+from scipy import stats
+
+import bayesprov as bp
+from tests.cases import count_model, counts, patient_model
+
+
+def prior_draws(model, name, draws=4000):
+    return pm.draw(model.pymc[name], draws, random_seed=1, mode="FAST_COMPILE")
+
+
+def test_every_correlation_is_uniform_under_the_default():
+    for pair in prior_draws(count_model(counts(4)), "correlation_facility").T:
+        assert stats.kstest(pair, stats.uniform(-1, 2).cdf).pvalue > 0.001 / 6
+
+
+def test_lkj_margins_are_beta():
+    model = count_model(counts(4), priors=bp.Priors(covariance=bp.LKJ(2)))
+    for pair in prior_draws(model, "correlation_facility").T:
+        assert stats.kstest(pair, stats.beta(3, 3, -1, 2).cdf).pvalue > 0.001 / 6
+
+
+def test_shwartz_r_is_the_inverse_scale_as_in_bugs():
+    model = count_model(counts(3), priors=bp.Priors.shwartz())
+    variables = [model.pymc["sd_facility"], model.pymc["correlation_facility"]]
+    sd, pairs = pm.draw(variables, 4000, random_seed=1, mode="FAST_COMPILE")
+    correlation = np.ones((len(sd), 3, 3))
+    correlation[:, [0, 0, 1], [1, 2, 2]] = correlation[:, [1, 2, 2], [0, 0, 1]] = pairs
+    precision = np.linalg.inv(correlation * sd[:, :, None] * sd[:, None, :])
+    wanted = 3 * np.linalg.inv(0.005 * (np.eye(3) + 1))
+    assert (abs(precision.mean(0) - wanted) < 4 * precision.std(0) / np.sqrt(len(sd))).all()
+    assert model.specification.intercept.scale**-2 == pytest.approx(0.0001)
+
+
+def test_normal_pymc_priors_stay_on_the_tuned_sampler():
+    priors = bp.Priors(intercept=pm.Normal.dist(-1, 0.01), sd=pm.HalfNormal.dist(0.5))
+    fit = count_model(counts(1), priors=priors).fit(seed=1)
+    assert fit.about.sampler == "tuned"
+    assert fit.about.priors["facility SD"] == "HalfNormal(0.5)"
+    assert fit.draws("intercept").mean() == pytest.approx(-1, abs=0.02)
+
+
+def test_priors_by_term_reach_their_own_term():
+    fit = patient_model(priors=bp.Priors(coefficient={"urgent": 1e-3})).fit(seed=1)
+    spread = fit.coefficients().set_index("term")["sd"]
+    assert spread["urgent"] == pytest.approx(2e-3, rel=0.1)  # its SD is about a half
+    assert spread["age"] > 0.01
+
+
+@pytest.mark.parametrize(
+    ("priors", "message"),
+    [
+        (lambda: bp.Priors(sd={"ward": 1}), "matches nothing"),
+        (lambda: bp.Priors(coefficient=1), "matches nothing"),
+        (lambda: bp.Priors(sd=1, covariance=bp.Wishart(3, 1)), "matches nothing"),
+        (lambda: bp.Priors(covariance=bp.Wishart(1, 1)), "must exceed"),
+        (lambda: bp.Priors(covariance=bp.Wishart(4, np.eye(2))), "shape"),
+        (lambda: bp.Priors(covariance=bp.Wishart(4, (1, 2))), "positive definite"),
+        (lambda: bp.Priors(covariance="lkj"), "covariance prior must be"),
+        (lambda: bp.Priors(covariance=bp.LKJ(0)), "positive number"),
+        (lambda: bp.Priors(intercept=-1), "positive number"),
+        (lambda: bp.Priors(intercept="wide"), "PyMC distribution"),
+        (lambda: bp.Priors(sd=pm.Normal.dist()), "negative values"),
+    ],
+)
+def test_unusable_priors_are_refused(priors, message):
+    with pytest.raises(bp.DataError, match=message):
+        count_model(counts(3), priors=priors())

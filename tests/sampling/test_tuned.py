@@ -1,0 +1,115 @@
+"""Running chains: seeds, lengths, thinning, convergence and interruption."""
+
+import _thread
+import os
+import pickle
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import bayesprov as bp
+from bayesprov.sampling import convergence, draws, tuned
+from bayesprov.sampling.convergence import diagnose
+from bayesprov.sampling.tree_chain import TreeChain
+from tests.cases import count_model, counts, patient_model
+
+
+def test_a_seed_gives_the_same_draws_on_any_number_of_cores(monkeypatch):
+    model, fits = patient_model(), []
+    for cores in (1, 3):
+        monkeypatch.setattr(tuned, "cpu_count", lambda cores=cores: cores)
+        fits.append(model.fit(seed=5))
+    assert fits[0].idata.identical(fits[1].idata)
+    assert not fits[0].idata.identical(model.fit(seed=6).idata)
+
+
+def test_an_unseeded_fit_records_a_seed_that_repeats_it():
+    model = count_model(counts(1, trials=300))
+    fit = model.fit()
+    assert fit.idata.identical(model.fit(seed=fit.about.seed).idata)
+
+
+def test_too_few_draws_warn_and_say_so():
+    with pytest.warns(bp.ConvergenceWarning, match="ESS"):
+        fit = patient_model().fit(seed=1, draws=20)
+    assert not fit.converged
+    assert "NOT CONVERGED" in repr(fit)
+
+
+def test_chains_double_to_the_cap_and_thinning_keeps_draws_paired(monkeypatch):
+    model = patient_model(units=(8,))
+    whole = model.fit(seed=1, draws=4000)
+    monkeypatch.setattr(convergence, "LEAST_ESS", 10**6)
+    monkeypatch.setattr(convergence, "MOST_DRAWS", 4000)
+    monkeypatch.setattr(draws, "_UNTHINNED_VALUES", 0)
+    with pytest.warns(bp.ConvergenceWarning):
+        grown = model.fit(seed=1)
+    assert grown.idata["population"].identical(whole.idata["population"])
+    assert grown.idata["posterior"].identical(
+        whole.idata["posterior"].isel(draw=slice(None, None, 16))
+    )
+
+
+def test_a_stuck_or_wandering_parameter_fails():
+    good = np.random.default_rng(0).normal(size=(4, 1000, 3))
+    assert not diagnose({"sd": good}).problems
+    for bad in (
+        np.ones((4, 1000)),
+        good[..., 0] + np.arange(4)[:, None],
+        np.full((4, 1000), np.nan),
+    ):
+        assert "of stuck" in diagnose({"sd": good, "stuck": bad}).problems[0]
+
+
+def test_ctrl_c_stops_the_chains(monkeypatch):
+    run, reached = TreeChain.run, []
+
+    def interrupt_once(chain, start, stop, *more):
+        if stop > 0 and not any(end > 0 for end in reached):
+            _thread.interrupt_main()
+        reached.append(stop)
+        run(chain, start, stop, *more)
+
+    monkeypatch.setattr(TreeChain, "run", interrupt_once)
+    threads = threading.active_count()
+    with pytest.raises(KeyboardInterrupt):
+        patient_model().fit(seed=1, draws=1_000_000)
+    assert max(reached) < 1_000_000
+    assert threading.active_count() == threads
+
+
+UNCOMPILED = """
+import pickle, sys
+import numpy as np
+sampler, population, effects = pickle.load(sys.stdin.buffer)
+sampler.start(np.random.default_rng(1)).run(-1, 2, 1, population, effects)
+pickle.dump((population, effects), sys.stdout.buffer)
+"""
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: patient_model("probit", 2, (3, 2)),
+        lambda: patient_model("identity", 2, (3, 2), fixed="hospital"),
+        lambda: count_model(counts(5, facilities=8)),
+    ],
+)
+def test_compiled_kernels_match_their_python_source(build):
+    target = build().specification.target()
+    sampler, levels = tuned.choose_sampler(target), target.design.levels
+    population = np.zeros((2, sum(target.population_sizes().values())))
+    effects = np.zeros((2, sum(lv.size for lv in levels), len(target.design.strata)), np.float32)
+    output = subprocess.run(
+        [sys.executable, "-c", UNCOMPILED],
+        input=pickle.dumps((sampler, population, effects)),
+        env=os.environ | {"NUMBA_DISABLE_JIT": "1"},
+        stdout=subprocess.PIPE,
+        check=True,
+    ).stdout
+    sampler.start(np.random.default_rng(1)).run(-1, 2, 1, population, effects)
+    for compiled, plain in zip((population, effects), pickle.loads(output), strict=True):
+        np.testing.assert_allclose(compiled, plain, atol=1e-6)
