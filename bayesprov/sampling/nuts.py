@@ -68,6 +68,8 @@ def sample_nuts(
                 diagnosis = diagnose(population, stop_early=not last)
                 if not diagnosis.problems:
                     break
+                if whole is None:
+                    sampler.resume()
     finally:
         if whole is None:
             sampler.cancel()
