@@ -8,7 +8,6 @@ from bayesprov.data.design import Floats
 from bayesprov.sampling.convergence import Diagnosis
 
 _WANTED_EFFECT_DRAWS = 1000
-_FEWEST_EFFECT_DRAWS = 400
 _UNTHINNED_VALUES = 4_000_000
 _MOST_VALUES = 250_000_000  # a gigabyte in single precision
 
@@ -44,8 +43,8 @@ class Draws:
 
 def effect_stride(chains: int, draws: int, values_per_draw: int) -> int:
     """Return the power of two by which effects are thinned: not at all while they are few."""
-    affordable = max(_MOST_VALUES // max(values_per_draw, 1), _FEWEST_EFFECT_DRAWS)
-    least = min(_WANTED_EFFECT_DRAWS, affordable)
+    affordable = _WANTED_EFFECT_DRAWS * values_per_draw <= _MOST_VALUES
+    least = _WANTED_EFFECT_DRAWS if affordable else _WANTED_EFFECT_DRAWS // 2
     stride = 1
     while chains * draws // stride * values_per_draw > _UNTHINNED_VALUES:
         if chains * draws // (2 * stride) < least:

@@ -1,4 +1,4 @@
-"""NUTS diverges under Shwartz's prior, so the reference there is the sampler that BUGS would use."""
+"""NUTS diverges under Shwartz's prior, so the reference there is a sampler like BUGS's."""
 
 import numpy as np
 import pytest

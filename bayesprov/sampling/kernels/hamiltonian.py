@@ -64,7 +64,8 @@ def drift(particle: Particle, angle: float) -> None:
 @kernel
 def acceptance(log_ratio: float) -> float:
     """Return Metropolis's probability. A ratio that is not finite comes of overflow, and gets 0."""
-    return np.exp(min(log_ratio, 0.0)) if np.isfinite(log_ratio) else 0.0
+    # numba's isfinite tests x - x, which reordered sums fold to 0. NaN fails any comparison.
+    return np.exp(min(log_ratio, 0.0)) if log_ratio < np.inf else 0.0
 
 
 @kernel
