@@ -22,6 +22,7 @@ _HOME_OF = {
     "ReadmissionModel": "models.readmission",
     "UniformMargins": "models.priors",
     "Wishart": "models.priors",
+    "load": "results.saving",
     "read_table": "data.reading",
     "build_cohort": "data.cohort",
     "baseline_table": "studies.split",

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -115,3 +116,12 @@ class Fit:
             terms += population["term"].to_numpy().tolist()
             draws = np.hstack([draws, self.draws("coefficient")])
         return tabulate(pd.DataFrame({"term": terms}), draws, ci_prob)
+
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write one netCDF file for `bp.load` and ArviZ, with no patient rows and no patient ids.
+
+        The file appears whole or not at all, and replaces another only with `overwrite`.
+        """
+        from bayesprov.results.saving import save
+
+        save(self, path, overwrite=overwrite)
