@@ -10,6 +10,7 @@ from bayesprov.models.priors import Priors
 from bayesprov.models.specification import Specification, specify
 from bayesprov.results.about import About
 from bayesprov.results.fit import Fit
+from bayesprov.results.notebook_view import model_html
 from bayesprov.results.posterior import assemble
 from bayesprov.sampling.draws import Draws, Request
 
@@ -40,6 +41,9 @@ class MixedModel[F: Fit]:
 
     def __repr__(self) -> str:
         return "\n".join(self.about.lines())
+
+    def _repr_html_(self) -> str:
+        return model_html(self.about)
 
     def with_priors(self, priors: Priors | None) -> Any:
         """Return the same model of the same data under other priors."""

@@ -14,6 +14,7 @@ from bayesprov.data.design import Floats
 from bayesprov.errors import ConvergenceWarning, DataError
 from bayesprov.results.about import About
 from bayesprov.results.estimates import check_ci_prob, tabulate
+from bayesprov.results.notebook_view import fit_html
 from bayesprov.sampling.convergence import TALLY
 
 
@@ -63,6 +64,9 @@ class Fit:
     def __repr__(self) -> str:
         title, sizes, *_ = self.about.lines()
         return "\n".join([f"Fit of {title}", sizes, self.convergence_sentence(), *self.notes])
+
+    def _repr_html_(self) -> str:
+        return fit_html(self)
 
     def convergence_sentence(self) -> str:
         """Say how the draws were made and whether they converged."""
