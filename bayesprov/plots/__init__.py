@@ -9,6 +9,7 @@ from bayesprov.plots.correlation_posteriors import correlation_posteriors as cor
 from bayesprov.plots.effect_by_volume import effect_by_volume as effect_by_volume
 from bayesprov.plots.funnel import funnel as funnel
 from bayesprov.plots.learning_curve import learning_curve as learning_curve
+from bayesprov.plots.model_graph import model_graph as model_graph
 from bayesprov.plots.pulls import pulls as pulls
 from bayesprov.plots.ranks import ranks as ranks
 from bayesprov.plots.risk_by_discharges import risk_by_discharges as risk_by_discharges
@@ -17,4 +18,6 @@ from bayesprov.plots.simulation import simulation as simulation
 from bayesprov.plots.stratum_against_stratum import (
     stratum_against_stratum as stratum_against_stratum,
 )
+from bayesprov.plots.style import new_figure as new_figure
+from bayesprov.plots.style import styled as styled
 from bayesprov.plots.tiers import tiers as tiers
