@@ -1,0 +1,88 @@
+"""Warnings and errors for someone who types flags, and the exit codes."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+
+from bayesprov.errors import BayesprovError, ConvergenceWarning, DataWarning
+
+BAD_INPUT, NOT_CONVERGED = 1, 3  # the parser exits with 2 on a wrong flag
+
+_SAME_NAME = (
+    "strata link trials expected fixed traits mundlak event missing suppressed_below patient order "
+    "method correlation higher_is_better sampler draws encoding sep decimal skiprows sheet "
+    "provider hide_counts_below overwrite"
+)
+_FLAG_OF = {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()}
+_FLAG_OF |= {"levels": "--level"}
+_NAME = "|".join(_FLAG_OF)
+_ARGUMENT = re.compile(
+    r"(?<!\w)'[^']*'"  # a user's own value, which stays as it is
+    rf"|`(?P<named>{_NAME})(=True)?`"
+    rf"|(?P<call>read_table\(path, )?(?<![-\w])(?P<set>{_NAME})="
+    r"""(?P<value>"[^"]*"|'[^']*'|\d+)?(?(call)\))"""
+)
+_PYTHON_ADVICE = {
+    " in read_table": "",
+    " (pandas.factorize)": "",
+    ", or convert the column with pandas.to_datetime(format=)": "",
+    'need pandas.to_datetime(unit="D", origin=)': "must be saved as dates",
+    "Select one, or": "Select one with --where COLUMN=VALUE, or",
+    "Remove those rows.": "Remove those rows, in the file or with --where COLUMN!=VALUE.",
+}
+
+
+def in_flags(message: str) -> str:
+    """Respell the Python arguments that a message names: ``missing="drop"`` as `--missing drop`."""
+
+    def respelt(match: re.Match[str]) -> str:
+        if not (name := match["named"] or match["set"]):
+            return match[0]
+        value = re.sub(r"""^["'](\w+)["']$""", r"\1", match["value"] or "")
+        return f"{_FLAG_OF[name]} {value}".rstrip()
+
+    for python, plain in _PYTHON_ADVICE.items():
+        message = message.replace(python, plain)
+    return _ARGUMENT.sub(respelt, message)
+
+
+def tell(label: str, message: str) -> None:
+    colour = "red" if label == "Error" else "yellow"
+    typer.echo(f"{typer.style(f'{label}:', fg=colour, bold=True)} {in_flags(message)}", err=True)
+
+
+@contextmanager
+def plain_messages() -> Iterator[list[str]]:
+    """Print each warning once, and end on bad input with one message. Yield the data's warnings."""
+    about_data: list[str] = []
+    shown: set[str] = set()
+
+    def show(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
+        if (text := str(message)) not in shown:
+            shown.add(text)
+            tell("Warning", text)
+            if issubclass(category, DataWarning):
+                about_data.append(text)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        warnings.simplefilter("always", DataWarning)
+        warnings.simplefilter("ignore", ConvergenceWarning)  # it has the last word instead
+        try:
+            yield about_data
+        except BrokenPipeError:
+            raise  # the parser ends quietly when `head` has seen enough
+        except (BayesprovError, OSError, MemoryError) as error:
+            tell("Error", _cause(error))
+            raise typer.Exit(BAD_INPUT) from None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return f"There is not enough memory. {error}"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.strerror}: {str(error.filename)!r}."
+    return str(error)

@@ -1,0 +1,82 @@
+"""What `bayesprov demo` prints: the joint model against stratified fits, on known truth."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesprov import simulate
+from bayesprov.cli import tables
+from bayesprov.models.provider import ProviderModel
+from bayesprov.studies.stratified import compare_stratified, stratified_effects
+
+_LEVELS = {"hospital": 40, "doctor": 25}
+_PATIENTS = 24
+_SHOWN = 3  # doctors at each extreme
+_ESTIMATES = ("unshrunken", "stratified", "joint")
+
+
+def simulated_visits(seed: int) -> tuple[pd.DataFrame, simulate.VisitsTruth]:
+    visits, truth = simulate.visits(
+        _LEVELS,
+        _PATIENTS,
+        sd={"hospital": 0.3, "doctor": 0.4},
+        correlation=0.9,
+        intercept=-0.6,
+        seed=seed,
+    )
+    return visits.rename(columns={"stratum": "sex", "x1": "severity", "outcome": "admitted"}), truth
+
+
+def tour(seed: int) -> Any:
+    """Fit patients in doctors in hospitals, print what the fit recovers, and return it."""
+    visits, truth = simulated_visits(seed)
+    tables.heading("Is a doctor who is good for women also good for men?")
+    tables.say(
+        f"Simulated: {len(visits):,} patients of {visits['doctor'].nunique():,} doctors in "
+        f"{_LEVELS['hospital']} hospitals. Each provider has one effect on admission for women and "
+        "another for men. The first run compiles the sampler, which takes a minute or two."
+    )
+    model = ProviderModel(
+        visits, "admitted ~ severity", levels=list(_LEVELS), strata="sex", link="probit"
+    )
+    fit = model.fit(seed=seed)
+    tables.say(fit.convergence_sentence(), "dim")
+    _show_correlations(compare_stratified(fit, seed=seed), truth)
+    _show_shrinkage(stratified_effects(fit, seed=seed), truth.effects["doctor"])
+    return fit
+
+
+def _show_correlations(compared: pd.DataFrame, truth: simulate.VisitsTruth) -> None:
+    tables.heading("Correlation between a provider's effects for women and for men")
+    true = [truth.correlation[level].to_numpy()[0, 1] for level in compared["level"]]
+    ends = zip(_figures(compared["lower"]), _figures(compared["upper"]), strict=True)
+    figures = {"truth": _figures(true), "joint": _figures(compared["joint"])}
+    figures["95% interval"] = list(map(" to ".join, ends))
+    figures["stratified"] = _figures(compared["stratified"])
+    tables.columns({"level": compared["level"]}, figures)
+    tables.say(
+        "Stratified is the usual practice: fit women and men apart, then correlate the estimates. "
+        f"With {_PATIENTS // 2} patients behind each, their noise hides the doctors' correlation. "
+        "The joint model allows for that noise."
+    )
+
+
+def _show_shrinkage(effects: pd.DataFrame, true: pd.DataFrame) -> None:
+    tables.heading("Shrunken estimates: the doctors who look best and worst for women")
+    women = effects[effects["stratum"] == "female"].sort_values("unshrunken")
+    women = women.assign(truth=women["doctor"].map(true["female"]))
+    shown = pd.concat([women.head(_SHOWN), women.tail(_SHOWN)])
+    figures = {name: _figures(shown[name], "+") for name in (*_ESTIMATES, "truth")}
+    tables.columns({"hospital": shown["hospital"], "doctor": shown["doctor"]}, figures)
+    errors = (
+        f"{np.sqrt(((women[name] - women['truth']) ** 2).mean()):.2f} {name}" for name in _ESTIMATES
+    )
+    tables.say(
+        "Effects are on the probit scale, and 0 is the hospital's average doctor. Root mean "
+        f"squared error over all {len(women):,} doctors: {', '.join(errors)}."
+    )
+
+
+def _figures(values: Any, sign: str = "") -> list[str]:
+    return [f"{value:{sign}.2f}" for value in values]
