@@ -24,6 +24,7 @@ _HOME_OF = {
     "Wishart": "models.priors",
     "load": "results.saving",
     "read_table": "data.reading",
+    "report": "reporting.report",
     "build_cohort": "data.cohort",
     "baseline_table": "studies.split",
     "split_patients": "studies.split",

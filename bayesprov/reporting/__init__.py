@@ -1,0 +1,1 @@
+"""The HTML report, its findings, and the tables that go with it."""

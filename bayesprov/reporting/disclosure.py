@@ -1,0 +1,58 @@
+"""What a row loses when its counts are hidden.
+
+A shrunken rate with its cases gives the count back, and its precision gives the cases. So a hidden
+row keeps only the columns named here, and a column added to a table later is hidden by default.
+"""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from bayesprov.data.design import Booleans, Floats
+
+ESTIMATES = ("mean", "ratio", "difference")
+_COUNTS = ("cases", "events", "trials", "first_cases", "second_cases")
+_VERDICTS = ("flag", "borderline", "imputed", "shrinkage", "direction")
+_LABELS = ("stratum", "indicator", "first", "second", "group")
+_DIGITS = 2
+_PATIENTS = re.compile(r"(?<![\d,.])(\d[\d,]*) (row|patient|(?:later )?discharge)s?\b")
+
+
+def withhold(
+    table: pd.DataFrame,
+    hidden: Booleans | None,
+    *,
+    keep: Collection[str] = (),
+    rounded: Collection[str] = (),
+) -> pd.DataFrame:
+    """Blank the hidden rows but for their labels and verdicts, and mark them as `hidden`."""
+    table = table.copy(deep=False)
+    if hidden is None:
+        return table
+    for name in table.columns.difference([*keep, *_LABELS, *_VERDICTS]):
+        column = table[name]
+        table[name] = column.mask(hidden, _coarse(column.to_numpy()) if name in rounded else np.nan)
+    return table.assign(hidden=hidden)
+
+
+def _coarse(values: Floats) -> Floats:
+    return np.array([float(f"{value:.{_DIGITS}g}") for value in values])
+
+
+def whole_counts(table: pd.DataFrame) -> pd.DataFrame:
+    """Give counts an integer type, which blanks would otherwise cost them."""
+    names = [name for name in _COUNTS if name in table and table[name].dtype == float]
+    return table.astype({name: "Int64" for name in names if (table[name].dropna() % 1 == 0).all()})
+
+
+def without_small_counts(note: str, below: int | None) -> str:
+    """Reword the small numbers of rows and patients in a note on the data."""
+
+    def reworded(found: re.Match[str]) -> str:
+        small = below is not None and 0 < int(found[1].replace(",", "")) < below
+        return f"under {below} {found[2]}s" if small else found[0]
+
+    reworded_note = _PATIENTS.sub(reworded, note)
+    return reworded_note if reworded_note[:1] == note[:1] else f"U{reworded_note[1:]}"

@@ -1,0 +1,243 @@
+"""What a fit found, in plain sentences."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit, ndtr, ndtri
+
+from bayesprov.data.formula import outcome_column
+from bayesprov.data.reading import Table
+from bayesprov.reporting import tables
+from bayesprov.reporting import wording as w
+from bayesprov.reporting.published import (
+    Published,
+    PublishedComposite,
+    PublishedProviders,
+    PublishedReadmission,
+    publish,
+)
+from bayesprov.results.fit import Fit
+from bayesprov.results.flags import BETTER, FLAGS, WORSE, count_flags
+from bayesprov.results.reliability import cases_for
+from bayesprov.results.weighting import Weights
+
+_RELIABLE = 0.7
+_MOST_TERMS = 3
+
+
+def findings(
+    fit: Fit,
+    *,
+    hide_counts_below: int | None = None,
+    weights: Weights | None = None,
+    validation: Table | None = None,
+) -> list[str]:
+    """Return the findings of a fit in plain sentences. A failure to converge comes first.
+
+    They name no provider and give no provider's counts. The options are `bayesprov.report`'s.
+    """
+    view = publish(fit, hide_counts_below, weights, validation)
+    return [*([] if fit.converged else [not_converged(fit)]), *findings_of(view)]
+
+
+def not_converged(fit: Fit) -> str:
+    assert fit.about.diagnosis is not None
+    return (
+        "This fit did not converge, so its figures may be wrong and should not be used to judge "
+        f"anyone: {'; '.join(fit.about.diagnosis.problems)}. Fit it again with more draws."
+    )
+
+
+def findings_of(view: Published) -> list[str]:
+    if isinstance(view, PublishedReadmission):
+        return _readmission(view)
+    sentences = _providers(view) if isinstance(view, PublishedProviders) else _composite(view)
+    return [sentence for sentence in sentences if sentence]
+
+
+def _providers(view: PublishedProviders) -> list[str]:
+    about, cells = view.about, view.cells(view.about.levels[0])
+    cases, rates = int(cells["cases"].sum()), about.link != "identity"
+    usual = cells["events"].sum(skipna=False) / cases
+    units = w.joined([w.number_of(size, level) for level, size in about.units.items()])
+    what = f"the {'rate' if rates else 'mean'} of “{outcome_column(about.formula)}”"
+    write = w.format_for([usual], rates=True) if rates else w.significant
+    seen = f"The measure is {what}" if np.isnan(usual) else f"Overall, {what} was {write(usual)}"
+    direction = "higher" if view.higher_is_better else "lower"
+    sentences = [
+        f"The data cover {w.number_of(cases, 'case')} of {units}. {seen}; {direction} is better."
+    ]
+    for depth, level in enumerate(about.levels):
+        peer = f"an average {level}" + f" of the same {about.levels[depth - 1]}" * (depth > 0)
+        sentences.append(_flags(view.exact_rates(level, overall=True), level, peer))
+    sentences += [_spread(view, level, usual) for level in about.random_levels]
+    sentences += [_correlations(view, level, "groups") for level in about.random_levels]
+    sentences.append(_gap(tables.disparity(view), about.levels[0], rates))
+    for level in about.levels[-1:]:
+        if about.units[level] > 1:
+            sentences.append(_reliability(view.exact("reliability", level, overall=True), level))
+    return sentences
+
+
+def _flags(table: pd.DataFrame, level: str, peer: str) -> str:
+    counts = count_flags(table, []).set_index("flag")
+    better, same, worse, few = counts.loc[list(FLAGS), "providers"]
+    start = f"Of {w.number_of(len(table), level)}, "
+    if better + worse:
+        text = f"{start}{better:,} did clearly better than {peer} and {worse:,} clearly worse."
+        text += f" The data cannot tell {same:,} from average." * bool(same)
+    else:
+        text = f"{start}none can be told from {peer}."
+    text += f" {few:,} had too few cases to judge." * bool(few)
+    if better + worse:
+        false = counts.loc[[BETTER, WORSE], "expected_false"].sum()
+        wrong = "Fewer than one" if false < 1 else f"About {false:,.0f}"
+        text += f" {wrong} of those flagged {'is' if false < 1.5 else 'are'} expected to be wrong."
+    return text
+
+
+def _spread(view: PublishedProviders, level: str, usual: float) -> str:
+    """Turn a level's SD into the range of one patient's risk."""
+    if np.isnan(usual) or view.about.units[level] < 2:
+        return ""
+    cases = view.cells(level)["cases"].to_numpy().reshape(-1, len(view.strata)).sum(axis=0)
+    sd = np.sqrt(view.draws(f"sd_{level}") ** 2 @ cases / cases.sum()).mean()
+    ends, link = ndtri(0.9) * sd * np.array([-1, 1]), view.about.link
+    if link == "identity":
+        ends, write, what = usual + ends, w.significant, "expected outcome"
+    else:
+        forward, back = (logit, expit) if link == "logit" else (ndtri, ndtr)
+        ends, write, what = back(forward(usual) + ends), w.format_for([usual], rates=True), "risk"
+    depth = view.about.levels.index(level)
+    among = w.plural(level) + f" within one {view.about.levels[depth - 1]}" * (depth > 0)
+    among += " with the same traits" * bool(view.about.options.get("trait_terms"))
+    return (
+        f"Across the middle 80% of {among}, the {what} of the same typical patient runs from "
+        f"about {write(ends[0])} to {write(ends[1])}."
+    )
+
+
+def _correlations(view: PublishedProviders | PublishedComposite, level: str, kind: str) -> str:
+    table = view.correlations().query("level == @level")
+    if table.empty:
+        return ""
+    informed = table[~table["mostly_prior"]]
+    if len(table) == 1:
+        row = table.iloc[0]
+        first, second = f"“{row['first']}”", f"“{row['second']}”"
+        figure = f"the correlation is {w.with_interval(row, w.two_places)}"
+        if informed.empty or row["lower"] <= 0 <= row["upper"]:
+            return (
+                f"The data cannot tell whether {w.plural(level)} that run high for {first} also do "
+                f"for {second}: {figure}{', which is mostly the prior' * informed.empty}."
+            )
+        way = "high" if row["mean"] > 0 else "low"
+        return (
+            f"{w.capital(w.plural(level))} that run high for {first} tend to run {way} for "
+            f"{second}: {figure}."
+        )
+    clear = informed[(informed["lower"] > 0) | (informed["upper"] < 0)]
+    start = f"Among {w.plural(level)}, "
+    if clear.empty:
+        return f"{start}none of the {len(table):,} pairs of {kind} is clearly correlated."
+    row, together = clear.loc[clear["mean"].abs().idxmax()], int((clear["mean"] > 0).sum())
+    return (
+        f"{start}{together:,} of the {len(table):,} pairs of {kind} clearly rise and fall together"
+        + f", and {len(clear) - together:,} go opposite ways" * (len(clear) > together)
+        + f". The strongest link is between “{row['first']}” and “{row['second']}”, with a "
+        f"correlation of {w.with_interval(row, w.two_places)}."
+    )
+
+
+def _gap(split: pd.DataFrame | None, level: str, rates: bool) -> str:
+    if split is None:
+        return ""
+    row = split.set_index("part").loc["within"]
+    write = w.decimals(1 if abs(row["mean"]) >= 0.005 else 2, 100) if rates else w.significant
+    what = "rate in percentage points" if rates else "mean"
+    return (
+        f"For like patients at the same {level}, the {what} for “{row['second']}” less that for "
+        f"“{row['first']}” is {w.with_interval(row, write)}."
+    )
+
+
+def _reliability(table: pd.DataFrame, level: str) -> str:
+    _, cases, reaching = cases_for(table.dropna(subset="reliability"), _RELIABLE).iloc[0]
+    share = w.whole_percent(reaching) if reaching else "None"
+    needed = f" That takes about {float(f'{cases:.2g}'):,.0f} cases." * bool(np.isfinite(cases))
+    return (
+        f"{share} of the {w.plural(level)} have enough data for a dependable comparison "
+        f"(a reliability of {_RELIABLE}).{needed}"
+    )
+
+
+def _composite(view: PublishedComposite) -> list[str]:
+    level, scores, cells = view.provider, view.exact("composite"), view.point_rates()
+    direction = "higher" if view.weighting().higher_is_better else "lower"
+    write = w.format_for(scores["mean"], rates=True)
+    low, middle, high = map(write, scores["mean"].quantile([0.1, 0.5, 0.9]))
+    sentences = [
+        f"The composite joins {w.number_of(len(view.strata), 'indicator')} into one score for "
+        f"{w.number_of(view.scored, level)}; {direction} is better. The median score is {middle}, "
+        f"and the middle 80% run from {low} to {high}.",
+        _flags(view.exact("flags"), level, f"the average {level}"),
+    ]
+    if view.scored > 1:
+        tiers, count = view.exact("tiers"), view.tier_count
+        best, worst = ((tiers[end] >= 0.8).sum() for end in ("p_best", "p_worst"))
+        part = {2: "half", 3: "third", 4: "quarter", 5: "fifth"}[count]
+        sentences.append(
+            f"Each {part} of the ranking holds about {view.scored / count:,.0f}, but the number at "
+            f"least 80% likely to belong there is {best:,} for the best {part} and {worst:,} for "
+            "the worst."
+        )
+    sentences.append(_correlations(view, level, "indicators"))
+    measured = cells["shrinkage"][cells["shrinkage"] != "imputed"]
+    if odd := (measured == "nontypical").sum():
+        sentences.append(
+            f"For {odd:,} of the {len(measured):,} measured rates, the {level}'s other indicators "
+            "moved the estimate beyond where its own count and the average alone would put it."
+        )
+    if view.scored > 1:
+        sentences.append(_reliability(view.exact("reliability"), level))
+    return sentences
+
+
+def _readmission(view: PublishedReadmission) -> list[str]:
+    about, odds = view.about, tables.odds_ratios(view)
+    sentences = [
+        f"The model describes the risk of readmission for {view.question}. It rests on "
+        f"{w.number_of(about.rows, 'discharge')} of "
+        f"{w.number_of(about.options['patients'], 'patient')}."
+    ]
+    if len(odds):
+        up, down = int((odds["lower"] > 1).sum()), int((odds["upper"] < 1).sum())
+        sentences.append(
+            f"Of {w.number_of(len(odds), 'factor')}, a clearly higher risk goes with {up or 'none'} "
+            f"and a clearly lower risk with {down or 'none'}. These are associations, not causes."
+        )
+        draws = view.draws("coefficient")
+        sureness = pd.Series(np.abs(draws.mean(axis=0)) / draws.std(axis=0))
+        clear = sureness[(odds["lower"] > 1) | (odds["upper"] < 1)]
+        for _, row in odds.loc[clear.nlargest(_MOST_TERMS).index].iterrows():
+            step = f"“{row['term']}”" if "[" in row["term"] else f"Each unit of “{row['term']}”"
+            sentences.append(
+                f"{step} multiplies the odds of readmission by "
+                f"{w.with_interval(row, w.ratio_format(row))}."
+            )
+    if about.levels:
+        row = view.variation().set_index("measure").loc["median_odds_ratio"]
+        sentences.append(
+            "Patients differ beyond these factors: of two who look alike, the odds of the one at "
+            f"higher risk are typically {w.with_interval(row, w.two_places)} times the other's."
+        )
+    if not view.scores:
+        return [*sentences, "This report does not test the predictions on other patients."]
+    measures = view.scores["performance"].set_index("measure")
+    return [
+        *sentences,
+        "In the validation data, the chance that a readmitted discharge was given a higher risk "
+        f"than one not readmitted is {w.with_interval(measures.loc['auc'], w.decimals(1, 100, '%'))}"
+        ", where 50% is guessing.",
+        f"The calibration slope is {w.with_interval(measures.loc['calibration_slope'], w.two_places)}"
+        ", where 1 is ideal and less means that the predicted risks are too extreme.",
+    ]

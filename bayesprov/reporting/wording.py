@@ -1,0 +1,78 @@
+"""How the report writes names and numbers."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+type Format = Callable[[float], str]
+
+_MINUS = "\N{MINUS SIGN}"
+
+
+def plural(noun: str) -> str:
+    """Return the plural of a column's name, such as "facility"."""
+    if noun.endswith("y") and noun[-2:-1] not in "aeiou":
+        return f"{noun[:-1]}ies"
+    if noun.endswith(("ss", "x", "ch", "sh")):
+        return f"{noun}es"
+    return noun if noun.endswith("s") else f"{noun}s"
+
+
+def number_of(count: int, noun: str) -> str:
+    return f"{count:,} {noun if count == 1 else plural(noun)}"
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def joined(parts: Sequence[str]) -> str:
+    return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"
+
+
+def decimals(places: int, scale: float = 1.0, unit: str = "") -> Format:
+    return lambda value: f"{scale * value:z,.{places}f}{unit}".replace("-", _MINUS)
+
+
+count, two_places, whole_percent = decimals(0), decimals(2), decimals(0, 100, "%")
+
+
+def significant(value: float) -> str:
+    """Write a number of any size to three digits or more."""
+    size = abs(value)
+    if 1e-4 <= size < 1e9:
+        return decimals(max(2 - int(np.floor(np.log10(size))), 0))(value)
+    return f"{value:z.3g}".replace("-", _MINUS)
+
+
+def probability(value: float) -> str:
+    """Write a share of draws, which never shows that something is certain."""
+    return "<1%" if value < 0.005 else ">99%" if value >= 0.995 else whole_percent(value)
+
+
+def format_for(values: Any, *, rates: bool) -> Format:
+    """Return percentages for rates, or plain numbers, with the decimals that tell them apart."""
+    known = np.asarray(values, float)
+    known = known[np.isfinite(known)]
+    size = (np.median(np.abs(known)) if rates else known.std()) if len(known) else 0.0
+    scale = 100 if rates else 1
+    places = int(np.clip(1 - np.floor(np.log10(scale * size)), rates, 8)) if size > 0 else 2
+    return decimals(places, scale, "%" * rates)
+
+
+def with_interval(
+    row: Any, write: Format, names: Sequence[str] = ("mean", "lower", "upper")
+) -> str:
+    mean, lower, upper = (row[name] for name in names)
+    if np.isnan(lower):
+        return f"about {write(mean)}"
+    return f"{write(mean)} (95% interval {write(lower)} to {write(upper)})"
+
+
+def ratio_format(row: Any) -> Format:
+    """Return enough decimals to show the interval of a ratio per small unit, such as a dollar."""
+    width = row["upper"] - row["lower"]
+    return (
+        decimals(int(np.clip(-np.floor(np.log10(width)), 2, 9))) if 0 < width < 1e6 else significant
+    )
