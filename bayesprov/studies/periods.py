@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bayesprov.arguments import numbers_within
+from bayesprov.arguments import whole
 from bayesprov.data.columns import categories, column, labels, match_ids, missing_mask, numbers
 from bayesprov.data.messages import listed, refuse
 from bayesprov.data.reading import Table, as_frame
@@ -26,7 +26,7 @@ def compare_periods(
     events: str | None = None,
     expected: str | None = None,
     by: str | None = None,
-    thresholds: Sequence[float] = (0, 100, 200, 500, 800, 1000),
+    thresholds: Sequence[int] = (0, 100, 200, 500, 800, 1000),
     ci_prob: float = 0.95,
     seed: int | None = None,
     workers: int | None = None,
@@ -64,7 +64,7 @@ def compare_periods(
         raise DataError("`expected` serves the joint model, which needs `events` too.")
     values = {"measure": measure, "cases": cases, "events": events, "expected": expected}
     cells = _read_cells(as_frame(data, ids=[provider]), provider, period, by, values)
-    least = numbers_within("thresholds", thresholds, least=0).ravel().tolist()
+    least = [whole("thresholds", each, 0) for each in np.ravel(thresholds).tolist()]
     groups = sorted(cells["group"].unique().tolist())
     points = [{"group": group, "threshold": each} for group in groups for each in least]
     shared = {"cells": cells, "ci_prob": ci_prob}
@@ -115,7 +115,7 @@ def _counted(cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def _correlate(
-    seed: int, cells: pd.DataFrame, ci_prob: float, group: object, threshold: float
+    seed: int, cells: pd.DataFrame, ci_prob: float, group: object, threshold: int
 ) -> pd.DataFrame:
     eligible = (cells["group"] == group) & cells["measure"].notna()
     cells = cells[eligible & (cells["cases"].fillna(0) >= threshold)]
