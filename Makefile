@@ -4,7 +4,7 @@ PYTHON ?= $(shell for name in python3 python3.12 python3.13 python3.14; do \
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint calibration benchmark constraints
+.PHONY: demo test lint notebooks refresh-notebooks calibration benchmark constraints
 
 demo: $(READY)
 	$(BIN)/bayesprov demo
@@ -16,6 +16,12 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+notebooks: $(READY)
+	$(BIN)/python notebooks/run.py
+
+refresh-notebooks: $(READY)
+	$(BIN)/python notebooks/run.py --refresh
 
 calibration: $(READY)
 	$(BIN)/python -m pytest -q -m slow
