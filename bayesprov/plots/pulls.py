@@ -56,11 +56,12 @@ def pulls(fit: CompositeFit, provider: Any, indicator: Any, *, most: int = 8) ->
 def _bars(axes: Axes, sizes: pd.Series, left: Any, margin: float) -> None:
     colours = [ORANGE if size > 0 else BLUE for size in sizes]
     bars = axes.barh(np.arange(1, len(sizes) + 1), sizes, 0.6, left=left, color=colours)
-    texts = [f"{100 * size:+.{2 if abs(size) < 0.1 else 0}f}" for size in sizes]
+    places = 2 if sizes.abs().max() < 0.01 else 1
+    texts = [f"{100 * size:+.{places}f}" for size in sizes]
     axes.bar_label(bars, texts, padding=3, fontsize=9, bbox={"color": "white", "pad": 0})
     axes.use_sticky_edges = False
     axes.margins(x=margin)
-    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3))
 
 
 def _origin(cell: pd.Series) -> str:
