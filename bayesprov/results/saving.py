@@ -40,7 +40,8 @@ def save(fit: Fit, path: str | PathLike[str], *, overwrite: bool = False) -> Non
         groups = {name: fit.idata[name].to_dataset() for name in wanted if name in fit.idata}
         if isinstance(fit, ProviderFit):
             groups[DRAWS_GROUP] = fit.provider_draws()
-        tree = xr.DataTree.from_dict({name: g.drop_encoding() for name, g in groups.items()})
+        groups = {name: _writable(name, group) for name, group in groups.items()}
+        tree = xr.DataTree.from_dict(groups)
         tree.attrs = {
             _FORMAT_KEY: FORMAT,
             _VERSION_KEY: fit.idata.attrs.get(_VERSION_KEY, __version__),
@@ -106,6 +107,12 @@ def _read_about(file: Path) -> About:
     fields = json.loads(attributes[_ABOUT_KEY])
     fields |= {name: tuple(fields[name]) for name in ("notes", "fixed", "higher_is_better")}
     return About(**fields | {"diagnosis": Diagnosis(**fields["diagnosis"])})
+
+
+def _writable(name: str, group: xr.Dataset) -> xr.Dataset:
+    """netCDF has no extra coordinate with a space in its name. `providers` keeps such ids."""
+    spaced = [c for c in group.coords if c not in group.dims and len(str(c).split()) > 1]
+    return group.reset_coords(spaced, drop=name != "providers").drop_encoding()
 
 
 def _plain(value: object) -> object:
