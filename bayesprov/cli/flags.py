@@ -1,5 +1,9 @@
-"""The flags that several commands share, and the panel of `--help` in which each stands."""
+"""The flags that several commands share, in groups that are also the panels of `--help`."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -17,10 +21,6 @@ model, prior, sampling, reading, output = map(
     _panel, ("Model", "Priors", "Sampling", "Reading", "Output")
 )
 
-File = Annotated[
-    Path, typer.Argument(metavar="FILE", help="A CSV, TSV, Excel, Parquet, Stata or SAS file.")
-]
-
 Formula = Annotated[str, model("TEXT", 'The outcome and covariates, as in "died ~ age + C(type)".')]
 Expected = Annotated[str | None, model("COLUMN", "Expected probabilities, to use as an offset.")]
 Event = Annotated[str | None, model("VALUE", "The outcome's event, unless it is 1, yes or true.")]
@@ -30,45 +30,96 @@ Missing = Annotated[
 SuppressedBelow = Annotated[
     int | None, model("N", "The file hides counts below N: treat them as censored.", min=2)
 ]
-
-PriorIntercept = Annotated[float | None, prior("SD", "The SD of the intercepts' normal prior.")]
-PriorCoefficient = Annotated[
-    list[str] | None, prior("[TERM=]SD", "The same for the effect of one SD of a covariate.")
-]
-PriorSd = Annotated[
-    list[str] | None, prior("[LEVEL=]SCALE", "The scale of the half-normal prior on effects' SDs.")
-]
-PriorCovariance = Annotated[
-    list[str] | None,
-    prior("[LEVEL=]PRIOR", "uniform (the default), lkj:ETA or wishart:DF,DIAGONAL[,OTHERS]."),
-]
-
-Seed = Annotated[int | None, sampling("N", "Fixes the draws. By default one is drawn.", min=0)]
-Sampler = Annotated[Literal["auto", "nuts"], sampling(None, "The tuned sampler, or NUTS.")]
-Chains = Annotated[int, sampling("N", "How many chains to run.", min=1)]
-Draws = Annotated[int | None, sampling("N", "Per chain. By default, until converged.", min=8)]
-
-Dataset = Annotated[
-    Literal["hrrp", "diabetes"] | None, reading(None, "FILE is this public file, as published.")
-]
-Where = Annotated[
-    list[str] | None,
-    reading("COLUMN=VALUE", "Keep only these rows, or with != leave them out. Repeatable."),
-]
-Encoding = Annotated[str | None, reading("NAME", "The text encoding, such as cp1250.")]
-Sep = Annotated[str | None, reading("CHARACTER", "The field separator, or the word tab.")]
-Decimal = Annotated[str | None, reading("MARK", "The decimal mark: a point or a comma.")]
-Skiprows = Annotated[int | None, reading("N", "How many lines stand above the header.", min=0)]
-Sheet = Annotated[str | None, reading("NAME", "The workbook's sheet.")]
-Text = Annotated[list[str] | None, reading("COLUMN", "Keep this column as text. Repeatable.")]
-NaValue = Annotated[
-    list[str] | None, reading("TEXT", "A further spelling of a missing value. Repeatable.")
-]
-
 Out = Annotated[Path, output("DIR", "The folder for fit.nc, report.html and the tables.")]
-Title = Annotated[str | None, output("TEXT", "The report's title.")]
-HideCountsBelow = Annotated[
-    int | None, output("N", "Hide smaller counts in the report and the tables.", min=2)
-]
 Overwrite = Annotated[bool, output(None, "Replace earlier results.", "--overwrite")]
-Quiet = Annotated[bool, output(None, "Print only warnings and errors.", "--quiet")]
+Weights = Annotated[
+    list[str] | None,
+    output(
+        "SCHEME",
+        "Of a composite: population-opportunity (the default), facility-opportunity, equal, "
+        "population-numerator, or INDICATOR=WEIGHT for each that counts.",
+    ),
+]
+Validation = Annotated[
+    Path | None, output("FILE", "Other patients' discharges, on which to score readmission risks.")
+]
+
+
+@dataclass(frozen=True)
+class Source:
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A CSV, TSV, Excel, Parquet, Stata or SAS file.")
+    ]
+    dataset: Annotated[
+        Literal["hrrp", "diabetes"] | None, reading(None, "FILE is this public file, as published.")
+    ] = None
+    where: Annotated[
+        list[str] | None,
+        reading("COLUMN=VALUE", "Keep only these rows, or with != leave them out. Repeatable."),
+    ] = None
+    encoding: Annotated[str | None, reading("NAME", "The text encoding, such as cp1250.")] = None
+    sep: Annotated[str | None, reading("CHARACTER", "The field separator, or the word tab.")] = None
+    decimal: Annotated[str | None, reading("MARK", "The decimal mark: a point or a comma.")] = None
+    skiprows: Annotated[int | None, reading("N", "The lines above the header.", min=0)] = None
+    sheet: Annotated[str | None, reading("NAME", "The workbook's sheet.")] = None
+    text: Annotated[list[str] | None, reading("COLUMN", "Keep it as text. Repeatable.")] = None
+    na_value: Annotated[
+        list[str] | None, reading("TEXT", "A further spelling of a missing value. Repeatable.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class PriorFlags:
+    prior_intercept: Annotated[float | None, prior("SD", "Of the intercepts' normal prior.")] = None
+    prior_coefficient: Annotated[
+        list[str] | None, prior("[TERM=]SD", "Of the normal prior on a covariate's effect per SD.")
+    ] = None
+    prior_sd: Annotated[
+        list[str] | None, prior("[LEVEL=]SCALE", "Of the half-normal prior on the effects' SDs.")
+    ] = None
+    prior_covariance: Annotated[
+        list[str] | None,
+        prior("[LEVEL=]PRIOR", "uniform (the default), lkj:ETA or wishart:DF,DIAGONAL[,OTHERS]."),
+    ] = None
+
+
+@dataclass(frozen=True)
+class Sampling:
+    seed: Annotated[
+        int | None, sampling("N", "Fixes the draws. By default one is drawn and recorded.", min=0)
+    ] = None
+    sampler: Annotated[Literal["auto", "nuts"], sampling(None, "The tuned one, or NUTS.")] = "auto"
+    chains: Annotated[int, sampling("N", "How many chains to run.", min=1)] = 4
+    draws: Annotated[
+        int | None, sampling("N", "Per chain. By default, as many as convergence needs.", min=8)
+    ] = None
+
+
+@dataclass(frozen=True)
+class Output:
+    title: Annotated[str | None, output("TEXT", "The report's title.")] = None
+    hide_counts_below: Annotated[
+        int | None, output("N", "Hide smaller counts in the report and the tables.", min=1)
+    ] = None
+    overwrite: Overwrite = False
+    quiet: Annotated[bool, output(None, "Print only warnings and errors.", "--quiet")] = False
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of each dataclass argument as flags, and pass the command the group."""
+    own = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {p.name: p.annotation for p in own if is_dataclass(p.annotation)}
+    flat = []
+    for each in own:
+        parts = inspect.signature(each.annotation).parameters if each.name in groups else {"": each}
+        flat += [flag.replace(kind=flag.KEYWORD_ONLY) for flag in parts.values()]
+
+    @wraps(command)
+    def gather(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+        command(**given)
+
+    vars(gather)["__signature__"] = inspect.Signature(flat)
+    gather.__annotations__ = {flag.name: flag.annotation for flag in flat}
+    return gather

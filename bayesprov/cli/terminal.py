@@ -14,7 +14,7 @@ BAD_INPUT, NOT_CONVERGED = 1, 3  # the parser exits with 2 on a wrong flag
 _SAME_NAME = (
     "strata link trials expected fixed traits mundlak event missing suppressed_below patient order "
     "method correlation higher_is_better sampler draws encoding sep decimal skiprows sheet "
-    "provider hide_counts_below overwrite"
+    "provider hide_counts_below overwrite weights validation"
 )
 _FLAG_OF = {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()}
 _FLAG_OF |= {"levels": "--level"}
@@ -30,6 +30,8 @@ _PYTHON_ADVICE = {
     " (pandas.factorize)": "",
     ", or convert the column with pandas.to_datetime(format=)": "",
     'need pandas.to_datetime(unit="D", origin=)': "must be saved as dates",
+    "or a dict of weights by indicator": "or INDICATOR=WEIGHT",
+    " Split by patient, with bp.split_patients.": " Use other patients, or --holdout.",
     "Select one, or": "Select one with --where COLUMN=VALUE, or",
     "Remove those rows.": "Remove those rows, in the file or with --where COLUMN!=VALUE.",
 }

@@ -1,0 +1,75 @@
+"""The steps that the three models' commands share: read, fit, write and summarise."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bayesprov.cli.flags import Output, PriorFlags, Sampling, Source
+from bayesprov.cli.folder import FIT, REPORT, results_folder
+from bayesprov.cli.publishing import exit_unless_converged, name_results, summarise, write_results
+from bayesprov.cli.source import read_source
+from bayesprov.cli.terminal import plain_messages
+from bayesprov.cli.values import priors_from
+from bayesprov.models.mixed import MixedModel
+from bayesprov.models.priors import Priors
+from bayesprov.results.fit import Fit
+from bayesprov.sampling.draws import Request
+
+
+@dataclass
+class Run:
+    source: Source
+    priors: Priors | None
+    sampling: Sampling
+    output: Output
+    folder: Path
+    warned: list[str]
+    notes: list[str] = field(default_factory=list)  # on how the rows were chosen
+    published: tuple[Fit, list[str]] = field(init=False)  # the fit and its findings
+
+    def read(self, ids: Sequence[str], private: str = "") -> pd.DataFrame:
+        table, notes = read_source(self.source, ids, private)
+        self.notes += notes
+        return table
+
+    def fit[F: Fit](self, model: MixedModel[F]) -> F:
+        return model.fit(**asdict(self.sampling), progress=False if self.output.quiet else None)
+
+    def publish(
+        self, fit: Fit, more_tables: Mapping[str, pd.DataFrame] | None = None, **options: Any
+    ) -> None:
+        # Warnings join the notes, because the report's reader never sees the terminal.
+        fit = with_notes(fit, *self.notes, *fit.about.notes, *self.warned)
+        self.published = fit, write_results(fit, self.folder, self.output, more_tables, **options)
+
+
+def with_notes[F: Fit](fit: F, *notes: str) -> F:
+    return replace(fit, about=replace(fit.about, notes=tuple(dict.fromkeys(notes))))
+
+
+@contextmanager
+def analysis(
+    source: Source,
+    priors: PriorFlags,
+    sampling: Sampling,
+    out: Path,
+    output: Output,
+    other_input: Path | None = None,
+) -> Iterator[Run]:
+    """Yield a run, whose results reach `out` and the terminal once the block has published them."""
+    inputs = [source.file, *filter(None, [other_input])]
+    with plain_messages() as warned:
+        # One seed serves the split of patients and every fit, so the recorded one repeats them all.
+        sampling = replace(sampling, seed=Request.of(sampling.seed, 1, None, False).seed)
+        with results_folder(
+            out, (FIT, REPORT), overwrite=output.overwrite, inputs=inputs
+        ) as folder:
+            yield (run := Run(source, priors_from(priors), sampling, output, folder, warned))
+        if not output.quiet:
+            summarise(*run.published)
+            name_results(out, output)
+        exit_unless_converged(run.published[0])

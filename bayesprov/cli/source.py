@@ -1,0 +1,91 @@
+"""The table that a command is given: how to read it, and which of its rows to keep."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from bayesprov import datasets
+from bayesprov.cli.flags import Source
+from bayesprov.data.columns import column
+from bayesprov.data.design import Booleans
+from bayesprov.data.messages import counted, listed
+from bayesprov.data.reading import read_table
+from bayesprov.data.spelling import MISSING_MARKERS, folded, header_key
+from bayesprov.errors import DataError
+
+_CONDITION = re.compile(r"(?P<column>[^=]+?)\s*(?P<negated>!)?==?(?P<value>.*)")
+_MOST_CATEGORIES = 60  # a column with more values may identify patients, so no note quotes it
+_DATASET_NOTES = {
+    "hrrp": "It is a CMS Hospital Readmissions Reduction Program file.",
+    "diabetes": "It holds the UCI diabetes stays (Clore, Cios, DeShazo and Strack, CC BY 4.0). "
+    "Those that ended in death or hospice care are left out.",
+}
+
+
+def read_source(
+    source: Source, ids: Sequence[str], private: str = ""
+) -> tuple[pd.DataFrame, list[str]]:
+    """Return the rows, with `ids` as text, and notes that quote no value of `private`."""
+    conditions = _conditions(source.where or ())
+    table = _read(source, ids)
+    note = f"Read {counted(len(table), 'row')} from {source.file.name}."
+    notes = [f"{note} {_DATASET_NOTES[source.dataset]}" if source.dataset else note]
+    if not conditions:
+        return table, notes
+    kept, reasons = np.ones(len(table), bool), []
+    for (name, negated), values in conditions.items():
+        cells = column(table, name)
+        kept &= _holds(cells, values) != negated
+        which = " or ".join(value or "missing" for value in values)
+        if header_key(name) == header_key(private) or cells.nunique() > _MOST_CATEGORIES:
+            which = f"among {counted(len(values), 'given value')}"
+        reasons.append(f"{name} is {'not ' if negated else ''}{which}")
+    if not kept.any():
+        raise DataError("No row meets every --where at once.")
+    return table[kept], [*notes, f"Kept the {kept.sum():,} where {' and '.join(reasons)}."]
+
+
+def _read(source: Source, ids: Sequence[str]) -> pd.DataFrame:
+    if source.dataset is not None:
+        if source != Source(source.file, source.dataset, source.where):
+            raise DataError("--dataset knows how to read its file. Leave out the reading flags.")
+        return getattr(datasets, source.dataset)(source.file)
+    table = read_table(
+        source.file,
+        encoding=source.encoding,
+        sep="\t" if source.sep in ("tab", r"\t") else source.sep,
+        decimal=source.decimal,
+        skiprows=source.skiprows,
+        sheet=source.sheet,
+        text=[*ids, *(source.text or ())],
+        na_values=(*MISSING_MARKERS, *(source.na_value or ())),
+    )
+    for name in source.text or ():
+        column(table, name)  # refuses a misspelt name
+    return table
+
+
+def _conditions(texts: Sequence[str]) -> dict[tuple[str, bool], list[str]]:
+    """Gather the values by column and sign: several for one column mean any of them."""
+    conditions: dict[tuple[str, bool], list[str]] = {}
+    for text in texts:
+        if not (match := _CONDITION.fullmatch(text.strip())) or match["column"][-1] in "<>":
+            raise DataError(f"--where takes COLUMN=VALUE or COLUMN!=VALUE, not {text!r}.")
+        key = (match["column"], bool(match["negated"]))
+        conditions.setdefault(key, []).append(match["value"].strip())
+    return conditions
+
+
+def _holds(cells: pd.Series, values: list[str]) -> Booleans:
+    """Return where a column holds one of the values. An empty value stands for a missing one."""
+    codes, distinct = pd.factorize(cells)
+    texts = [folded(value).removesuffix(" 00:00:00") for value in distinct]
+    wanted = {folded(value): value for value in values}
+    if absent := [wanted[text] for text in wanted.keys() - {*texts, ""}]:
+        raise DataError(
+            f"--where finds no {listed(sorted(absent))} in column {cells.name!r}, which holds "
+            f"{listed(distinct, 10)}."
+        )
+    return np.array([text in wanted for text in (*texts, "")])[codes]
