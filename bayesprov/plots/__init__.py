@@ -10,11 +10,13 @@ from bayesprov.plots.effect_by_volume import effect_by_volume as effect_by_volum
 from bayesprov.plots.funnel import funnel as funnel
 from bayesprov.plots.learning_curve import learning_curve as learning_curve
 from bayesprov.plots.model_graph import model_graph as model_graph
+from bayesprov.plots.odds_ratios import odds_ratios as odds_ratios
 from bayesprov.plots.pulls import pulls as pulls
 from bayesprov.plots.ranks import ranks as ranks
 from bayesprov.plots.risk_by_discharges import risk_by_discharges as risk_by_discharges
 from bayesprov.plots.shrinkage import shrinkage as shrinkage
 from bayesprov.plots.simulation import simulation as simulation
+from bayesprov.plots.standing import standing as standing
 from bayesprov.plots.stratum_against_stratum import (
     stratum_against_stratum as stratum_against_stratum,
 )

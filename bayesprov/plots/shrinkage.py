@@ -22,14 +22,15 @@ _MARKERS = {"typical": "o", "nontypical": "D", "imputed": "s"}
 def shrinkage(fit: CompositeFit, provider: Any = None, *, indicator: Any = None) -> Figure:
     """Draw how far, and which way, the observed rates were shrunken.
 
-    With no `provider` there is a panel for each indicator, or for the one named, and a point for
+    With no `provider` there is a panel for each indicator, or for those named, and a point for
     each provider with a published rate. With one there is a row for each of its indicators.
     """
     require_composite(fit)
     cells = fit.point_rates()
     if indicator is not None:
-        name = fit.strata[positions_of([indicator], fit.strata, "indicator")[0]]
-        cells = cells[cells["indicator"] == name]
+        named = indicator if isinstance(indicator, list) else [indicator]
+        names = fit.strata[positions_of(named, fit.strata, "indicator")]
+        cells = cells[cells["indicator"].isin(names)]
     if provider is None:
         return _all_providers(cells, fit.risk_adjusted)
     name = fit.providers[positions_of([provider], fit.providers, fit.provider)[0]]
@@ -62,10 +63,10 @@ def _one_provider(cells: pd.DataFrame, title: str) -> Figure:
     return figure
 
 
-def _count_text(events: float, trials: int) -> str:
-    if not trials:
-        return "no counts"
-    return f"hidden, of {trials:,}" if np.isnan(events) else f"{events:,.0f} of {trials:,}"
+def _count_text(events: float, trials: float) -> str:
+    if not trials > 0:
+        return "hidden" if np.isnan(trials) else "no counts"
+    return f"hidden, of {trials:,.0f}" if np.isnan(events) else f"{events:,.0f} of {trials:,.0f}"
 
 
 def _all_providers(cells: pd.DataFrame, risk_adjusted: bool) -> Figure:

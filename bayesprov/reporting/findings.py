@@ -66,8 +66,8 @@ def _providers(view: PublishedProviders) -> list[str]:
     sentences = [
         f"The data cover {w.number_of(cases, 'case')} of {units}. {seen}; {direction} is better."
     ]
-    for depth, level in enumerate(about.levels):
-        peer = f"an average {level}" + f" of the same {about.levels[depth - 1]}" * (depth > 0)
+    for level in about.levels:
+        peer = peer_of(view, level)
         sentences.append(_flags(view.exact_rates(level, overall=True), level, peer))
     sentences += [_spread(view, level, usual) for level in about.random_levels]
     sentences += [_correlations(view, level, "groups") for level in about.random_levels]
@@ -76,6 +76,12 @@ def _providers(view: PublishedProviders) -> list[str]:
         if about.units[level] > 1:
             sentences.append(_reliability(view.exact("reliability", level, overall=True), level))
     return sentences
+
+
+def peer_of(view: PublishedProviders, level: str) -> str:
+    """Name what a provider is compared with."""
+    depth = view.about.levels.index(level)
+    return f"an average {level}" + f" of the same {view.about.levels[depth - 1]}" * (depth > 0)
 
 
 def _flags(table: pd.DataFrame, level: str, peer: str) -> str:
@@ -184,7 +190,7 @@ def _composite(view: PublishedComposite) -> list[str]:
     if view.scored > 1:
         tiers, count = view.exact("tiers"), view.tier_count
         best, worst = ((tiers[end] >= 0.8).sum() for end in ("p_best", "p_worst"))
-        part = {2: "half", 3: "third", 4: "quarter", 5: "fifth"}[count]
+        part = w.PARTS[count]
         sentences.append(
             f"Each {part} of the ranking holds about {view.scored / count:,.0f}, but the number at "
             f"least 80% likely to belong there is {best:,} for the best {part} and {worst:,} for "

@@ -7,6 +7,7 @@ import numpy as np
 
 type Format = Callable[[float], str]
 
+PARTS = {2: "half", 3: "third", 4: "quarter", 5: "fifth"}
 _MINUS = "\N{MINUS SIGN}"
 
 

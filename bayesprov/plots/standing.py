@@ -1,0 +1,33 @@
+"""One provider's estimate among those of all the others."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from bayesprov.plots.card_parts import PALE
+from bayesprov.plots.composite_parts import PERCENT, short
+from bayesprov.plots.style import INK, new_figure, styled
+
+
+@styled
+def standing(table: pd.DataFrame, row: int, level: str, what: str, *, rates: bool = True) -> Figure:
+    """Draw one row's `mean` and interval over a histogram of every row's, naming no other.
+
+    `level` is the table's column of ids, and `what` labels the axis.
+    """
+    own, means = table.iloc[row], table["mean"].dropna()
+    figure = new_figure(7.5, 3.2)
+    axes = figure.subplots()
+    bins = int(np.clip(2 * np.sqrt(len(means)), 8, 50))
+    top = axes.hist(means, bins, color=PALE, edgecolor="white", linewidth=0.5)[0].max()  # type: ignore[union-attr]
+    axes.plot([own["lower"], own["upper"]], [1.12 * top] * 2, color=INK, lw=2)
+    axes.vlines(own["mean"], 0, 1.12 * top, INK, "dotted", lw=1)
+    axes.plot(own["mean"], 1.12 * top, "o", color=INK, ms=8)
+    interval = "" if np.isnan(own["lower"]) else ", with its interval"
+    axes.set_title(f"Where {short(level)} {short(own[level])} stands{interval}")
+    axes.set(xlabel=what, ylabel="Providers", ylim=(0, 1.22 * top))
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    if rates:
+        axes.xaxis.set_major_formatter(PERCENT)
+    return figure
