@@ -20,6 +20,7 @@ from bayesprov.sampling.kernels.density import (
 from bayesprov.sampling.kernels.likelihood import covariate_score, weighted_cell_sums
 from bayesprov.sampling.kernels.links import IDENTITY
 from bayesprov.sampling.kernels.tree import descend, descend_covariance, integrate_linear
+from bayesprov.sampling.metric import adapt_spread_metric
 from bayesprov.sampling.terms import standardised_columns
 from bayesprov.sampling.tree_layout import Layout, aligned_zeros, new_state
 
@@ -29,11 +30,12 @@ _LONGEST_STEP = 1.5  # of a linear predictor, since Newton overshoots far from t
 
 
 class Approximation(NamedTuple):
-    """The stand-in, its mode, and axes whose outer products sum to the covariance there."""
+    """The stand-in, its centre, and axes whose outer products sum to about its covariance."""
 
     stand_in: StandIn
     spread: Floats
     spread_axes: Floats
+    spread_angle: float
     coefficients: Floats
     coefficient_axes: Floats
 
@@ -50,10 +52,14 @@ def approximate(layout: Layout, outcome_sd: float) -> Approximation:
         near = near or moved < 0.5
     for _ in range(0 if exact else _MOMENT_STEPS):
         fit.step(fit_spread=True, moments=True)
+    spread = fit.state.spread
+    spread.axes[:] = _axes(fit.spread_information(), floor=0.25)
+    centre = adapt_spread_metric(layout, fit.stand_in, fit.state)
     return Approximation(
         fit.stand_in,
-        fit.state.spread.position.copy(),
-        _axes(fit.spread_information(), floor=0.25),
+        centre,
+        spread.axes,
+        float(spread.angle[0]),
         fit.state.coefficients.position.copy(),
         _axes(fit.information, floor=min(layout.prior.coefficient_precision.tolist(), default=1.0)),
     )
@@ -79,7 +85,7 @@ class _Fit:
         self.information = np.zeros((0, 0))
         rows, columns = np.tril_indices(strata)
         start = np.where(rows == columns, np.log(0.5 * outcome_sd), 0.0)
-        state.spread.position[:] = np.resize(start, len(state.spread.position))
+        state.spread.position[strata:] = np.resize(start, len(state.spread.position) - strata)
         update_coefficients(self.terms, self.stand_in, state)
 
     def step(self, fit_spread: bool, moments: bool) -> float:
@@ -105,7 +111,7 @@ class _Fit:
         )
 
         self._spread_density(state.spread.position)
-        if fit_spread and len(state.spread.position):
+        if fit_spread:
             self._fit_spread()
         moved = 0.0
         if len(centre):
@@ -145,7 +151,8 @@ class _Fit:
             self._spread_density(mode - shift)[1] - self._spread_density(mode + shift)[1]
             for shift in step * np.eye(len(mode))
         ]
-        differences = np.reshape(rows, (len(mode), len(mode)))
+        self._spread_density(mode)
+        differences = np.array(rows)
         return (differences + differences.T) / (4 * step)
 
     def _gram(self, curvature: Floats) -> Floats:

@@ -36,6 +36,7 @@ class TreeChain:
         ):
             particle.axes[:] = axes
             particle.position[:] = mode + _DISPERSION * rng.standard_normal(len(mode)) @ axes
+        state.spread.angle[:] = fit.spread_angle
         state.whitened[:] = rng.standard_normal(state.whitened.shape)
         update_coefficients(terms, self.stand_in, state)
         spread_density(terms, tree, prior, self.stand_in, state)

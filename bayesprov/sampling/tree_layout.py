@@ -72,7 +72,7 @@ def new_state(layout: Layout) -> State:
     levels, strata, _ = layout.fixed_cholesky.shape
     tiles, width = layout.tree.parent.shape
     vectors, matrices = (tiles, strata, width), (tiles, strata, strata, width)
-    spread = (levels - layout.prior.first_free) * strata * (strata + 1) // 2
+    spread = strata + (levels - layout.prior.first_free) * strata * (strata + 1) // 2
     spread += layout.terms.link == IDENTITY
     messages = Messages(
         cholesky=layout.fixed_cholesky.copy(),
@@ -101,6 +101,7 @@ def new_state(layout: Layout) -> State:
         matrices=np.zeros((5, strata, strata)),
         spreads=np.zeros((2, spread)),
         refusals=np.zeros(1),
+        guided_turn=np.ones(1),
     )
 
 

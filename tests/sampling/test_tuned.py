@@ -68,7 +68,7 @@ def test_a_stuck_or_wandering_parameter_fails():
 def test_chains_that_start_where_the_density_overflows_recover(seed):
     model = count_model(counts(2, facilities=40), priors=bp.Priors.shwartz())
     sampler = tuned.choose_sampler(model.specification.target())
-    sampler.approximation.spread[:] = -4.0, 4.0, -1.0
+    sampler.approximation.spread[2:] = -4.0, 4.0, -1.0
     population = np.empty((200, 5))
     chain = sampler.start(np.random.default_rng(seed))
     chain.run(-200, 200, 200, population, np.empty((1, 40, 2), np.float32))

@@ -57,7 +57,7 @@ class TreePrior(NamedTuple):
 class State(NamedTuple):
     """One chain's position, what follows from it, and its scratch space."""
 
-    spread: Particle  # the covariances' coordinates, then the log of any residual SD
+    spread: Particle  # the root's z, the covariances' coordinates, the log of any residual SD
     coefficients: Particle
     whitened: Floats  # z
     total: Floats  # t
@@ -72,6 +72,7 @@ class State(NamedTuple):
     matrices: Floats  # five of strata by strata
     spreads: Floats  # two arrays shaped as the spread's position
     refusals: Floats  # one number: the share of spread moves that the excess refused in warm-up
+    guided_turn: Floats  # one number: how far the guided move goes between kicks
 
 
 @kernel
@@ -119,8 +120,10 @@ def _integrate(
     """Return the stand-in's log marginal likelihood at the present spread."""
     up, scale = state.up, residual_precision(terms, state)
     levels, strata = up.cholesky.shape[:2]
+    for k in range(strata):
+        state.whitened[0, k, 0] = state.spread.position[k]
     for level in range(prior.first_free, levels):
-        at = (level - prior.first_free) * strata * (strata + 1) // 2
+        at = strata + (level - prior.first_free) * strata * (strata + 1) // 2
         unpack(state.spread.position[at:], up.cholesky[level])
     value = integrate_precision(tree, up, stand_in.precision, scale)
     return value + integrate_linear(tree, up, state.linear, scale)
@@ -130,7 +133,7 @@ def _integrate(
 def excess_gradient(
     terms: Terms, tree: Tree, prior: TreePrior, stand_in: StandIn, state: State, out: Floats
 ) -> None:
-    """Write the excess's slope in the spread with z held, and leave the messages stale.
+    """Write the excess's slope in the spread with the units' z held, and leave the messages stale.
 
     The totals' response is a finite difference. This only aims proposals, so it may be rough.
     """
@@ -157,10 +160,13 @@ def spread_density(
     levels, strata = up.cholesky.shape[:2]
     size, scale = strata * (strata + 1) // 2, residual_precision(terms, state)
     value = _integrate(terms, tree, prior, stand_in, state)
+    for k in range(strata):
+        value -= 0.5 * position[k] ** 2
+        state.spread.gradient[k] = -position[k]
     descend(tree, up, state.whitened, 0.0, mean)
     descend_covariance(tree, up, levels if terms.link == IDENTITY else levels - 1)
     for level in range(prior.first_free, levels):
-        at, score = (level - prior.first_free) * size, state.matrices[4]
+        at, score = strata + (level - prior.first_free) * size, state.matrices[4]
         covariance_score(tree, up, mean, level, score)
         value += add_prior(
             prior.covariance,

@@ -74,10 +74,10 @@ def accepts(log_ratio: float, rng: Generator) -> bool:
 
 
 @kernel
-def tune(particle: Particle, log_ratio: float, rate: float) -> None:
+def tune(angle: Floats, log_ratio: float, rate: float) -> None:
     """Move the step towards the wanted acceptance. The rate is 0 once warm-up has ended."""
-    angle = particle.angle[0] * np.exp(rate * (acceptance(log_ratio) - _WANTED_ACCEPTANCE))
-    particle.angle[0] = min(angle, QUARTER_TURN)
+    change = np.exp(rate * (acceptance(log_ratio) - _WANTED_ACCEPTANCE))
+    angle[0] = min(angle[0] * change, QUARTER_TURN)
 
 
 @kernel

@@ -231,7 +231,7 @@ def _move_regression(
         density += _regression_prior(grid, state, k, variance, proposed[SLOPE])
         kick(particle, particle.gradient, angle)
     log_ratio += density - kinetic_energy(particle)
-    tune(particle, log_ratio, rate)
+    tune(particle.angle, log_ratio, rate)
     state.steps[k, _REGRESSION] = particle.angle[0]
     if accepts(log_ratio, rng):
         copy(cells, proposed)

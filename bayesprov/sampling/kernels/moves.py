@@ -100,41 +100,53 @@ def _glide(
 
 
 @kernel
+def wander(
+    terms: Terms,
+    tree: Tree,
+    prior: TreePrior,
+    stand_in: StandIn,
+    state: State,
+    paths: int,
+    rate: float,
+    rng: Generator,
+) -> None:
+    """Move the spread on the stand-in's marginal. Repeats of one reversible step are reversible."""
+    particle = state.spread
+    density = spread_density(terms, tree, prior, stand_in, state)
+    for _ in range(paths):
+        angle, steps = launch(particle, QUARTER_TURN * (1.0 + 0.5 * rng.random()), rng)
+        energy = kinetic_energy(particle) - density
+        proposed = _glide(terms, tree, prior, stand_in, state, angle, steps)
+        log_ratio = energy + proposed - kinetic_energy(particle)
+        tune(particle.angle, log_ratio, rate)
+        if accepts(log_ratio, rng):
+            density = proposed
+        else:
+            copy(particle.position, particle.start)
+            spread_density(terms, tree, prior, stand_in, state)
+
+
+@kernel
 def move_spread(
     terms: Terms,
     tree: Tree,
     prior: TreePrior,
     stand_in: StandIn,
     state: State,
-    with_root: bool,
     rate: float,
     rng: Generator,
 ) -> bool:
-    """Move the covariances on the stand-in's marginal, then accept on the excess.
+    """Wander, then accept on the excess with the units' z held, as the marginal cancels.
 
-    Repeats of one reversible step are reversible, so the marginal cancels from the ratio. Every z
-    is held, or all but the root's. Return whether the terms' slopes are up to date.
+    Return whether the terms' slopes are up to date.
     """
     particle, origin, old_excess = state.spread, state.spreads[0], state.units[0]
     copy(origin, particle.position)
-    density = spread_density(terms, tree, prior, stand_in, state)
     # More paths pay where a pass over the data costs far more than one over the tree.
     paths = min(max(len(terms.weight) // (4 * state.up.root.size), 3), 6)
-    for _ in range(1 if rng.random() < LOCAL_SHARE else paths):
-        angle, steps = launch(particle, QUARTER_TURN * (1.0 + 0.5 * rng.random()), rng)
-        energy = kinetic_energy(particle) - density
-        proposed = _glide(terms, tree, prior, stand_in, state, angle, steps)
-        log_ratio = energy + proposed - kinetic_energy(particle)
-        tune(particle, log_ratio, rate)
-        if accepts(log_ratio, rng):
-            density = proposed
-        else:
-            copy(particle.position, particle.start)
-            spread_density(terms, tree, prior, stand_in, state)
-    old_root = state.cells[2][0]
-    copy(old_root, state.whitened[0])
-    for k in range(len(old_root) if with_root else 0):
-        state.whitened[0, k, 0] = rng.standard_normal()
+    wander(
+        terms, tree, prior, stand_in, state, 1 if rng.random() < LOCAL_SHARE else paths, rate, rng
+    )
     if terms.link == IDENTITY:
         return False
     copy(old_excess, state.excess)
@@ -145,7 +157,6 @@ def move_spread(
     if accepts(log_ratio, rng):
         return True
     copy(particle.position, origin)
-    copy(state.whitened[0], old_root)
     copy(state.excess, old_excess)
     spread_density(terms, tree, prior, stand_in, state)
     return False
@@ -153,26 +164,39 @@ def move_spread(
 
 @kernel
 def move_spread_guided(
-    terms: Terms, tree: Tree, prior: TreePrior, stand_in: StandIn, state: State, rng: Generator
+    terms: Terms,
+    tree: Tree,
+    prior: TreePrior,
+    stand_in: StandIn,
+    state: State,
+    rate: float,
+    rng: Generator,
 ) -> None:
-    """Move the covariances on their exact density with z held, where the stand-in is poor.
+    """Move the spread on its exact density with the units' z held, leaving the messages stale.
 
-    The costly excess kicks only at the two ends of a path along the stand-in's marginal.
+    The costly excess kicks only between stretches of path along the stand-in's marginal. Together
+    they carry past the mode given z, which undoes some of the drag of z on the spread.
     """
     particle, pull, old_excess = state.spread, state.spreads[1], state.units[0]
     excess_gradient(terms, tree, prior, stand_in, state, pull)
     copy(old_excess, state.excess)
     density = spread_density(terms, tree, prior, stand_in, state) + summed(state.excess)
-    angle, steps = launch(particle, QUARTER_TURN * (0.4 + 0.6 * rng.random()), rng)
+    angle, steps = launch(
+        particle, min(state.guided_turn[0], 1.0) * (0.6 + 0.6 * rng.random()), rng
+    )
     energy, turn = kinetic_energy(particle) - density, min(angle * steps, QUARTER_TURN)
-    kick(particle, pull, turn)
-    density = _glide(terms, tree, prior, stand_in, state, angle, steps)
-    excess_gradient(terms, tree, prior, stand_in, state, pull)
-    kick(particle, pull, turn)
-    if not accepts(energy + density + summed(state.excess) - kinetic_energy(particle), rng):
+    # Some paths are long, since the stand-in understates the tail of an SD that may be near 0.
+    length = 6.0 if rng.random() < 0.2 else 1.8
+    for _ in range(min(int(length / min(state.guided_turn[0], 1.0) + 0.5), 16)):
+        kick(particle, pull, turn)
+        density = _glide(terms, tree, prior, stand_in, state, angle, steps)
+        excess_gradient(terms, tree, prior, stand_in, state, pull)
+        kick(particle, pull, turn)
+    log_ratio = energy + density + summed(state.excess) - kinetic_energy(particle)
+    tune(state.guided_turn, log_ratio + 0.15, rate)  # kicks are dear, so accept less often
+    if not accepts(log_ratio, rng):
         copy(particle.position, particle.start)
         copy(state.excess, old_excess)
-    spread_density(terms, tree, prior, stand_in, state)
 
 
 @kernel
@@ -201,7 +225,7 @@ def move_coefficients(
         density = coefficient_density(terms, tree, prior, stand_in, state)
         kick(particle, particle.gradient, angle)
     log_ratio += density - kinetic_energy(particle)
-    tune(particle, log_ratio, rate)
+    tune(particle.angle, log_ratio, rate)
     if not accepts(log_ratio, rng):
         copy(particle.position, particle.start)
         copy(state.excess, old_excess)

@@ -74,16 +74,13 @@ def run_sweeps(
 ) -> None:
     """Run sweeps `start` to `stop`. Those before 0 are warm-up, which tunes and records nothing."""
     for sweep in range(start, stop):
-        rate, moves_spread = tuning_rate(sweep), len(state.spread.position) > 0
-        # Two further moves serve as often as warm-up found the stand-in wanting.
-        thorough = not moves_spread or rng.random() < 0.05 + 3.0 * state.refusals[0]
-        for level in range(0 if thorough else 1, len(state.up.cholesky)):
+        rate = tuning_rate(sweep)
+        for level in range(1, len(state.up.cholesky)):
             move_level(terms, tree, stand_in, state, level, rng)
-        if thorough and moves_spread and terms.link != IDENTITY:
-            move_spread_guided(terms, tree, prior, stand_in, state, rng)
-        has_slopes = moves_spread and move_spread(
-            terms, tree, prior, stand_in, state, not thorough, rate, rng
-        )
+        # The guided move serves as often as warm-up found the stand-in wanting.
+        if terms.link != IDENTITY and rng.random() < 0.03 + 2.5 * state.refusals[0]:
+            move_spread_guided(terms, tree, prior, stand_in, state, rate, rng)
+        has_slopes = move_spread(terms, tree, prior, stand_in, state, rate, rng)
         if len(state.coefficients.position):
             if not has_slopes:
                 update_excess(terms, tree, stand_in, state, state.slope)

@@ -49,6 +49,7 @@ class Target:
         self.arguments = (*self.layout[:3], self.stand_in, self.state)
         tree = self.layout.tree
         self.occupied = np.arange(tree.parent.shape[1]) < tree.used[:, None]
+        self.occupied[0] = False  # the root's z is part of the spread
         self.by_unit = self.state.whitened.transpose(0, 2, 1)
         parts = (self.state.spread.position, self.state.coefficients.position)
         self.start = np.concatenate([*parts, self.by_unit[self.occupied].ravel()])
@@ -81,10 +82,8 @@ class Target:
             parts.append(np.exp(state.spread.position[-1:]))
         named = self.target.name_population(np.concatenate(parts))
         effects = totals - totals.reshape(-1, strata)[self.layout.tree.parent]
-        effects = np.split(
-            effects[self.occupied], np.cumsum([1, *(lv.size for lv in design.levels)])
-        )
-        named |= {f"effect_{lv.name}": e for lv, e in zip(design.levels, effects[1:], strict=False)}
+        effects = np.split(effects[self.occupied], np.cumsum([lv.size for lv in design.levels]))
+        named |= {f"effect_{lv.name}": e for lv, e in zip(design.levels, effects, strict=False)}
         return named | free_variables(self.specification, named)
 
 
