@@ -14,14 +14,15 @@ CARDS = {
     "direct": lambda fit, level: fit.rates(level, "direct"),
     "ranks": lambda fit, level: fit.ranks(level),
 }
-LEVELS = ["doctor", "hospital"]
+LEVELS = ["hospital", "doctor"]
 
 
 def timed(name, call, *arguments, **options):
-    began = time.perf_counter()
+    began, worked = time.perf_counter(), time.process_time()
     result = call(*arguments, **options)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # Linux counts kilobytes
-    print(f"{name:20} {time.perf_counter() - began:6.1f} s, peak {peak:.2f} GB", flush=True)
+    seconds, processor = time.perf_counter() - began, time.process_time() - worked
+    print(f"{name:20} {seconds:6.1f} s, {processor:6.1f} CPU s, peak {peak:.2f} GB", flush=True)
     return result
 
 

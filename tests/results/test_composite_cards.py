@@ -60,6 +60,8 @@ def test_prior_sensitivity_takes_a_composite():
     with pytest.warns(bp.ConvergenceWarning):
         table = cases.counts(strata=3, facilities=60)
         fit = bp.CompositeModel(table, **ROLES).fit(seed=1, draws=50)
-    found = bp.prior_sensitivity(fit, {"tight": bp.Priors(sd=0.01)}, weights="equal")
+    found = bp.prior_sensitivity(
+        fit, {"tight": bp.Priors(covariance=bp.Wishart(1e4, 1))}, weights="equal"
+    )
     flagged = fit.flags("equal")["flag"].isin(["better", "worse"])
     assert found.changes["facility"].tolist() == fit.providers[flagged].tolist() != []
