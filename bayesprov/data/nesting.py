@@ -13,7 +13,7 @@ from bayesprov.errors import DataError
 
 # A level's name becomes a column of the result tables and a dimension of the posterior.
 RESERVED_NAMES = frozenset(
-    {"chain", "draw", "row", "stratum", "term", "level", "first", "second", "measure"}
+    {"chain", "draw", "row", "stratum", "pair", "term", "level", "first", "second", "measure"}
     | {"mean", "sd", "lower", "upper", "intercept", "coefficient", "correlation", "pull"}
     | {"cases", "events", "trials", "observed", "expected", "predicted", "rate", "ratio", "flag"}
     | {"population", "univariate", "shrinkage", "rank", "tier", "p_best", "p_worst"}

@@ -2,18 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 
 import numpy as np
 from joblib import cpu_count
-from threadpoolctl import ThreadpoolController
 
+from bayesprov.blas import one_blas_thread
 from bayesprov.data.design import Floats
 
 DRAWS_PER_PART = 64
 _MOST_THREADS = 8  # each holds a few arrays of cells by `DRAWS_PER_PART`
-
-_thread_pools = cache(ThreadpoolController)
 
 
 def parts(count: int, size: int = DRAWS_PER_PART) -> list[slice]:
@@ -24,7 +21,7 @@ def parts(count: int, size: int = DRAWS_PER_PART) -> list[slice]:
 def on_threads[T](work: Callable[[slice], T], slices: Sequence[slice]) -> list[T]:
     """Return the result of each part, in order."""
     with (
-        _thread_pools().limit(limits=1, user_api="blas"),
+        one_blas_thread(),
         ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS)) as pool,
     ):
         return list(pool.map(work, slices))

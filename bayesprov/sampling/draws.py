@@ -8,7 +8,7 @@ from bayesprov.data.design import Floats
 from bayesprov.sampling.convergence import Diagnosis
 
 _WANTED_EFFECT_DRAWS = 1000
-_UNTHINNED_VALUES = 4_000_000
+_UNTHINNED_VALUES = 16_000_000
 _MOST_VALUES = 250_000_000  # a gigabyte in single precision
 
 

@@ -5,14 +5,13 @@ import time
 from collections.abc import Generator, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
-from functools import cache
 from typing import Protocol
 
 import numpy as np
 from joblib import cpu_count
 from numba.core import event
-from threadpoolctl import ThreadpoolController
 
+from bayesprov.blas import one_blas_thread
 from bayesprov.data.design import Floats
 from bayesprov.sampling.convergence import diagnose, run_lengths
 from bayesprov.sampling.draws import Draws, Request, effect_stride
@@ -61,7 +60,7 @@ def run_chains(
     with (
         progress_bar(request.progress) as report,
         _announce_compilation(report),
-        _thread_pools().limit(limits=1, user_api="blas"),
+        one_blas_thread(),
     ):
         report("Preparing")
         sampler = choose_sampler(target)
@@ -79,12 +78,6 @@ def run_chains(
             by_level = zip(levels, np.split(effects, ends[1:], axis=2), strict=False)
             named = {f"effect_{level.name}": values for level, values in by_level}
             yield target.name_population(population), named, stride
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    """Find BLAS once. On one thread its sums, and so the draws, do not depend on the core count."""
-    return ThreadpoolController()
 
 
 def _lengthened(draws: Floats, length: int) -> Floats:

@@ -13,10 +13,10 @@ from typing import Any
 
 import joblib
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from bayesprov import __version__
 from bayesprov.arguments import finite, whole
+from bayesprov.blas import one_blas_thread
 from bayesprov.errors import ConvergenceWarning, DataError
 from bayesprov.sampling.convergence import tally_convergence
 from bayesprov.sampling.progress import progress_bar
@@ -118,7 +118,7 @@ def run_study(
         workers, return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs"
     )
     # The outer limit restores the caller's setting, whatever order jobs on threads end in.
-    with progress_bar(progress) as report, threadpool_limits(1, "blas"):
+    with progress_bar(progress) as report, one_blas_thread():
         report(f"{len(done):,} of {len(jobs):,} jobs", len(done), len(jobs))
         for name, table in parallel(in_time()):
             done[name] = table
@@ -145,7 +145,7 @@ def _jobs(points: Sequence[Point], replicates: int, seed: int) -> list[_Job]:
 def _run_job(task: Task, shared: dict[str, Any], job: _Job) -> tuple[str, pd.DataFrame]:
     began = time.process_time()
     # On one thread, BLAS's sums do not depend on how many cores a worker was given.
-    with tally_convergence() as converged, threadpool_limits(1, "blas"):
+    with tally_convergence() as converged, one_blas_thread():
         table = task(seed=job.seed, **shared, **job.point).reset_index(drop=True)
     if "converged" not in table:
         table["converged"] = all(converged)
