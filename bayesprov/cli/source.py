@@ -70,10 +70,12 @@ def _read(source: Source, ids: Sequence[str]) -> pd.DataFrame:
 def _conditions(texts: Sequence[str]) -> dict[tuple[str, bool], list[str]]:
     """Gather the values by column and sign: several for one column mean any of them."""
     conditions: dict[tuple[str, bool], list[str]] = {}
+    spellings: dict[str, str] = {}
     for text in texts:
         if not (match := _CONDITION.fullmatch(text.strip())) or match["column"][-1] in "<>":
             raise DataError(f"--where takes COLUMN=VALUE or COLUMN!=VALUE, not {text!r}.")
-        key = (match["column"], bool(match["negated"]))
+        name = spellings.setdefault(header_key(match["column"]), match["column"])
+        key = (name, bool(match["negated"]))
         conditions.setdefault(key, []).append(match["value"].strip())
     return conditions
 

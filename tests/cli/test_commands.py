@@ -1,0 +1,219 @@
+import inspect
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesprov as bp
+from bayesprov.cli import commands
+from tests.saved_fits import stays
+
+SURGICAL = 'provider in.csv --formula "deaths ~ 1" --level hospital --trials operations --seed 1'
+COMPOSITE = "composite in.csv --provider facility --indicator indicator --events events "
+COMPOSITE += "--trials eligible --seed 1 --out out"
+READMISSION = 'readmission in.csv --formula "readmitted ~ x1 + ward" --patient patient '
+READMISSION += "--order visit --seed 1 --out out"
+
+
+@pytest.fixture(autouse=True)
+def surgical(run):
+    bp.datasets.surgical().to_csv("in.csv", index=False)
+
+
+def assert_same_estimates(path, table):
+    written = pd.read_csv(path)
+    np.testing.assert_allclose(written[["mean", "lower"]], table[["mean", "lower"]], rtol=1e-6)
+
+
+@pytest.mark.parametrize("words", [["--help"], ["provider", "--help"], ["--version"]])
+def test_help_imports_nothing_slow(words):
+    command = [sys.executable, "-X", "importtime", "-m", "bayesprov", *words]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "bayesprov" in done.stdout and "typer" in imported
+    assert not imported & {"pymc", "matplotlib", "pandas", "numpy", "numba"}
+
+
+@pytest.mark.parametrize("name", ["provider", "composite", "readmission"])
+def test_every_option_of_a_model_has_a_flag(name):
+    model = getattr(bp, f"{name.title()}Model")
+    options = {*inspect.signature(model).parameters, *inspect.signature(model.fit).parameters}
+    flags = set(inspect.signature(getattr(commands, name)).parameters)
+    assert options - flags <= {"self", "data", "levels", "priors", "progress"}
+
+
+def test_provider_gives_what_python_gives(run):
+    visits = bp.simulate.visits({"hospital": 8, "doctor": 5}, 40, sd=0.4, seed=1)[0]
+    visits["hospital"] = visits["hospital"].str.replace("H", "00")
+    visits["outcome"] += 1
+    visits.loc[3, "x1"] = np.nan
+    visits.to_csv("in.csv", sep="\t", decimal=",", na_rep="n.d.", index=False)
+    result = run(
+        'provider in.csv --formula "outcome ~ x1" --level hospital --level doctor --strata stratum '
+        "--link probit --event 2 --missing drop --higher-is-better --fixed hospital --mundlak x1 "
+        "--prior-intercept 2 --prior-coefficient x1=0.7 --prior-sd 0.5 --prior-covariance lkj:2 "
+        "--sep tab --decimal , --na-value n.d. --chains 3 --seed 5 --out a/b --title 'Ward <7>'"
+    )
+    options = {"levels": ["hospital", "doctor"], "strata": "stratum", "link": "probit", "event": 2}
+    options |= {"missing": "drop", "higher_is_better": True, "fixed": "hospital", "mundlak": ["x1"]}
+    priors = bp.Priors(2, {"x1": 0.7}, 0.5, bp.LKJ(2))
+    fit = bp.ProviderModel(visits, "outcome ~ x1", priors=priors, **options).fit(seed=5, chains=3)
+    assert_same_estimates("a/b/rates.csv", fit.rates())
+    assert_same_estimates("a/b/correlations.csv", fit.correlations())
+    pd.testing.assert_frame_equal(bp.load("a/b/fit.nc").rates("hospital"), fit.rates("hospital"))
+    assert "Ward &lt;7&gt;" in Path("a/b/report.html").read_text("utf-8")
+    assert "Left out 1 of 1,600 rows" in result.stdout
+
+
+def test_composite_gives_what_python_gives(run):
+    counts = bp.simulate.indicators(40, 3, years=2, mean=-1.5, seed=1)[0]
+    counts.to_csv("in.csv", index=False)
+    assert "--where COLUMN=VALUE" in run(COMPOSITE, 1).stderr
+    assert (
+        "There is no indicator 'QI9'"
+        in run(f"{COMPOSITE} --where year=2 --weights QI9=1", 1).stderr
+    )
+    run(f"{COMPOSITE} --where year=2 --higher-is-better-for QI02 --weights QI01=3 --weights QI02=1")
+    columns = {"provider": "facility", "indicator": "indicator", "trials": "eligible"}
+    model = bp.CompositeModel(
+        counts[counts["year"] == 2], events="events", higher_is_better=["QI02"], **columns
+    )
+    assert_same_estimates("out/composite.csv", model.fit(seed=1).composite({"QI01": 3, "QI02": 1}))
+    assert "Kept the 120 where year is 2." in bp.load("out/fit.nc").notes
+
+
+def readmission_fit(table, **options):
+    formula = "readmitted ~ x1 + ward"
+    model = bp.ReadmissionModel(table, formula, patient="patient", order="visit", **options)
+    return model.fit(seed=1)
+
+
+def test_readmission_fits_everyone_and_scores_a_fit_that_has_not_seen_its_patients(run):
+    stays().to_csv("in.csv", index=False)
+    run(f"{READMISSION} --method cwgee --correlation 0.05")
+    options = {"method": "cwgee", "correlation": 0.05}
+    training, others = bp.split_patients(stays(), patient="patient", seed=1)
+    performance = readmission_fit(training, **options).performance(others)
+    assert_same_estimates(
+        "out/coefficients.csv", readmission_fit(stays(), **options).coefficients()
+    )
+    assert_same_estimates("out/performance.csv", performance)
+    assert f"AUC {performance['mean'][0]:.2f}" in Path("out/report.html").read_text("utf-8")
+
+
+def test_holdout_and_validation_score_the_fit_that_is_saved(run):
+    table = stays()
+    training, others = bp.split_patients(table, patient="patient", training=0.75, seed=1)
+    performance = readmission_fit(training).performance(others)
+    for name, rows in {"in": table, "training": training, "others": others}.items():
+        rows.to_csv(f"{name}.csv", index=False)
+    run(f"{READMISSION} --holdout 0.25")
+    assert_same_estimates("out/performance.csv", performance)
+    assert bp.load("out/fit.nc").about.rows == len(training)
+    run(f"{READMISSION.replace('in.csv', 'training.csv')}2 --validation others.csv")
+    assert_same_estimates("out2/performance.csv", performance)
+
+
+def test_a_failed_scoring_keeps_the_fit_and_no_output_names_a_patient(run):
+    table = stays()
+    others = bp.split_patients(table[table["patient"] != "secret-P001"], patient="patient", seed=1)[
+        1
+    ]
+    table.loc[others.index[0], "ward"] = "rare"
+    table.to_csv("in.csv", index=False)
+    result = run(f"{READMISSION} --method all --where patient!=secret-P001")
+    assert "could not be scored" in result.stderr
+    assert any("could not be scored" in note for note in bp.load("out/fit.nc").notes)
+    assert not any(b"secret" in path.read_bytes() for path in Path("out").iterdir())
+
+
+def test_a_fit_that_did_not_converge_keeps_its_output_and_exits_with_3(run):
+    result = run(f"{SURGICAL} --draws 20 --out out --quiet", 3)
+    assert result.stdout == "" and result.stderr.count("NOT CONVERGED") == 1
+    assert not bp.load("out/fit.nc").converged
+    run("report out --out again.html", 3)
+    assert "converge" in Path("again.html").read_text("utf-8")
+
+
+def test_report_rebuilds_the_tables_and_can_hide_small_counts(run):
+    run(f"{SURGICAL} --out out")
+    Path("in.csv").unlink()
+    fit, tables = (
+        Path("out/fit.nc").read_bytes(),
+        {p: p.read_bytes() for p in Path("out").glob("*.csv")},
+    )
+    assert "--overwrite" in run("report out/fit.nc", 1).stderr
+    run("report out/fit.nc --out again")
+    assert len(tables) > 5
+    assert all(Path("again", path.name).read_bytes() == old for path, old in tables.items())
+    assert "do not pass it on" in run("report out --hide-counts-below 11 --overwrite").stdout
+    assert not pd.read_csv("out/rates.csv")["events"].between(1, 10).any()
+    assert Path("out/fit.nc").read_bytes() == fit
+    run("report out --provider H")
+    assert Path("out/sheet-H.html").is_file()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (SURGICAL.replace("in.csv", "absent.csv"), "There is no file 'absent.csv'."),
+        (SURGICAL.replace("deaths", "death"), "Did you mean 'deaths'?"),
+        (SURGICAL.replace("--trials operations", ""), "give --trials if these are counts"),
+        (f"{SURGICAL} --where hospital=Z", "--where finds no 'Z'"),
+        (f"{SURGICAL} --where deaths>=3", "--where takes COLUMN=VALUE"),
+        (f"{SURGICAL} --dataset hrrp", "not an HRRP hospital file"),
+        (f"{SURGICAL} --dataset hrrp --skiprows 0", "Leave out the reading flags"),
+        (f"{SURGICAL} --encoding klingon", "klingon"),
+        (f"{SURGICAL} --text ward", "There is no column 'ward'"),
+        (f"{SURGICAL} --prior-sd -1", "positive"),
+        (f"{SURGICAL} --prior-sd doctor=1", "matches nothing"),
+        (f"{SURGICAL} --prior-sd 1 --prior-sd hospital=2", "once for all"),
+        (f"{SURGICAL} --prior-covariance lkj", "takes uniform, lkj:2"),
+        (f"{SURGICAL} --hide-counts-below 5000", "--hide-counts-below"),
+        ("report in.csv", "not a fit saved by bayesprov"),
+    ],
+)
+def test_bad_input_gives_one_message_and_writes_nothing(run, line, message):
+    result = run(f"{line} --out new/out", 1)
+    assert result.stderr.startswith("Error: ") and result.stderr.count("\n") == 1
+    assert message in result.stderr
+    assert [path.name for path in Path().iterdir()] == ["in.csv"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        SURGICAL,
+        f"{SURGICAL} --out out --link cloglog",
+        f"{COMPOSITE} --prior-shwartz --prior-sd 1",
+        f"{COMPOSITE} --higher-is-better --higher-is-better-for QI01",
+        f"{READMISSION} --holdout 40",
+    ],
+)
+def test_a_wrong_flag_exits_with_2(run, line):
+    assert "Usage" in run(line, 2).stderr
+
+
+def test_the_demo_recovers_the_truth_and_writes_three_reports(run):
+    lines = run("demo --out out").stdout.splitlines()
+    _, truth, _, lower, _, upper, stratified = next(
+        line.split() for line in lines if line.startswith("  doctor ")
+    )
+    assert float(stratified) < float(lower) < float(truth) < float(upper)
+    for name in ("provider", "composite", "readmission"):
+        assert bp.load(f"out/{name}/fit.nc").about.model == f"{name.title()}Model"
+        assert Path("out", name, "report.html").is_file()
+    assert "earlier results" in run("demo --out out", 1).stderr
+
+
+def test_the_raw_and_the_resaved_hrrp_files_give_the_same_rates(run, real_file):
+    flags = '--dataset hrrp --where state=AL --where condition=HF --formula "readmissions ~ 1" '
+    flags += "--level hospital --trials discharges --expected expected --missing drop --seed 1"
+    for name in ("hrrp_fy2017", "hrrp_fy2017_excel_resaved"):
+        run(f"provider '{real_file(name)}' {flags} --out {name}")
+    rates = Path("hrrp_fy2017/rates.csv").read_text("utf-8")
+    assert "\n010001," in rates
+    assert rates == Path("hrrp_fy2017_excel_resaved/rates.csv").read_text("utf-8")
