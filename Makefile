@@ -4,7 +4,7 @@ PYTHON ?= $(shell for name in python3 python3.12 python3.13 python3.14; do \
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint notebooks refresh-notebooks calibration benchmark constraints
+.PHONY: demo test lint notebooks refresh-notebooks calibration benchmark reference constraints
 
 demo: $(READY)
 	$(BIN)/bayesprov demo
@@ -28,13 +28,19 @@ calibration: $(READY)
 
 benchmark: $(READY)
 	$(BIN)/python -m benchmarks.sampler
-	$(BIN)/python benchmarks/gee.py
+	$(BIN)/python -m benchmarks.calls
+	$(BIN)/python -m benchmarks.processes
+	$(BIN)/python -m benchmarks.reading
+	$(BIN)/python -m benchmarks.gee
 
 $(READY): pyproject.toml constraints.txt
 	@test -n "$(PYTHON)" || { echo "bayesprov needs Python 3.12 or newer. Name it with PYTHON=."; exit 1; }
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -q -c constraints.txt -e ".[dev]"
 	touch $@
+
+reference: $(READY)
+	$(BIN)/python docs/build_reference.py
 
 constraints:
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt

@@ -1,0 +1,94 @@
+"""Time every public call on a workload, beside the fit that it summarises.
+
+    python -m benchmarks.calls [WORKLOAD ...]
+
+Calls run in the order shown, so the first that needs a shared pass over the rows pays for it.
+"""
+
+import resource
+import sys
+import tempfile
+import time
+import warnings
+from dataclasses import replace
+from io import BytesIO
+from pathlib import Path
+
+import bayesprov as bp
+from benchmarks.workloads import WORKLOADS, nursing, visits
+
+
+def drawn(plot, *arguments):
+    return lambda: plot(*arguments).savefig(BytesIO(), format="png")
+
+
+def tables(fit, names):
+    return {name: getattr(fit, name) for name in names.split()}
+
+
+def provider_calls(fit, _table):
+    top = fit.about.levels[0]
+    calls = tables(fit, "rates ranks") | {"rates, direct": lambda: fit.rates(method="direct")}
+    calls[f"rates, {top}"] = lambda: fit.rates(top)
+    calls[f"rates, direct, {top}"] = lambda: fit.rates(top, "direct")
+    calls[f"ranks, {top}"] = lambda: fit.ranks(top)
+    calls |= tables(fit, "variation correlations effects flag_counts reliability cases_needed")
+    calls |= tables(fit, "gaps disparity funnel predictive_check calibration loo")
+    for name in ["caterpillar", "ranks", "funnel", "effect_by_volume", "correlation_posteriors"]:
+        calls[f"plots.{name}"] = drawn(getattr(bp.plots, name), fit)
+    return calls
+
+
+def composite_calls(fit, _table):
+    cell = fit.providers[0], fit.strata[0]
+    calls = tables(fit, "rates correlations composite ranks tiers tier_changes flags reliability")
+    calls |= {"explain": lambda: fit.explain(*cell), "payments": lambda: fit.payments(budget=1)}
+    for name in ("shrinkage", "correlation_map", "composite", "tiers"):
+        calls[f"plots.{name}"] = drawn(getattr(bp.plots, name), fit)
+    return calls | {"plots.pulls": drawn(bp.plots.pulls, fit, *cell)}
+
+
+def readmission_calls(fit, table):
+    fit, table = replace(fit, model=None), table[table["patient"].factorize()[0] % 5 < 2]
+    names = ("predict", "performance", "calibration")
+    return {name: lambda name=name: getattr(fit, name)(table) for name in names}
+
+
+CALLS = {
+    bp.ProviderModel: provider_calls,
+    bp.CompositeModel: composite_calls,
+    bp.ReadmissionModel: readmission_calls,
+}
+
+
+def timed(call):
+    began = time.perf_counter()
+    return call(), time.perf_counter() - began
+
+
+def measure(build, folder, show=print):
+    model, building = timed(build)
+    fit, fitting = timed(lambda: model.fit(seed=1, progress=False))
+    show(f"{'build':32}{building:8.2f} s\n{'fit':32}{fitting:8.2f} s")
+    calls = CALLS[build.func](fit, build.args[0]) | tables(fit, "summary coefficients")
+    # A copy has cached nothing, so these two pay for all that they need.
+    calls["report"] = lambda: bp.report(replace(fit), folder / "report.html", overwrite=True)
+    calls["save"] = lambda: replace(fit).save(folder / "fit.nc", overwrite=True)
+    calls["load"] = lambda: bp.load(folder / "fit.nc")
+    for name, call in calls.items():
+        seconds = timed(call)[1]
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # Linux counts kilobytes
+        show(f"{name:32}{seconds:8.2f} s{seconds / fitting:7.2f} fits, peak so far {peak:.2f} GB")
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        for small in (visits({"hospital": 8, "doctor": 3}, 40), nursing(20, 5)):
+            measure(small, Path(folder), show=lambda line: None)  # imports and compiles
+        for name in sys.argv[1:] or ["sim1", "nursing", "discharges", "medicare"]:
+            print(name)
+            measure(WORKLOADS[name](), Path(folder))
+
+
+if __name__ == "__main__":
+    main()
