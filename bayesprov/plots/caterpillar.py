@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from bayesprov.plots import card_parts
 from bayesprov.plots.composite_parts import PERCENT, label_providers
 from bayesprov.plots.style import INK, new_figure, styled
+from bayesprov.results.flags import TOO_FEW
 from bayesprov.results.provider_fit import ProviderFit
 from bayesprov.results.ranking import direction_text
 from bayesprov.results.standardised_rates import Method
@@ -41,6 +42,11 @@ def caterpillar(
             look = {"color": colour, "label": f"{flag.capitalize()} ({chosen.sum():,})"}
             card_parts.draw_intervals(axes, place[chosen], table[chosen], len(table), **look)
     card_parts.join_if_dense(axes, table["mean"])
+    # The intervals of providers with too few cases would squash the rest, so they run off the top.
+    top = np.fmax(table["upper"][table["flag"] != TOO_FEW].max(), table["mean"].max())
+    if table["upper"].max() > top and (table["flag"] != TOO_FEW).any():
+        bottom = min(table["lower"].min(), table["mean"].min())
+        axes.set_ylim(bottom - 0.04 * (top - bottom), top + 0.06 * (top - bottom))
     if method == "indirect":
         average = (
             table["mean"] - table["difference"] if additive else table["mean"] / table["ratio"]

@@ -86,7 +86,7 @@ def funnel(
     what += "" if scale == 1 else f", times {scale:g}"
     axes.set_ylabel(f"{what} ({direction_text(fit.higher_is_better)})")
     heading = f"Each {level} against the limits for {'any' if overdispersed else 'an average'} one"
-    note = f" ({hidden:,} with hidden counts not shown)" if hidden else ""
+    note = f"\n{hidden:,} with hidden counts not shown" if hidden else ""
     axes.set_title(card_parts.title(heading, stratum) + note)
     card_parts.finish(axes, 3)
     return figure

@@ -67,7 +67,9 @@ def _data(view: Published) -> list[Block]:
     sizes |= {w.capital(w.plural(level)): size for level, size in about.units.items()}
     blocks: list[Block] = [Facts({name: w.count(size) for name, size in sizes.items()})]
     notes = [without_small_counts(note, view.below) for note in view.source.notes]
-    blocks.append(Points(notes) if notes else "No row was left out.")
+    if not any(note.startswith("Left out") for note in notes):
+        notes.insert(0, "No row of the table that was given was left out.")
+    blocks.append(Points(notes))
     if isinstance(view, PublishedProviders) and len(view.strata) > 1:
         of, rates = Columns(table := totals(view)), about.link != "identity"
         columns = [of.label("stratum", w.capital(about.options["strata"]))]
@@ -127,6 +129,7 @@ def _versions(view: Published) -> list[Block]:
         "Sampler": str(view.about.sampler),
         "Joint draws behind the tables": f"{sizes['chain'] * sizes['draw']:,}",
         "Intervals": "95%, equal-tailed",
+        "Fitted with": f"bayesprov {view.idata.attrs.get('bayesprov_version', bayesprov.__version__)}",
         "Report written with": ", ".join(
             [
                 f"bayesprov {bayesprov.__version__}",

@@ -19,6 +19,12 @@ from bayesprov.results.labels import positions_of
 _MOST_ROWS = 100_000  # of the table of rates, which keeps the page under 10 MB
 _MOST_EXPLAINED = 4
 _MOST_PANELS = 12
+_SCHEMES = {
+    "facility-opportunity": "Each indicator counts by the provider's own cases",
+    "population-opportunity": "Each indicator counts by its cases over all providers",
+    "equal": "All indicators count the same",
+    "population-numerator": "Each indicator counts by its events over all providers",
+}
 
 
 def composite_report(view: PublishedComposite) -> Body:
@@ -28,7 +34,7 @@ def composite_report(view: PublishedComposite) -> Body:
         Section("Indicators", _indicator_blocks(view)),
     ]
     if correlations := shared.correlation_blocks(view):
-        text = f"Where two indicators go together, a {level}'s result on one informs the other."
+        text = f"Where two indicators go together, any {level}'s result on one informs the other."
         sections.append(Section("How indicators go together", [text, *correlations]))
     return Body(
         f"Composite quality by {level}",
@@ -63,9 +69,15 @@ def _score_grid(view: PublishedComposite, scores: pd.DataFrame, caption: str) ->
     return Grid(caption, columns)
 
 
+def _weighing(view: PublishedComposite) -> str:
+    if not isinstance(view.weights, str):
+        return "The weights were chosen for this report, and are listed under Indicators."
+    return f"{_SCHEMES[view.weights]} ({weights_text(view.weights)})."
+
+
 def _score_blocks(view: PublishedComposite, scores: pd.DataFrame) -> list[Block]:
     level = view.provider
-    text = f"A score is the mean of a {level}'s shrunken rates under {weights_text(view.weights)}."
+    text = f"A score is a weighted mean of one {level}'s shrunken rates. {_weighing(view)}"
     text += " All are scored on the same mix of patients." * view.risk_adjusted
     if view.weighting().flipped.any():
         text += " An indicator whose events are good enters as one less its rate."
@@ -78,7 +90,7 @@ def _score_blocks(view: PublishedComposite, scores: pd.DataFrame) -> list[Block]
         note = "Rank 1 is the best. Read the interval with the rank."
         blocks.append(Grid("Ranks and tiers", columns, note, folded=True))
         if of.table["p_best"].count() == view.scored:  # else it would show what a row withholds
-            caption = f"A {level} whose bar has several colours could belong to any of those tiers."
+            caption = f"Any {level} whose bar has several colours could be in any of those tiers."
             blocks.append(Picture.of(plots.tiers(view, view.weights, view.tier_count), caption))
     return blocks
 
@@ -93,7 +105,7 @@ def _indicator_blocks(view: PublishedComposite) -> list[Block]:
     blocks: list[Block] = [Grid(f"Totals over all {w.plural(level)}", columns)]
     if cells["observed"].notna().any():
         caption = (
-            f"Each point is a {level}. The flatter the cloud, the more of the observed differences "
+            f"Each point is one {level}. The flatter the cloud, the more of the observed differences "
             "the model puts down to chance."
         )
         heaviest = view.weighting().shares.sum(axis=0).argsort(kind="stable")[::-1][:_MOST_PANELS]
@@ -114,7 +126,9 @@ def _cell_format(view: PublishedComposite) -> w.Format:
 def _cell_grid(
     view: PublishedComposite, cells: pd.DataFrame, ids: list[str], caption: str, folded: bool
 ) -> Grid:
-    of, write = Columns(cells), _cell_format(view)
+    # An imputed cell's counts may be unknown rather than zero.
+    counts = cells[["trials", "events"]].mask(cells["shrinkage"] == "imputed", axis=0)
+    of, write = Columns(cells.assign(**counts)), _cell_format(view)
     columns = [*map(of.label, ids), of.number("trials", "Cases", w.count)]
     columns += [of.number("events", "Events", w.count), of.number("observed", "Observed", write)]
     columns += [of.number("population", "Population", write), *of.estimate("Shrunken", write)]
@@ -165,7 +179,7 @@ def _glossary(view: PublishedComposite) -> Section:
         + ".",
         "Imputed": f"Estimated from the {level}'s other indicators, for want of a count.",
     }
-    return shared.glossary(level, terms)
+    return shared.glossary(terms)
 
 
 def composite_sheet(view: PublishedComposite, provider: Any) -> Body:
@@ -196,4 +210,5 @@ def composite_sheet(view: PublishedComposite, provider: Any) -> Body:
     blocks += _explanations(view, cells, name_provider=False)
     blocks.append(_cell_grid(view, cells, ["indicator"], "Every indicator", folded=False))
     sections += [Section("Indicators", blocks), _glossary(view)]
-    return Body(f"{name}: composite quality", findings, [], sections)
+    topics = {"Verdict": findings[:1]} | ({"In figures": findings[1:]} if findings[1:] else {})
+    return Body(f"{name}: composite quality", topics, [], sections)

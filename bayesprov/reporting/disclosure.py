@@ -11,12 +11,14 @@ import numpy as np
 import pandas as pd
 
 from bayesprov.data.design import Booleans, Floats
+from bayesprov.reporting.wording import capital
 
 ESTIMATES = ("mean", "ratio", "difference")
 _COUNTS = ("cases", "events", "trials", "first_cases", "second_cases")
 _VERDICTS = ("flag", "borderline", "imputed", "shrinkage", "direction")
 _LABELS = ("stratum", "indicator", "first", "second", "group")
 _DIGITS = 2
+_READMITTED = re.compile(r"(([\d,]+) discharges of .*), ([\d.]+)% readmitted\.")
 _PATIENTS = re.compile(r"(?<![\d,.])(\d[\d,]*) (row|patient|(?:later )?discharge)s?\b")
 
 
@@ -51,8 +53,18 @@ def without_small_counts(note: str, below: int | None) -> str:
     """Reword the small numbers of rows and patients in a note on the data."""
 
     def reworded(found: re.Match[str]) -> str:
-        small = below is not None and 0 < int(found[1].replace(",", "")) < below
+        small = 0 < _number(found[1]) < (below or 0)
         return f"under {below} {found[2]}s" if small else found[0]
 
-    reworded_note = _PATIENTS.sub(reworded, note)
-    return reworded_note if reworded_note[:1] == note[:1] else f"U{reworded_note[1:]}"
+    if below is None:
+        return note
+    if found := _READMITTED.match(note):
+        rate = float(found[3]) / 100
+        if round(min(rate, 1 - rate) * _number(found[2])) < below:
+            note = f"{found[1]}."
+    safe = _PATIENTS.sub(reworded, note)
+    return safe if safe[:1] == note[:1] else capital(safe)
+
+
+def _number(text: str) -> int:
+    return int(text.replace(",", ""))

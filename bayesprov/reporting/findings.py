@@ -20,6 +20,8 @@ from bayesprov.results.flags import BETTER, FLAGS, WORSE, count_flags
 from bayesprov.results.reliability import cases_for
 from bayesprov.results.weighting import Weights
 
+type Topics = dict[str, list[str]]
+
 _RELIABLE = 0.7
 _MOST_TERMS = 3
 
@@ -36,7 +38,8 @@ def findings(
     They name no provider and give no provider's counts. The options are `bayesprov.report`'s.
     """
     view = publish(fit, hide_counts_below, weights, validation)
-    return [*([] if fit.converged else [not_converged(fit)]), *findings_of(view)]
+    found = [sentence for said in findings_of(view).values() for sentence in said]
+    return found if fit.converged else [not_converged(fit), *found]
 
 
 def not_converged(fit: Fit) -> str:
@@ -47,35 +50,44 @@ def not_converged(fit: Fit) -> str:
     )
 
 
-def findings_of(view: Published) -> list[str]:
+def findings_of(view: Published) -> Topics:
     if isinstance(view, PublishedReadmission):
-        return _readmission(view)
-    sentences = _providers(view) if isinstance(view, PublishedProviders) else _composite(view)
-    return [sentence for sentence in sentences if sentence]
+        topics = _readmission(view)
+    else:
+        topics = _providers(view) if isinstance(view, PublishedProviders) else _composite(view)
+    return {topic: list(filter(None, said)) for topic, said in topics.items() if any(said)}
 
 
-def _providers(view: PublishedProviders) -> list[str]:
+def _providers(view: PublishedProviders) -> Topics:
     about, cells = view.about, view.cells(view.about.levels[0])
-    cases, rates = int(cells["cases"].sum()), about.link != "identity"
+    cases, rates, innermost = int(cells["cases"].sum()), about.link != "identity", about.levels[-1]
     usual = cells["events"].sum(skipna=False) / cases
     units = w.joined([w.number_of(size, level) for level, size in about.units.items()])
+    if not view.units()[innermost].is_unique:
+        units += f", counting each {innermost} once in every {about.levels[-2]}"
     what = f"the {'rate' if rates else 'mean'} of “{outcome_column(about.formula)}”"
     write = w.format_for([usual], rates=True) if rates else w.significant
     seen = f"The measure is {what}" if np.isnan(usual) else f"Overall, {what} was {write(usual)}"
     direction = "higher" if view.higher_is_better else "lower"
-    sentences = [
-        f"The data cover {w.number_of(cases, 'case')} of {units}. {seen}; {direction} is better."
-    ]
-    for level in about.levels:
-        peer = peer_of(view, level)
-        sentences.append(_flags(view.exact_rates(level, overall=True), level, peer))
-    sentences += [_spread(view, level, usual) for level in about.random_levels]
-    sentences += [_correlations(view, level, "groups") for level in about.random_levels]
-    sentences.append(_gap(tables.disparity(view), about.levels[0], rates))
-    for level in about.levels[-1:]:
-        if about.units[level] > 1:
-            sentences.append(_reliability(view.exact("reliability", level, overall=True), level))
-    return sentences
+    topics = {
+        "The data": [
+            f"The data cover {w.number_of(cases, 'case')} across {units}. {seen}; {direction} is "
+            "better."
+        ],
+        "Who stands out": [
+            _flags(view.exact_rates(level, overall=True), level, peer_of(view, level))
+            for level in about.levels
+        ],
+        "How much it matters": [_spread(view, level, usual) for level in about.random_levels],
+        "Between groups": [
+            *(_correlations(view, level, "groups") for level in about.random_levels),
+            _gap(tables.disparity(view), about.levels[0], rates),
+        ],
+    }
+    if about.units[innermost] > 1:
+        reliability = view.exact("reliability", innermost, overall=True)
+        topics["How sure it is"] = [_reliability(reliability, innermost)]
+    return topics
 
 
 def peer_of(view: PublishedProviders, level: str) -> str:
@@ -93,7 +105,7 @@ def _flags(table: pd.DataFrame, level: str, peer: str) -> str:
         text += f" The data cannot tell {same:,} from average." * bool(same)
     else:
         text = f"{start}none can be told from {peer}."
-    text += f" {few:,} had too few cases to judge." * bool(few)
+    text += f" Cases are too few to judge {few:,}." * bool(few)
     if better + worse:
         false = counts.loc[[BETTER, WORSE], "expected_false"].sum()
         wrong = "Fewer than one" if false < 1 else f"About {false:,.0f}"
@@ -158,11 +170,14 @@ def _gap(split: pd.DataFrame | None, level: str, rates: bool) -> str:
     if split is None:
         return ""
     row = split.set_index("part").loc["within"]
-    write = w.decimals(1 if abs(row["mean"]) >= 0.005 else 2, 100) if rates else w.significant
-    what = "rate in percentage points" if rates else "mean"
+    sign = 1 if row["mean"] >= 0 else -1
+    size, ends = abs(row["mean"]), sorted(sign * row[["lower", "upper"]])
+    write = w.decimals(1 if size >= 0.005 else 2, 100) if rates else w.significant
     return (
-        f"For like patients at the same {level}, the {what} for “{row['second']}” less that for "
-        f"“{row['first']}” is {w.with_interval(row, write)}."
+        f"For like patients at the same {level}, the {'rate' if rates else 'mean'} is "
+        f"{write(size)}{' percentage points' * rates} {'higher' if sign > 0 else 'lower'} "
+        f"for “{row['second']}” than for “{row['first']}” (95% interval {write(ends[0])} to "
+        f"{write(ends[1])}){', so it may go either way' * bool(ends[0] < 0)}."
     )
 
 
@@ -176,74 +191,98 @@ def _reliability(table: pd.DataFrame, level: str) -> str:
     )
 
 
-def _composite(view: PublishedComposite) -> list[str]:
-    level, scores, cells = view.provider, view.exact("composite"), view.point_rates()
-    direction = "higher" if view.weighting().higher_is_better else "lower"
-    write = w.format_for(scores["mean"], rates=True)
+def _composite(view: PublishedComposite) -> Topics:
+    level, scores, weighting = view.provider, view.exact("composite"), view.weighting()
+    direction = "higher" if weighting.higher_is_better else "lower"
+    write, unscored = w.format_for(scores["mean"], rates=True), len(scores) - view.scored
     low, middle, high = map(write, scores["mean"].quantile([0.1, 0.5, 0.9]))
+    counted = int(weighting.shares.any(axis=0).sum())
+    marks = view.point_rates()["shrinkage"]
+    odd, measured = int((marks == "nontypical").sum()), int((marks != "imputed").sum())
+    topics = {
+        "The score": [
+            f"The composite joins {w.number_of(counted, 'indicator')} into one score for "
+            f"{w.number_of(view.scored, level)}; {direction} is better. The median score is "
+            f"{middle}, and the middle 80% run from {low} to {high}.",
+            f"No score is given to {w.number_of(unscored, level)} with no cases." * bool(unscored),
+        ],
+        "Who stands out": [
+            _flags(view.exact("flags")[weighting.scored], level, f"the average {level}")
+        ],
+        "Between indicators": [
+            _correlations(view, level, "indicators"),
+            f"For {odd:,} of the {measured:,} measured rates, the {level}'s other indicators moved "
+            "the estimate beyond where its own count and the average alone would put it."
+            * bool(odd),
+        ],
+    }
+    if view.scored > 1:
+        tiers, part = view.exact("tiers"), w.PARTS[view.tier_count]
+        best, worst = (int((tiers[end] >= 0.8).sum()) for end in ("p_best", "p_worst"))
+        topics["How sure it is"] = [
+            f"With at least 80% probability, {w.number_of(best, level)} can be placed in the best "
+            f"{part} and {worst:,} in the worst. A {part} holds about "
+            f"{view.scored / view.tier_count:,.0f}.",
+            _reliability(view.exact("reliability"), level),
+        ]
+    return topics
+
+
+def _readmission(view: PublishedReadmission) -> Topics:
+    about = view.about
+    topics = {
+        "The data": [
+            f"The model describes the risk of readmission for {view.question}. It rests on "
+            f"{w.number_of(about.rows, 'discharge')} of "
+            f"{w.number_of(about.options['patients'], 'patient')}."
+        ],
+        "Who is at risk": _factors(view),
+        "How well it predicts": _predictions(view),
+    }
+    if about.levels:
+        row = view.variation().set_index("measure").loc["median_odds_ratio"]
+        topics["Who is at risk"].append(
+            "Patients differ in ways that the model does not see: of two who look alike, the odds "
+            f"of the one at higher risk are typically {w.with_interval(row, w.two_places)} times "
+            "the other's."
+        )
+    return topics
+
+
+def _factors(view: PublishedReadmission) -> list[str]:
+    odds = tables.odds_ratios(view)
+    if odds.empty:
+        return []
+    up, down, draws = odds["lower"] > 1, odds["upper"] < 1, view.draws("coefficient")
     sentences = [
-        f"The composite joins {w.number_of(len(view.strata), 'indicator')} into one score for "
-        f"{w.number_of(view.scored, level)}; {direction} is better. The median score is {middle}, "
-        f"and the middle 80% run from {low} to {high}.",
-        _flags(view.exact("flags"), level, f"the average {level}"),
+        f"Of {w.number_of(len(odds), 'factor')}, a clearly higher risk goes with "
+        f"{up.sum() or 'none'} and a clearly lower risk with {down.sum() or 'none'}. These are "
+        "associations, not causes."
     ]
-    if view.scored > 1:
-        tiers, count = view.exact("tiers"), view.tier_count
-        best, worst = ((tiers[end] >= 0.8).sum() for end in ("p_best", "p_worst"))
-        part = w.PARTS[count]
-        sentences.append(
-            f"Each {part} of the ranking holds about {view.scored / count:,.0f}, but the number at "
-            f"least 80% likely to belong there is {best:,} for the best {part} and {worst:,} for "
-            "the worst."
-        )
-    sentences.append(_correlations(view, level, "indicators"))
-    measured = cells["shrinkage"][cells["shrinkage"] != "imputed"]
-    if odd := (measured == "nontypical").sum():
-        sentences.append(
-            f"For {odd:,} of the {len(measured):,} measured rates, the {level}'s other indicators "
-            "moved the estimate beyond where its own count and the average alone would put it."
-        )
-    if view.scored > 1:
-        sentences.append(_reliability(view.exact("reliability"), level))
+    sureness = pd.Series(np.abs(draws.mean(axis=0)) / draws.std(axis=0))
+    # Beside an interaction, no one term is a factor's whole effect.
+    plain = (up | down) & (not odds["term"].str.contains(":").any())
+    for _, row in odds.loc[sureness[plain].nlargest(_MOST_TERMS).index].iterrows():
+        name, ratio = w.term_name(row["term"]), w.with_interval(row, w.ratio_format(row))
+        if name != row["term"]:
+            sentences.append(f"With “{name}”, the odds are {ratio} times the reference group's.")
+        elif "[" not in name:  # a spline's pieces mean nothing one by one
+            sentences.append(f"Each unit of “{name}” multiplies the odds by {ratio}.")
     return sentences
 
 
-def _readmission(view: PublishedReadmission) -> list[str]:
-    about, odds = view.about, tables.odds_ratios(view)
-    sentences = [
-        f"The model describes the risk of readmission for {view.question}. It rests on "
-        f"{w.number_of(about.rows, 'discharge')} of "
-        f"{w.number_of(about.options['patients'], 'patient')}."
-    ]
-    if len(odds):
-        up, down = int((odds["lower"] > 1).sum()), int((odds["upper"] < 1).sum())
-        sentences.append(
-            f"Of {w.number_of(len(odds), 'factor')}, a clearly higher risk goes with {up or 'none'} "
-            f"and a clearly lower risk with {down or 'none'}. These are associations, not causes."
-        )
-        draws = view.draws("coefficient")
-        sureness = pd.Series(np.abs(draws.mean(axis=0)) / draws.std(axis=0))
-        clear = sureness[(odds["lower"] > 1) | (odds["upper"] < 1)]
-        for _, row in odds.loc[clear.nlargest(_MOST_TERMS).index].iterrows():
-            step = f"“{row['term']}”" if "[" in row["term"] else f"Each unit of “{row['term']}”"
-            sentences.append(
-                f"{step} multiplies the odds of readmission by "
-                f"{w.with_interval(row, w.ratio_format(row))}."
-            )
-    if about.levels:
-        row = view.variation().set_index("measure").loc["median_odds_ratio"]
-        sentences.append(
-            "Patients differ beyond these factors: of two who look alike, the odds of the one at "
-            f"higher risk are typically {w.with_interval(row, w.two_places)} times the other's."
-        )
+def _predictions(view: PublishedReadmission) -> list[str]:
     if not view.scores:
-        return [*sentences, "This report does not test the predictions on other patients."]
+        return ["This report does not test the predictions on other patients."]
     measures = view.scores["performance"].set_index("measure")
-    return [
-        *sentences,
-        "In the validation data, the chance that a readmitted discharge was given a higher risk "
-        f"than one not readmitted is {w.with_interval(measures.loc['auc'], w.decimals(1, 100, '%'))}"
-        ", where 50% is guessing.",
-        f"The calibration slope is {w.with_interval(measures.loc['calibration_slope'], w.two_places)}"
-        ", where 1 is ideal and less means that the predicted risks are too extreme.",
+    auc = w.with_interval(measures.loc["auc"], w.decimals(1, 100, "%"))
+    sentences = [
+        "In the validation data, a discharge that ended in readmission was given a higher risk "
+        f"than one that did not in {auc} of pairs. Guessing gives 50%."
     ]
+    if not np.isnan((slope := measures.loc["calibration_slope"])["mean"]):
+        sentences.append(
+            f"The calibration slope is {w.with_interval(slope, w.two_places)}, where 1 is ideal "
+            "and less means that the predicted risks are too extreme."
+        )
+    return sentences

@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from bayesprov.data.design import Integers
-from bayesprov.reporting.wording import Format, capital
+from bayesprov.reporting.disclosure import ESTIMATES
+from bayesprov.reporting.wording import Format, capital, roughly
 
 PAGE_ROWS = 15
 PRINTED_ROWS = 200  # also what a reader without script gets
@@ -71,17 +72,29 @@ class Columns:
         return self._column(header or capital(name), "label", [texts[i] for i in order], codes)
 
     def number(self, name: str, header: str, write: Format) -> Column:
-        codes, values = pd.factorize(self.table[name].astype(float), sort=True)
-        return self._column(header, "number", list(map(write, values.tolist())), codes)
+        rounded = name in ESTIMATES
+        values = self.table[name].astype(float)
+        codes, distinct = pd.factorize(values, sort=True)
+        texts = list(map(write, distinct.tolist()))
+        if rounded and "hidden" in self.table:
+            codes = np.where(codes < 0, -1, 2 * codes + (self.table["hidden"] & self._coarse))
+            used, codes[codes >= 0] = np.unique(codes[codes >= 0], return_inverse=True)
+            texts = [roughly(texts[code // 2]) if code % 2 else texts[code // 2] for code in used]
+        return self._column(header, "number", texts, codes)
 
-    def interval(self, write: Format, prefix: str = "", header: str = "95% interval") -> Column:
+    @property
+    def _coarse(self) -> pd.Series:
+        """Mark the rows that have lost their interval, and with it their last digits."""
+        return self.table["lower"].isna()
+
+    def interval(self, write: Format) -> Column:
         """Join `lower` and `upper`. The column sorts by the lower end."""
-        ends = self.table[[f"{prefix}lower", f"{prefix}upper"]].to_numpy(float)
+        ends = self.table[["lower", "upper"]].to_numpy(float)
         order = np.argsort(ends[:, 0])[: np.count_nonzero(~np.isnan(ends[:, 0]))]
         codes = np.full(len(ends), -1)
         codes[order] = np.arange(len(order))
         texts = [f"{write(lower)} to {write(upper)}" for lower, upper in ends[order].tolist()]
-        return self._column(header, "interval", texts, codes)
+        return self._column("95% interval", "interval", texts, codes)
 
     def estimate(self, header: str, write: Format) -> list[Column]:
         return [self.number("mean", header, write), self.interval(write)]

@@ -52,7 +52,7 @@ class Tally:
     counts: dict[str, int]
 
 
-type Block = str | Picture | Facts | Points | Grid
+type Block = str | Picture | Facts | Points | Tally | Grid
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Body:
     """What differs between kinds of report."""
 
     title: str
-    findings: Sequence[str]
+    findings: dict[str, list[str]]  # by topic
     tallies: Sequence[Tally]
     sections: Sequence[Section]
 

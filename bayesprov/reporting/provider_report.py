@@ -11,7 +11,7 @@ from bayesprov.errors import DataError
 from bayesprov.reporting import shared_sections as shared
 from bayesprov.reporting import wording as w
 from bayesprov.reporting.findings import findings_of, peer_of
-from bayesprov.reporting.grid import Column, Columns, Grid
+from bayesprov.reporting.grid import PAGE_ROWS, Column, Columns, Grid
 from bayesprov.reporting.page import Block, Body, Picture, Section
 from bayesprov.reporting.published import PublishedProviders
 from bayesprov.results.labels import positions_of
@@ -47,11 +47,12 @@ def _ids(view: PublishedProviders, level: str) -> list[str]:
 
 def _level(view: PublishedProviders, level: str) -> list[Block]:
     peer, ids = peer_of(view, level), _ids(view, level)
-    blocks: list[Block] = [f"Each {level} is compared with {peer} who had the same patients."]
+    blocks: list[Block] = [f"Each {level} is compared with {peer}, given the same patients."]
     caption = (
         f"Each {level}'s estimate, with its 95% interval. An interval that lies wholly to one side "
-        "of the dashed line is flagged."
+        "of the dashed line is flagged, if there are enough cases."
     )
+    caption += " One with hidden counts is rounded, and has no interval." * (view.below is not None)
     blocks.append(Picture.of(plots.caterpillar(view, level), caption))
     table = view.rates(level, overall=True)
     blocks.append(_rates_grid(view, table, ids, f"Every {level}"))
@@ -109,7 +110,7 @@ def _rates_grid(
     else:
         columns.append(of.number("ratio", "Ratio", w.two_places))
     columns.append(of.number("p_worse", "Chance of worse", w.probability))
-    note = "Those flagged worse come first, then those flagged better." * (len(table) > 15)
+    note = "Those flagged worse come first, then those flagged better." * (len(table) > PAGE_ROWS)
     return Grid(caption, columns, note, folded)
 
 
@@ -125,7 +126,7 @@ def _glossary(view: PublishedProviders) -> Section:
             "average, and the ranks to compare providers with each other."
         )
     terms["Chance of worse"] = "The probability that the provider is truly worse than average."
-    return shared.glossary(view.about.levels[-1], terms)
+    return shared.glossary(terms)
 
 
 def provider_sheet(view: PublishedProviders, provider: Any) -> Body:
@@ -160,14 +161,16 @@ def provider_sheet(view: PublishedProviders, provider: Any) -> Body:
     ]
     if len(view.strata) > 1:
         blocks.append(_rates_grid(view, own(view.rates(level)), ["stratum"], f"By {_strata(view)}"))
-    sections, tallies = [Section("Results", blocks)], []
+    sections = [Section("Results", blocks)]
     for inner in view.about.levels[len(ids) :]:
         table = own(view.rates(inner, overall=True))
         grid = _rates_grid(view, table, _ids(view, inner)[len(ids) :], f"Every {inner} here")
         text = f"Each is compared with {peer_of(view, inner)}."
-        sections.append(Section(w.capital(w.plural(inner)), [text, grid]))
-        tallies.append(shared.tally(table, inner))
-    return Body(f"{w.capital(name)}: {outcome}", findings, tallies, [*sections, _glossary(view)])
+        sections.append(
+            Section(w.capital(w.plural(inner)), [text, shared.tally(table, inner), grid])
+        )
+    topics = {"Verdict": findings[:1], "In figures": findings[1:]}
+    return Body(f"{w.capital(name)}: {outcome}", topics, [], [*sections, _glossary(view)])
 
 
 def _find(view: PublishedProviders, provider: Any) -> tuple[str, int]:

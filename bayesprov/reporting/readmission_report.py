@@ -22,7 +22,7 @@ _MEASURES = {
 def readmission_report(view: PublishedReadmission) -> Body:
     sections = []
     if len(odds := odds_ratios(view)):
-        of = Columns(odds)
+        of = Columns(odds := odds.assign(term=odds["term"].map(w.term_name)))
         write = w.ratio_format(odds.loc[(odds["upper"] - odds["lower"]).fillna(1).idxmin()])
         text = (
             "An odds ratio above 1 goes with more readmissions, all else equal. It is per unit of "

@@ -84,12 +84,12 @@ def correlation_blocks(view: PublishedProviders | PublishedComposite) -> list[Bl
     return [*pictures, grid]
 
 
-def glossary(level: str, own_terms: dict[str, str]) -> Section:
+def glossary(own_terms: dict[str, str]) -> Section:
     terms = own_terms | {
         "95% interval": "The range that holds the true value with 95% probability, if the model "
         "is right.",
-        "Shrinkage": f"Few cases say little, so the estimate of a small {level} is drawn towards "
-        "the average. That guards against verdicts that are mere luck.",
+        "Shrinkage": "Few cases say little, so an estimate that rests on few is drawn towards the "
+        "average. That guards against verdicts that are mere luck.",
         "Verdict": "Better or worse where the whole interval lies on one side of average. “No "
         "different” means that the data cannot tell, and is no proof of being average. Under 25 "
         "cases are too few. A borderline verdict could change in another run.",

@@ -54,14 +54,12 @@ class Sums:
             rows.insert(0, np.column_stack([np.bincount(parent, column) for column in rows[0].T]))
         return np.vstack(rows).ravel()
 
-    def pinned(self, hidden: Booleans, can_fall: Booleans) -> Booleans:
-        """Mark the hidden cells that can have only one value, given the shown ones."""
-        down = hidden & can_fall
-        arcs = np.r_[self.tail[hidden], self.head[down]], np.r_[self.head[hidden], self.tail[down]]
-        _, part = connected_components(self._graph(*arcs), connection="strong")
+    def pinned(self, rise: Booleans, fall: Booleans) -> Booleans:
+        """Mark the cells that can have only one value, if just these may rise or fall."""
+        _, part = connected_components(self._graph(*self._arcs(rise, fall)), connection="strong")
         # Within a strong component every edge but a bridge is on a cycle (Boesch and Tindell 1980).
-        inside = hidden & (part[self.tail] == part[self.head])
-        pinned = hidden.copy()
+        inside = (rise | fall) & (part[self.tail] == part[self.head])
+        pinned = np.ones(len(inside), bool)
         pinned[inside] = self._bridges(self.tail[inside], self.head[inside], part)
         return pinned
 
@@ -81,24 +79,25 @@ class Sums:
             leaving[parent[node]] += leaving[node]
         return (parent[deep] == shallow) & (leaving[deep] == 1)
 
-    def cheapest_cycle(self, cell: int, cost: Floats, can_fall: Booleans) -> Integers:
+    def cheapest_cycle(self, cell: int, cost: Floats, rise: Booleans, fall: Booleans) -> Integers:
         """Return the other cells of the cheapest cycle through one. Infinite costs are barred."""
-        up = np.flatnonzero(np.isfinite(cost) & (np.arange(len(cost)) != cell))
-        down = up[can_fall[up]]
-        arcs = np.r_[self.tail[up], self.head[down]], np.r_[self.head[up], self.tail[down]]
-        cells = np.r_[up, down]
-        graph = self._graph(*arcs, cost[cells] + _NEARLY_FREE)
+        usable = np.isfinite(cost) & (np.arange(len(cost)) != cell)
+        cells = np.r_[np.flatnonzero(usable & rise), np.flatnonzero(usable & fall)]
+        tail, head = self._arcs(usable & rise, usable & fall)
+        graph = self._graph(tail, head, cost[cells] + _NEARLY_FREE)
         ends = [self.head[cell], self.tail[cell]]
-        starts = ends if can_fall[cell] else ends[:1]
-        distance, before = dijkstra(graph, indices=starts, return_predecessors=True)
-        lengths = [row[end] for row, end in zip(distance, ends[::-1], strict=False)]
+        distance, before = dijkstra(graph, indices=ends, return_predecessors=True)
+        lengths = np.where([rise[cell], fall[cell]], distance[[0, 1], ends[::-1]], np.inf)
         way = int(np.argmin(lengths))
         path = [ends[1 - way]]
         while before[way, path[-1]] >= 0:
             path.append(before[way, path[-1]])
         step = np.full(self.size, -1)
         step[path[1:]] = path[:-1]
-        return cells[step[arcs[0]] == arcs[1]]
+        return cells[step[tail] == head]
+
+    def _arcs(self, rise: Booleans, fall: Booleans) -> tuple[Integers, Integers]:
+        return np.r_[self.tail[rise], self.head[fall]], np.r_[self.head[rise], self.tail[fall]]
 
     def _graph(self, tail: Integers, head: Integers, cost: Floats | None = None) -> csr_array:
         weights = np.ones(len(tail)) if cost is None else cost

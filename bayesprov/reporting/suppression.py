@@ -7,6 +7,8 @@ import numpy as np
 from bayesprov.data.design import Booleans, Floats, Integers
 from bayesprov.reporting.sums import Sums
 
+MIN_CASES = 25  # under which the tables, by default, give no verdict
+
 
 def cells_to_hide(
     cases: Floats, events: Floats | None, parents: Sequence[Integers], below: int
@@ -42,9 +44,11 @@ def cells_to_hide(
         for kind, count in zip(kinds, counts, strict=True):
             known = sums.add_up(np.nan_to_num(kind))
             _cover_each_sum(sums, hidden, known, cost, below)
-            can_fall = (known > 0) & (sizes > 1)  # a hidden cell is known to have a case
-            for cell in np.flatnonzero(sums.pinned(hidden, can_fall) & _small(count, below)):
-                hidden[sums.cheapest_cycle(cell, np.where(hidden, 0, cost), can_fall)] = True
+            # A row's verdict tells that it has cases, and whether they are too few.
+            rise, fall = sizes != MIN_CASES - 1, (known > 0) & (sizes > 1) & (sizes != MIN_CASES)
+            pinned = sums.pinned(hidden & rise, hidden & fall)
+            for cell in np.flatnonzero(pinned & _small(count, below)):
+                hidden[sums.cheapest_cycle(cell, np.where(hidden, 0, cost), rise, fall)] = True
     return np.split(by_stratum, np.cumsum([1, *map(len, parents)])[:-1])
 
 

@@ -1,5 +1,6 @@
 """How the report writes names and numbers."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -62,12 +63,20 @@ def format_for(values: Any, *, rates: bool) -> Format:
     return decimals(places, scale, "%" * rates)
 
 
-def with_interval(
-    row: Any, write: Format, names: Sequence[str] = ("mean", "lower", "upper")
-) -> str:
-    mean, lower, upper = (row[name] for name in names)
+def roughly(number: str) -> str:
+    """Mark a rounded estimate, and drop the zeros that would claim more."""
+    return "\N{ALMOST EQUAL TO}" + re.sub(r"(\.\d*[1-9])0+(?=%?$)|\.0+(?=%?$)", r"\1", number)
+
+
+def term_name(term: str) -> str:
+    """Write a formula's "insulin[T.Up]" as "insulin = Up"."""
+    return re.sub(r"\[T\.(.*?)\](?=:|$)", r" = \1", term)
+
+
+def with_interval(row: Any, write: Format) -> str:
+    mean, lower, upper = row["mean"], row["lower"], row["upper"]
     if np.isnan(lower):
-        return f"about {write(mean)}"
+        return f"about {roughly(write(mean))[1:]}"
     return f"{write(mean)} (95% interval {write(lower)} to {write(upper)})"
 
 
