@@ -11,7 +11,7 @@ _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(9)
 def evaluate_cells(terms: Terms, fixed: Floats, total: Floats, slope: Floats) -> Floats:
     """Return each cell's log-likelihood, and fill `slope` unless it is empty."""
     out = np.empty(total.size)
-    cell_log_likelihood(terms, fixed, total.ravel(), 0, out.size, out, slope, np.empty(2 * BLOCK))
+    cell_log_likelihood(terms, fixed, total.ravel(), out, slope, np.empty(2 * BLOCK))
     return out.reshape(total.shape)
 
 

@@ -82,8 +82,8 @@ def new_state(layout: Layout) -> State:
         score=aligned_zeros(vectors),
         linear=aligned_zeros(vectors),
         covariance=aligned_zeros(matrices),
-        matrices=aligned_zeros((3, *matrices[1:])),
-        vectors=aligned_zeros((2, *vectors[1:])),
+        matrices=aligned_zeros((6, *matrices[1:])),
+        vectors=aligned_zeros((3, *vectors[1:])),
     )
     return State(
         spread=new_particle(spread),
@@ -96,7 +96,7 @@ def new_state(layout: Layout) -> State:
         up=messages,
         slope=aligned_zeros(layout.terms.weight.shape),
         buffer=aligned_zeros((2 * BLOCK,)),
-        cells=aligned_zeros((3, *vectors)),
+        cells=aligned_zeros((4, *vectors)),
         units=aligned_zeros((2, tiles, width)),
         matrices=np.zeros((5, strata, strata)),
         spreads=np.zeros((2, spread)),

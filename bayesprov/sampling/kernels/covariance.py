@@ -10,7 +10,7 @@ import numpy as np
 
 from bayesprov.data.design import Floats
 from bayesprov.sampling.kernels.compiled import kernel
-from bayesprov.sampling.kernels.vectors import dot, fill
+from bayesprov.sampling.kernels.vectors import add_scaled, dot, fill
 
 
 class CovariancePrior(NamedTuple):
@@ -40,6 +40,28 @@ def unpack(coordinates: Floats, cholesky: Floats) -> None:
             left /= np.cosh(coordinates[at + j])
         cholesky[k, k] = left
         at += k + 1
+
+
+@kernel
+def pull_back(coordinates: Floats, cholesky: Floats, slope: Floats, gradient: Floats) -> None:
+    """Turn a slope in L into a gradient. A coordinate sets its entry and scales those after it."""
+    at = 0
+    for k in range(len(cholesky)):
+        later, left = slope[k, k] * cholesky[k, k], cholesky[k, k]
+        for j in range(k - 1, -1, -1):
+            cosh = np.cosh(coordinates[at + j])
+            gradient[at + j] = slope[k, j] * left / cosh - np.tanh(coordinates[at + j]) * later
+            later += slope[k, j] * cholesky[k, j]
+            left *= cosh
+        gradient[at + k] = later
+        at += k + 1
+
+
+@kernel
+def add_matrix_product(out: Floats, left: Floats, right: Floats) -> None:
+    for i in range(len(out)):
+        for k in range(len(out)):
+            add_scaled(out[i], left[i, k], right[k])
 
 
 @kernel
@@ -90,26 +112,19 @@ def add_prior(
     `score` is twice the log-likelihood's slope in S, so its slope in L is score L.
     """
     strata, slope = len(cholesky), scratch[3]
-    for i in range(strata):
-        for j in range(i + 1):
-            slope[i, j] = 0.0
-            for k in range(j, strata):
-                slope[i, j] += score[i, k] * cholesky[k, j]
+    fill(slope, 0.0)
+    add_matrix_product(slope, score, cholesky)
     value = _precision_terms(prior, level, cholesky, slope, scratch)
+    pull_back(coordinates, cholesky, slope, gradient)
     power, at = strata - prior.det_power[level], 0
     sd_power = power + 1.0 + prior.sd_power[level]
     for k in range(strata):
-        # Along the row from its end: a coordinate sets its own entry and scales those after it.
-        later, left = slope[k, k] * cholesky[k, k], cholesky[k, k]
-        for j in range(k - 1, -1, -1):
-            cosh, tanh = np.cosh(coordinates[at + j]), np.tanh(coordinates[at + j])
-            value -= (power - j) * np.log(cosh)
-            gradient[at + j] = slope[k, j] * left / cosh - tanh * (later + power - j)
-            later += slope[k, j] * cholesky[k, j]
-            left *= cosh
-        penalty = prior.sd_precision[level] * left * left
+        for j in range(k):
+            value -= (power - j) * np.log(np.cosh(coordinates[at + j]))
+            gradient[at + j] -= (power - j) * np.tanh(coordinates[at + j])
+        penalty = prior.sd_precision[level] * np.exp(2.0 * coordinates[at + k])
         value += sd_power * coordinates[at + k] - 0.5 * penalty
-        gradient[at + k] = later + sd_power - penalty
+        gradient[at + k] += sd_power - penalty
         at += k + 1
     return value
 

@@ -32,8 +32,6 @@ from bayesprov.sampling.kernels.tree import (
 )
 from bayesprov.sampling.kernels.vectors import add_scaled, copy, dot, fill, summed
 
-_NUDGE = 1e-5
-
 
 class StandIn(NamedTuple):
     """Arrays of (tiles, strata, lanes), zero above the leaves."""
@@ -67,7 +65,7 @@ class State(NamedTuple):
     up: Messages
     slope: Floats  # by term
     buffer: Floats
-    cells: Floats  # three arrays shaped as `total`
+    cells: Floats  # four arrays shaped as `total`
     units: Floats  # two arrays shaped as `excess`
     matrices: Floats  # five of strata by strata
     spreads: Floats  # two arrays shaped as the spread's position
@@ -86,7 +84,7 @@ def update_excess(terms: Terms, tree: Tree, stand_in: StandIn, state: State, slo
     descend(tree, state.up, state.whitened, 1.0, state.total)
     total, exact, cells = state.total, state.cells[0], state.total.size
     flat_total, flat_exact = total.reshape(cells), exact.reshape(cells)
-    cell_log_likelihood(terms, state.fixed, flat_total, 0, cells, flat_exact, slope, state.buffer)
+    cell_log_likelihood(terms, state.fixed, flat_total, flat_exact, slope, state.buffer)
     fill(state.excess, 0.0)
     for tile in range(tree.first_tile[-2], len(total)):
         for k in range(total.shape[1]):
@@ -114,44 +112,6 @@ def _residual_terms(prior: TreePrior, stand_in: StandIn, state: State, scale: fl
 
 
 @kernel
-def _integrate(
-    terms: Terms, tree: Tree, prior: TreePrior, stand_in: StandIn, state: State
-) -> float:
-    """Return the stand-in's log marginal likelihood at the present spread."""
-    up, scale = state.up, residual_precision(terms, state)
-    levels, strata = up.cholesky.shape[:2]
-    for k in range(strata):
-        state.whitened[0, k, 0] = state.spread.position[k]
-    for level in range(prior.first_free, levels):
-        at = strata + (level - prior.first_free) * strata * (strata + 1) // 2
-        unpack(state.spread.position[at:], up.cholesky[level])
-    value = integrate_precision(tree, up, stand_in.precision, scale)
-    return value + integrate_linear(tree, up, state.linear, scale)
-
-
-@kernel
-def excess_gradient(
-    terms: Terms, tree: Tree, prior: TreePrior, stand_in: StandIn, state: State, out: Floats
-) -> None:
-    """Write the excess's slope in the spread with the units' z held, and leave the messages stale.
-
-    The totals' response is a finite difference. This only aims proposals, so it may be rough.
-    """
-    position, rise, moved = state.spread.position, state.cells[0], state.cells[1]
-    update_excess(terms, tree, stand_in, state, state.slope)
-    sum_by_cell(terms, state.slope, rise.reshape(rise.size))
-    for i in range(rise.size):
-        rise.flat[i] += stand_in.precision.flat[i] * state.total.flat[i] - state.linear.flat[i]
-    here = dot(rise, state.total)
-    for k in range(len(position)):
-        saved = position[k]
-        position[k] += _NUDGE
-        _integrate(terms, tree, prior, stand_in, state)
-        descend(tree, state.up, state.whitened, 1.0, moved)
-        out[k], position[k] = (dot(rise, moved) - here) / _NUDGE, saved
-
-
-@kernel
 def spread_density(
     terms: Terms, tree: Tree, prior: TreePrior, stand_in: StandIn, state: State
 ) -> float:
@@ -159,10 +119,13 @@ def spread_density(
     up, position, mean = state.up, state.spread.position, state.cells[1]
     levels, strata = up.cholesky.shape[:2]
     size, scale = strata * (strata + 1) // 2, residual_precision(terms, state)
-    value = _integrate(terms, tree, prior, stand_in, state)
+    for level in range(prior.first_free, levels):
+        unpack(position[strata + (level - prior.first_free) * size :], up.cholesky[level])
+    value = integrate_precision(tree, up, stand_in.precision, scale)
+    value += integrate_linear(tree, up, state.linear, scale)
     for k in range(strata):
+        state.whitened[0, k, 0], state.spread.gradient[k] = position[k], -position[k]
         value -= 0.5 * position[k] ** 2
-        state.spread.gradient[k] = -position[k]
     descend(tree, up, state.whitened, 0.0, mean)
     descend_covariance(tree, up, levels if terms.link == IDENTITY else levels - 1)
     for level in range(prior.first_free, levels):

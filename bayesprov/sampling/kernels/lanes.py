@@ -9,6 +9,7 @@ import numpy as np
 from bayesprov.data.design import Floats
 from bayesprov.sampling.kernels.compiled import kernel
 from bayesprov.sampling.kernels.elementary import log
+from bayesprov.sampling.kernels.vectors import summed
 
 
 @kernel
@@ -27,6 +28,22 @@ def add_product(out: Floats, scale: float, left: Floats, right: Floats) -> None:
             for k in range(len(out)):
                 for lane in range(out.shape[2]):
                     out[i, j, lane] += scale * left[k, i, lane] * right[k, j, lane]
+
+
+@kernel
+def add_outer(out: Floats, scale: float, left: Floats, right: Floats) -> None:
+    """out += scale left right'"""
+    for i in range(len(out)):
+        for j in range(len(out)):
+            for lane in range(out.shape[2]):
+                out[i, j, lane] += scale * left[i, lane] * right[j, lane]
+
+
+@kernel
+def sum_lanes(matrices: Floats, out: Floats) -> None:
+    for i in range(len(out)):
+        for j in range(len(out)):
+            out[i, j] = summed(matrices[i, j])
 
 
 @kernel

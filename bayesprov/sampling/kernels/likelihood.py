@@ -36,22 +36,18 @@ def cell_log_likelihood(
     terms: Terms,
     fixed: Floats,
     effect: Floats,
-    first_cell: int,
-    last_cell: int,
     total: Floats,
     slope: Floats,
     buffer: Floats,
 ) -> None:
-    """Sum the log-likelihood of fixed + effect by cell into `total`, over a range of cells.
+    """Sum the log-likelihood of fixed + effect by cell into `total`.
 
     Each term's slope goes into `slope`, unless that is empty. `buffer` holds two blocks.
     """
-    fill(total[first_cell:last_cell], 0.0)
-    begin = terms.cell_end[first_cell - 1] if first_cell else 0
-    end = terms.cell_end[last_cell - 1]
-    cell = first_cell
-    for start in range(begin, end, BLOCK):
-        stop = min(start + BLOCK, end)
+    fill(total, 0.0)
+    cell = 0
+    for start in range(0, len(fixed), BLOCK):
+        stop = min(start + BLOCK, len(fixed))
         value, cells, base = buffer[: stop - start], terms.cell[start:stop], fixed[start:stop]
         for i in range(len(value)):
             value[i] = base[i] + effect[cells[i]]
@@ -67,14 +63,13 @@ def cell_log_likelihood(
             cell += terms.cell_end[cell] <= stop
             done = upto
     for j, term in enumerate(terms.censored_term):
-        if begin <= term < end:
-            counts, place = terms.censored_range[j], terms.cell[term]
-            log_mass, mass_slope = evaluate_censored(
-                terms.link, fixed[term] + effect[place], counts[0], counts[1], counts[2]
-            )
-            total[place] += log_mass
-            if len(slope):
-                slope[term] = mass_slope
+        counts, place = terms.censored_range[j], terms.cell[term]
+        log_mass, mass_slope = evaluate_censored(
+            terms.link, fixed[term] + effect[place], counts[0], counts[1], counts[2]
+        )
+        total[place] += log_mass
+        if len(slope):
+            slope[term] = mass_slope
 
 
 @kernel

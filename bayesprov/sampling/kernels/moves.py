@@ -10,12 +10,12 @@ from bayesprov.sampling.kernels.density import (
     State,
     TreePrior,
     coefficient_density,
-    excess_gradient,
     residual_precision,
     spread_density,
     update_coefficients,
     update_excess,
 )
+from bayesprov.sampling.kernels.excess_gradient import excess_gradient
 from bayesprov.sampling.kernels.hamiltonian import (
     LOCAL_SHARE,
     QUARTER_TURN,

@@ -11,11 +11,13 @@ from bayesprov.data.design import Floats, Integers
 from bayesprov.sampling.kernels.compiled import kernel
 from bayesprov.sampling.kernels.lanes import (
     add_image,
+    add_outer,
     add_product,
     add_transposed_image,
     factor_in_place,
     set_identity,
     solve_transposed,
+    sum_lanes,
 )
 from bayesprov.sampling.kernels.vectors import add_scaled, copy, dot, fill
 
@@ -40,8 +42,8 @@ class Messages(NamedTuple):
     score: Floats  # R r
     linear: Floats  # r - W V r, handed to the parent
     covariance: Floats  # of each total, with all else integrated out
-    matrices: Floats  # three tiles of scratch
-    vectors: Floats  # two tiles of scratch
+    matrices: Floats  # six tiles of scratch
+    vectors: Floats  # three tiles of scratch
 
 
 @kernel
@@ -55,7 +57,7 @@ def _add_to_parents(tree: Tree, tile: int, values: Floats) -> None:
 
 
 @kernel
-def _take_from_parents(tree: Tree, tile: int, values: Floats, out: Floats) -> None:
+def take_from_parents(tree: Tree, tile: int, values: Floats, out: Floats) -> None:
     if tile == 0:
         fill(out, 0.0)
         return
@@ -113,7 +115,7 @@ def descend(tree: Tree, up: Messages, whitened: Floats, spread: float, total: Fl
     """Write total = parent + V (r - W parent) + spread R'z. A spread of 0 gives the means."""
     step = up.vectors[0]
     for tile in range(len(tree.used)):
-        _take_from_parents(tree, tile, total, total[tile])
+        take_from_parents(tree, tile, total, total[tile])
         copy(step, up.score[tile])
         add_scaled(step, spread, whitened[tile])
         add_image(step, -1.0, up.gain[tile], total[tile])
@@ -121,17 +123,23 @@ def descend(tree: Tree, up: Messages, whitened: Floats, spread: float, total: Fl
 
 
 @kernel
-def descend_covariance(tree: Tree, up: Messages, levels: int) -> None:
-    """Write the top levels' covariances: V + A C A', where A = I - V W and C is the parent's."""
+def carry_down(tree: Tree, up: Messages, tile: int) -> None:
+    """Set a tile's `covariance` to A C A', where A = I - V W and C is the parent's."""
     parent, carry, carried = up.matrices[0], up.matrices[1], up.matrices[2]
+    take_from_parents(tree, tile, up.covariance, parent)
+    set_identity(carry)
+    add_product(carry, -1.0, up.gain[tile], up.root[tile])
+    fill(carried, 0.0)
+    add_product(carried, 1.0, parent, carry)
+    fill(up.covariance[tile], 0.0)
+    add_product(up.covariance[tile], 1.0, carry, carried)
+
+
+@kernel
+def descend_covariance(tree: Tree, up: Messages, levels: int) -> None:
+    """Write the top levels' covariances, A C A' + V."""
     for tile in range(tree.first_tile[levels]):
-        _take_from_parents(tree, tile, up.covariance, parent)
-        set_identity(carry)
-        add_product(carry, -1.0, up.gain[tile], up.root[tile])
-        fill(carried, 0.0)
-        add_product(carried, 1.0, parent, carry)
-        fill(up.covariance[tile], 0.0)
-        add_product(up.covariance[tile], 1.0, carry, carried)
+        carry_down(tree, up, tile)
         add_product(up.covariance[tile], 1.0, up.root[tile], up.root[tile])
 
 
@@ -144,20 +152,14 @@ def covariance_score(tree: Tree, up: Messages, mean: Floats, level: int, out: Fl
     parent, excess, total = up.matrices[0], up.matrices[1], up.matrices[2]
     parent_mean, residual = up.vectors[0], up.vectors[1]
     fill(total, 0.0)
-    fill(out, 0.0)
     for tile in range(tree.first_tile[level], tree.first_tile[level + 1]):
         precision = up.precision[tile]
-        _take_from_parents(tree, tile, mean, parent_mean)
+        take_from_parents(tree, tile, mean, parent_mean)
         copy(residual, up.linear[tile])
         add_image(residual, -1.0, precision, parent_mean)
-        for i in range(len(out)):
-            for j in range(len(out)):
-                out[i, j] += dot(residual[i], residual[j])
-        _take_from_parents(tree, tile, up.covariance, parent)
+        add_outer(total, 1.0, residual, residual)
+        take_from_parents(tree, tile, up.covariance, parent)
         set_identity(excess)
         add_product(excess, -1.0, parent, precision)
         add_product(total, -1.0, precision, excess)
-    for i in range(len(out)):
-        for j in range(len(out)):
-            for lane in range(total.shape[2]):
-                out[i, j] += total[i, j, lane]
+    sum_lanes(total, out)

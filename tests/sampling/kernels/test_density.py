@@ -9,6 +9,7 @@ import bayesprov as bp
 from bayesprov.models.free_variables import free_variables
 from bayesprov.sampling.kernels import density
 from bayesprov.sampling.kernels.covariance import record_covariance
+from bayesprov.sampling.kernels.excess_gradient import excess_gradient
 from bayesprov.sampling.tree_chain import TreeSampler
 from tests.cases import count_model, counts, patient_model
 
@@ -131,3 +132,18 @@ def test_gradients_match_finite_differences(model):
     density.coefficient_density(*target.arguments)
     gradient = target.state.coefficients.gradient
     np.testing.assert_allclose(gradient, of_coefficients, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("strata", [1, 2, 4])
+@pytest.mark.parametrize("fixed", [(), ("region",)])
+def test_the_excess_gradient_matches_finite_differences(strata, fixed):
+    target = Target(patient_model("probit", strata, (3, 2, 2), fixed=fixed))
+
+    def excess(point):
+        target(point)
+        return target.state.excess.sum()
+
+    wanted, gradient = slopes(excess, target.start, slice(target.ends[0])), np.empty(target.ends[0])
+    target(target.start)
+    excess_gradient(*target.arguments, gradient)
+    np.testing.assert_allclose(gradient, wanted, rtol=1e-5, atol=1e-6)
