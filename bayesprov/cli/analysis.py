@@ -1,6 +1,6 @@
 """The steps that the three models' commands share: read, fit, write and summarise."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -39,12 +39,10 @@ class Run:
     def fit[F: Fit](self, model: MixedModel[F]) -> F:
         return model.fit(**asdict(self.sampling), progress=False if self.output.quiet else None)
 
-    def publish(
-        self, fit: Fit, more_tables: Mapping[str, pd.DataFrame] | None = None, **options: Any
-    ) -> None:
+    def publish(self, fit: Fit, **options: Any) -> None:
         # Warnings join the notes, because the report's reader never sees the terminal.
         fit = with_notes(fit, *self.notes, *fit.about.notes, *self.warned)
-        self.published = fit, write_results(fit, self.folder, self.output, more_tables, **options)
+        self.published = fit, write_results(fit, self.folder, self.output, **options)
 
 
 def with_notes[F: Fit](fit: F, *notes: str) -> F:

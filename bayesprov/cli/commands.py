@@ -82,7 +82,7 @@ def provider(
             link=link,
             trials=trials,
             expected=expected,
-            fixed=fixed,
+            fixed=fixed or (),
             traits=traits,
             mundlak=True if mundlak == ["all"] else mundlak or False,
             priors=run.priors,

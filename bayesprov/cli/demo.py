@@ -14,10 +14,12 @@ from bayesprov.cli.terminal import plain_messages
 from bayesprov.cli.tour import tour
 from bayesprov.models.composite import CompositeModel
 from bayesprov.models.readmission import ReadmissionModel
+from bayesprov.reporting.export import write_csv
 from bayesprov.results.fit import Fit
 from bayesprov.studies.split import split_patients
 
 _MODELS = ("provider", "composite", "readmission")
+_DATA = "data.csv"
 
 
 def run_demo(out: Path | None, overwrite: bool, seed: int) -> None:
@@ -33,7 +35,7 @@ def run_demo(out: Path | None, overwrite: bool, seed: int) -> None:
             ]
             steps = (_providers, _composite, _readmission)
             fits = [step(folder, seed) for step, folder in zip(steps, folders, strict=True)]
-        printing.heading("Reports, each beside its fit, its tables and its simulated data.csv")
+        printing.heading(f"Reports, each beside its fit, its tables and its simulated {_DATA}")
         for name in _MODELS:
             typer.echo(f"  {out / name / REPORT}")
         return exit_unless_converged(*fits)
@@ -41,7 +43,8 @@ def run_demo(out: Path | None, overwrite: bool, seed: int) -> None:
 
 def _providers(folder: Path, seed: int) -> Fit:
     fit, visits = tour(seed)
-    write_results(fit, folder, Output("Admissions by doctor (simulated)"), {"data": visits})
+    write_csv(visits, folder / _DATA)
+    write_results(fit, folder, Output("Admissions by doctor (simulated)"))
     return fit
 
 
@@ -52,7 +55,8 @@ def _composite(folder: Path, seed: int) -> Fit:
         counts, provider="facility", indicator="indicator", events="events", trials="eligible"
     )
     fit, output = model.fit(seed=seed), Output("Nursing home quality (simulated)")
-    printing.bullets(write_results(fit, folder, output, {"data": counts}))
+    write_csv(counts, folder / _DATA)
+    printing.bullets(write_results(fit, folder, output))
     return fit
 
 
@@ -65,5 +69,6 @@ def _readmission(folder: Path, seed: int) -> Fit:
     formula = f"readmitted ~ {' + '.join(effects)}"
     fit = ReadmissionModel(training, formula, patient="patient", order="visit").fit(seed=seed)
     output = Output("Readmission risk (simulated)")
-    printing.bullets(write_results(fit, folder, output, {"data": stays}, validation=others))
+    write_csv(stays, folder / _DATA)
+    printing.bullets(write_results(fit, folder, output, validation=others))
     return fit

@@ -37,6 +37,11 @@ def results_folder(
     try:
         yield staging
         _publish(staging, out, overwrite, {path.resolve() for path in inputs})
+    except Exception as error:
+        if (staging / FIT).exists():  # it may have taken hours, and only the report failed
+            kept = (staging / FIT).rename(out / f"unreported-{token_hex(4)}.nc")
+            error.add_note(f"The fit is kept for `bayesprov report` as {kept}.")
+        raise
     finally:
         shutil.rmtree(staging, ignore_errors=True)
         for folder in new_folders:

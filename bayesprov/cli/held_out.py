@@ -1,7 +1,7 @@
 """Fit readmission risks, and score them on patients whom the fit has not seen."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,11 @@ from bayesprov.data.messages import counted, warn
 from bayesprov.data.stays import complete_stays
 from bayesprov.errors import DataError, DataWarning
 from bayesprov.models.readmission import ReadmissionModel
-from bayesprov.reporting.tables import result_tables
+from bayesprov.results.performance import Validation
 from bayesprov.results.readmission_fit import ReadmissionFit
 from bayesprov.studies.split import split_patients
 
 _USUAL_HOLDOUT = 0.4
-_HEADLINES = {"auc": "AUC", "calibration_slope": "calibration slope"}
 
 
 def fit_and_score(
@@ -29,20 +28,28 @@ def fit_and_score(
     stays = run.read(ids=[patient], private=patient)
     if validation is not None:
         others, _ = read_source(replace(run.source, file=validation), [patient], patient)
-        run.notes.append(f"Scored on {counted(len(others), 'row')} of {validation.name}.")
+        run.notes.append(f"The validation data are from {validation.name}.")
     elif holdout:
         stays, others, notes = _split(run, stays, options, holdout)
-        run.notes += notes
-        run.notes.append(f"Held out a random {holdout:.0%} of the patients ({len(others):,} rows).")
+        held = f"a random {holdout:.0%} of the patients, with {counted(len(others), 'row')}"
+        run.notes += [*notes, f"Left out {held}, to validate the fit on them."]
     fit = run.fit(ReadmissionModel(stays, **options, priors=run.priors))
-    if holdout is not None or validation is not None:
-        return run.publish(fit, validation=others)
-    try:
-        scores = _scores_of_a_second_fit(run, stays, options)
-    except DataError as error:
-        warn(f"The risks could not be scored on held-out patients. {_without_rows(error)}")
-        return run.publish(fit)
-    return run.publish(_with_scores(fit, scores["performance"]), scores)
+    if holdout is None and validation is None:
+        try:
+            fit, others = _scored_by_a_second_fit(fit, run, stays, options)
+        except DataError as error:
+            warn(f"The risks could not be scored on held-out patients. {_without_rows(error)}")
+    run.publish(fit, validation=others)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _FitOfEveryone(ReadmissionFit):
+    """It has no unseen patients, so its scores are those of a `second` fit that has some."""
+
+    second: ReadmissionFit = field(kw_only=True)
+
+    def validation(self, *arguments: Any, **options: Any) -> Validation:
+        return self.second.validation(*arguments, **options)
 
 
 def _split(
@@ -54,32 +61,23 @@ def _split(
     return *halves, notes
 
 
-def _scores_of_a_second_fit(
-    run: Run, stays: pd.DataFrame, options: dict[str, Any]
-) -> dict[str, pd.DataFrame]:
+def _scored_by_a_second_fit(
+    fit: ReadmissionFit, run: Run, stays: pd.DataFrame, options: dict[str, Any]
+) -> tuple[ReadmissionFit, pd.DataFrame]:
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # the first fit gave them
         training, others, _ = _split(run, stays, options, _USUAL_HOLDOUT)
-        fit = run.fit(ReadmissionModel(training, **options, priors=run.priors))
-        if not fit.converged:
+        second = run.fit(ReadmissionModel(training, **options, priors=run.priors))
+        if not second.converged:
             raise DataError("The fit without them did not converge.")
-        below = run.output.hide_counts_below
-        tables = result_tables(fit, hide_counts_below=below, validation=others)
-    return {name: tables[name] for name in ("performance", "calibration")}
+        auc = second.performance(others).set_index("measure").loc["auc", "mean"]
+    note = (
+        f"To validate it, the model was fitted again without a random {_USUAL_HOLDOUT:.0%} of the "
+        f"patients, and that second fit was scored on them (AUC {auc:.2f})."
+    )
+    everyone = _FitOfEveryone(fit.idata, fit.about, fit.model, second=second)
+    return with_notes(everyone, *fit.about.notes, note), others
 
 
 def _without_rows(error: DataError) -> str:
     """Cut a message before the values and rows that it quotes, since it is saved with the fit."""
     return f"{str(error).partition(': ')[0].rstrip('.')}."
-
-
-def _with_scores(fit: ReadmissionFit, performance: pd.DataFrame) -> ReadmissionFit:
-    rows = performance.set_index("measure")
-    figures = (
-        "{} {mean:.2f} (95% interval {lower:.2f} to {upper:.2f})".format(label, **rows.loc[name])
-        for name, label in _HEADLINES.items()
-    )
-    note = (
-        f"Fitted again without a random {_USUAL_HOLDOUT:.0%} of the patients and scored on them, "
-        f"the model has {' and '.join(figures)}."
-    )
-    return with_notes(fit, *fit.about.notes, note)

@@ -1,10 +1,8 @@
 """Write a fit's report and tables, and say what they hold."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import typer
 
 from bayesprov.cli import printing
@@ -23,7 +21,6 @@ def write_results(
     fit: Fit,
     folder: Path,
     output: Output,
-    more_tables: Mapping[str, pd.DataFrame] | None = None,
     *,
     save: bool = True,
     **options: Any,
@@ -31,14 +28,14 @@ def write_results(
     """Fill an empty folder, and return the findings. The `options` are those of the report."""
     options["hide_counts_below"] = output.hide_counts_below
     with progress_bar(False if output.quiet else None) as show:
-        show("Making the tables")
-        for stem, table in {**result_tables(fit, **options), **(more_tables or {})}.items():
-            write_csv(table, folder / f"{stem}.csv")
-        show("Writing the report")
-        report(fit, folder / REPORT, title=output.title, **options)
         if save:
             show("Saving the fit")
             fit.save(folder / FIT)
+        show("Making the tables")
+        for stem, table in result_tables(fit, **options).items():
+            write_csv(table, folder / f"{stem}.csv")
+        show("Writing the report")
+        report(fit, folder / REPORT, title=output.title, **options)
         return findings(fit, **options)
 
 

@@ -18,9 +18,11 @@ from bayesprov.errors import DataError
 _CONDITION = re.compile(r"(?P<column>[^=]+?)\s*(?P<negated>!)?==?(?P<value>.*)")
 _MOST_CATEGORIES = 60  # a column with more values may identify patients, so no note quotes it
 _DATASET_NOTES = {
-    "hrrp": "It is a CMS Hospital Readmissions Reduction Program file.",
-    "diabetes": "It holds the UCI diabetes stays (Clore, Cios, DeShazo and Strack, CC BY 4.0). "
-    "Those that ended in death or hospice care are left out.",
+    "hrrp": ["It is a file of the CMS Hospital Readmissions Reduction Program."],
+    "diabetes": [
+        "They are the UCI diabetes stays (Clore, Cios, DeShazo and Strack, CC BY 4.0).",
+        "Left out the stays that ended in death or hospice care.",
+    ],
 }
 
 
@@ -30,10 +32,8 @@ def read_source(
     """Return the rows, with `ids` as text, and notes that quote no value of `private`."""
     conditions = _conditions(source.where or ())
     table = _read(source, ids)
-    note = f"Read {counted(len(table), 'row')} from {source.file.name}."
-    notes = [f"{note} {_DATASET_NOTES[source.dataset]}" if source.dataset else note]
-    if not conditions:
-        return table, notes
+    notes = [f"The data are from {source.file.name}."]
+    notes += _DATASET_NOTES[source.dataset] if source.dataset else []
     kept, reasons = np.ones(len(table), bool), []
     for (name, negated), values in conditions.items():
         cells = column(table, name)
@@ -42,9 +42,12 @@ def read_source(
         if header_key(name) == header_key(private) or cells.nunique() > _MOST_CATEGORIES:
             which = f"among {counted(len(values), 'given value')}"
         reasons.append(f"{name} is {'not ' if negated else ''}{which}")
+    if kept.all():
+        return table, notes
     if not kept.any():
         raise DataError("No row meets every --where at once.")
-    return table[kept], [*notes, f"Kept the {kept.sum():,} where {' and '.join(reasons)}."]
+    lost = counted(int((~kept).sum()), "row")
+    return table[kept], [*notes, f"Left out {lost}, to keep those where {' and '.join(reasons)}."]
 
 
 def _read(source: Source, ids: Sequence[str]) -> pd.DataFrame:

@@ -78,7 +78,7 @@ def plain_messages() -> Iterator[list[str]]:
         except BrokenPipeError:
             raise  # the parser ends quietly when `head` has seen enough
         except (BayesprovError, OSError, MemoryError) as error:
-            tell("Error", _cause(error))
+            tell("Error", " ".join([_cause(error), *getattr(error, "__notes__", ())]))
             raise typer.Exit(BAD_INPUT) from None
 
 

@@ -82,7 +82,7 @@ def test_composite_gives_what_python_gives(run):
         counts[counts["year"] == 2], events="events", higher_is_better=["QI02"], **columns
     )
     assert_same_estimates("out/composite.csv", model.fit(seed=1).composite({"QI01": 3, "QI02": 1}))
-    assert "Kept the 120 where year is 2." in bp.load("out/fit.nc").notes
+    assert "Left out 120 rows, to keep those where year is 2." in bp.load("out/fit.nc").notes
 
 
 def readmission_fit(table, **options):
@@ -101,7 +101,8 @@ def test_readmission_fits_everyone_and_scores_a_fit_that_has_not_seen_its_patien
         "out/coefficients.csv", readmission_fit(stays(), **options).coefficients()
     )
     assert_same_estimates("out/performance.csv", performance)
-    assert f"AUC {performance['mean'][0]:.2f}" in Path("out/report.html").read_text("utf-8")
+    page = Path("out/report.html").read_text("utf-8")
+    assert f"second fit was scored on them (AUC {performance['mean'][0]:.2f})" in page
 
 
 def test_holdout_and_validation_score_the_fit_that_is_saved(run):
@@ -138,6 +139,13 @@ def test_a_fit_that_did_not_converge_keeps_its_output_and_exits_with_3(run):
     assert "converge" in Path("again.html").read_text("utf-8")
 
 
+def test_a_fit_whose_report_fails_is_kept(run):
+    message = run(f"{SURGICAL} --hide-counts-below 5000 --out out", 1).stderr
+    (kept,) = Path("out").iterdir()
+    assert "lower --hide-counts-below" in message and str(kept) in message
+    assert bp.load(kept).converged
+
+
 def test_report_rebuilds_the_tables_and_can_hide_small_counts(run):
     run(f"{SURGICAL} --out out")
     Path("in.csv").unlink()
@@ -172,7 +180,6 @@ def test_report_rebuilds_the_tables_and_can_hide_small_counts(run):
         (f"{SURGICAL} --prior-sd doctor=1", "matches nothing"),
         (f"{SURGICAL} --prior-sd 1 --prior-sd hospital=2", "once for all"),
         (f"{SURGICAL} --prior-covariance lkj", "takes uniform, lkj:2"),
-        (f"{SURGICAL} --hide-counts-below 5000", "--hide-counts-below"),
         ("report in.csv", "not a fit saved by bayesprov"),
     ],
 )

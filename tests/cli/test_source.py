@@ -29,7 +29,7 @@ def file(tmp_path):
 def test_where_keeps_the_rows_that_it_names(file, where, ids):
     table, notes = read_source(Source(file, where=where), ["id"])
     assert table["Id"].tolist() == ids
-    assert notes[1].startswith(f"Kept the {len(ids)} where")
+    assert notes[1].startswith(f"Left out {4 - len(ids)} row")
 
 
 def test_conditions_that_exclude_each_other_are_refused(file):
