@@ -23,7 +23,10 @@ def as_markdown(docstring):
             parts.append(f"```pycon\n{body.strip()}\n```")
             continue
         entries = (entry.partition("\n") for entry in re.split(r"\n(?=\S)", body.strip()))
-        items = (f"- `{name}` {' '.join(text.split())}".rstrip() for name, _, text in entries)
+        items = (
+            f"\n{name}" if name.endswith(".") else f"- `{name}` {' '.join(text.split())}".rstrip()
+            for name, _, text in entries
+        )
         parts.append(f"{title}:\n\n" + "\n".join(items))
     return "\n\n".join(parts)
 
