@@ -13,11 +13,12 @@ from bayesprov.plots.composite_parts import (
     require_composite,
     weights_text,
 )
-from bayesprov.plots.style import BLUE, GREY, INK, ORANGE, SKY, new_figure, styled
+from bayesprov.plots.style import BLUE, GREY, INK, ORANGE, new_figure, styled
 from bayesprov.results.composite_fit import CompositeFit
 from bayesprov.results.ranking import direction_text
 from bayesprov.results.weighting import DEFAULT_SCHEME, Weights
 
+_BARS = "#A9D8F3"  # pale, so that the observed scores show against them
 _MOST_CLIPPED_SHARE = 0.02
 
 
@@ -35,7 +36,7 @@ def composite(
     figure = new_figure(8.5, 5.3)
     axes, dense = figure.subplots(), len(table) > 500
     width = float(np.clip(300 / len(table), 0.25, 2.5))
-    bars = axes.vlines(place, table["lower"], table["upper"], SKY, lw=width, rasterized=dense)
+    bars = axes.vlines(place, table["lower"], table["upper"], _BARS, lw=width, rasterized=dense)
     _observed(axes, table.assign(place=place), size, dense)
     axes.plot(place, table["mean"], "o", color=BLUE, ms=size, mew=0, label="Shrunken")
     bars.set_label(f"{100 * ci_prob:g}% interval")

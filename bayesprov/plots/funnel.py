@@ -73,6 +73,8 @@ def funnel(
             label = f"{position.capitalize()}{against} ({len(rows):,})"
             points = rows["effective_cases"], rows["value"]
             card_parts.scatter_within(axes, *points, bounds, color=colour, label=label, **look)
+    if not table["value"].between(*bounds).all():
+        axes.plot([], [], "^", color=card_parts.PALE, mew=0, label="Off the scale")
     grid = np.geomspace(sizes.min() / 1.15, sizes.max() * 1.15, 300)
     for limit, dashes in zip(limits, cycle(("--", "-", ":", "-."))):
         for side, label in ((-1, "_nolegend_"), (1, f"{100 * limit:g}% limits")):
