@@ -52,8 +52,8 @@ def _convergence(view: Published) -> list[Block]:
         of.number(f"ess_{part}", f"{part.title()} ESS", w.count) for part in ("bulk", "tail")
     ]
     note = (
-        f"A fit converges when each of these has R-hat at most {HIGHEST_R_HAT} and effective sample "
-        f"sizes (ESS) of at least {LEAST_ESS}. The highest R-hat comes first."
+        f"A fit converges when each of these has R-hat at most {HIGHEST_R_HAT} and effective "
+        f"sample sizes (ESS) of at least {LEAST_ESS}. The highest R-hat comes first."
     )
     blocks: list[Block] = [view.convergence_sentence()]
     if view.about.sampler == "nuts" and view.about.diagnosis is not None:
@@ -66,9 +66,9 @@ def _data(view: Published) -> list[Block]:
     sizes = {"Rows fitted": about.rows}
     sizes |= {w.capital(w.plural(level)): size for level, size in about.units.items()}
     blocks: list[Block] = [Facts({name: w.count(size) for name, size in sizes.items()})]
-    notes = [without_small_counts(note, view.below) for note in view.source.notes]
-    if not any(note.startswith("Left out") for note in notes):
-        notes.insert(0, "No row of the table that was given was left out.")
+    notes = [w.capital(without_small_counts(note, view.below)) for note in view.source.notes]
+    if not any("for missing values" in note for note in notes):
+        notes.insert(0, "No row was left out for missing values.")
     blocks.append(Points(notes))
     if isinstance(view, PublishedProviders) and len(view.strata) > 1:
         of, rates = Columns(table := totals(view)), about.link != "identity"
@@ -123,13 +123,14 @@ def _model(view: Published) -> list[Block]:
 
 def _versions(view: Published) -> list[Block]:
     sizes = view.idata["posterior"].sizes
+    fitted_with = view.idata.attrs.get("bayesprov_version", bayesprov.__version__)
     libraries = [f"{name} {version(name)}" for name in _LIBRARIES]
     facts = {
         "Seed": str(view.about.seed),
         "Sampler": str(view.about.sampler),
         "Joint draws behind the tables": f"{sizes['chain'] * sizes['draw']:,}",
         "Intervals": "95%, equal-tailed",
-        "Fitted with": f"bayesprov {view.idata.attrs.get('bayesprov_version', bayesprov.__version__)}",
+        "Fitted with": f"bayesprov {fitted_with}",
         "Report written with": ", ".join(
             [
                 f"bayesprov {bayesprov.__version__}",

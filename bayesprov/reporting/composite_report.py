@@ -90,7 +90,7 @@ def _score_blocks(view: PublishedComposite, scores: pd.DataFrame) -> list[Block]
         note = "Rank 1 is the best. Read the interval with the rank."
         blocks.append(Grid("Ranks and tiers", columns, note, folded=True))
         if of.table["p_best"].count() == view.scored:  # else it would show what a row withholds
-            caption = f"Any {level} whose bar has several colours could be in any of those tiers."
+            caption = "A bar with several colours could belong in any of those tiers."
             blocks.append(Picture.of(plots.tiers(view, view.weights, view.tier_count), caption))
     return blocks
 

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from bayesprov.data.design import Booleans, Floats
-from bayesprov.reporting.wording import capital
 
 ESTIMATES = ("mean", "ratio", "difference")
 _COUNTS = ("cases", "events", "trials", "first_cases", "second_cases")
 _VERDICTS = ("flag", "borderline", "imputed", "shrinkage", "direction")
 _LABELS = ("stratum", "indicator", "first", "second", "group")
 _DIGITS = 2
+_MISSING = re.compile(r"Left out ([\d,]+) of [\d,]+ rows? for missing values (.*)", re.DOTALL)
 _READMITTED = re.compile(r"(([\d,]+) discharges of .*), ([\d.]+)% readmitted\.")
 _PATIENTS = re.compile(r"(?<![\d,.])(\d[\d,]*) (row|patient|(?:later )?discharge)s?\b")
 
@@ -50,20 +50,21 @@ def whole_counts(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def without_small_counts(note: str, below: int | None) -> str:
-    """Reword the small numbers of rows and patients in a note on the data."""
-
-    def reworded(found: re.Match[str]) -> str:
-        small = 0 < _number(found[1]) < (below or 0)
-        return f"under {below} {found[2]}s" if small else found[0]
-
+    """Reword a note on the data that has a small number of rows or patients."""
     if below is None:
         return note
     if found := _READMITTED.match(note):
         rate = float(found[3]) / 100
-        if round(min(rate, 1 - rate) * _number(found[2])) < below:
-            note = f"{found[1]}."
-    safe = _PATIENTS.sub(reworded, note)
-    return safe if safe[:1] == note[:1] else capital(safe)
+        note = f"{found[1]}." if round(min(rate, 1 - rate) * _number(found[2])) < below else note
+    if found := _MISSING.match(note):
+        # The rows given, less the rows fitted, would tell a small number left out.
+        lost, parts = _number(found[1]), map(_number, re.findall(r"(\d[\d,]*) in ", found[2]))
+        if min(parts) < below:
+            note = f"Left out {lost:,} rows for missing values."
+    return _PATIENTS.sub(
+        lambda found: f"under {below} {found[2]}s" if 0 < _number(found[1]) < below else found[0],
+        note,
+    )
 
 
 def _number(text: str) -> int:

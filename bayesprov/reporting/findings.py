@@ -64,7 +64,7 @@ def _providers(view: PublishedProviders) -> Topics:
     usual = cells["events"].sum(skipna=False) / cases
     units = w.joined([w.number_of(size, level) for level, size in about.units.items()])
     if not view.units()[innermost].is_unique:
-        units += f", counting each {innermost} once in every {about.levels[-2]}"
+        units += f" (one who is in several {w.plural(about.levels[-2])} counts in each)"
     what = f"the {'rate' if rates else 'mean'} of “{outcome_column(about.formula)}”"
     write = w.format_for([usual], rates=True) if rates else w.significant
     seen = f"The measure is {what}" if np.isnan(usual) else f"Overall, {what} was {write(usual)}"
@@ -84,9 +84,8 @@ def _providers(view: PublishedProviders) -> Topics:
             _gap(tables.disparity(view), about.levels[0], rates),
         ],
     }
-    if about.units[innermost] > 1:
-        reliability = view.exact("reliability", innermost, overall=True)
-        topics["How sure it is"] = [_reliability(reliability, innermost)]
+    reliability = view.exact("reliability", innermost, overall=True)
+    topics["How sure it is"] = [_reliability(reliability, innermost)]
     return topics
 
 
@@ -115,7 +114,7 @@ def _flags(table: pd.DataFrame, level: str, peer: str) -> str:
 
 def _spread(view: PublishedProviders, level: str, usual: float) -> str:
     """Turn a level's SD into the range of one patient's risk."""
-    if np.isnan(usual) or view.about.units[level] < 2:
+    if np.isnan(usual):
         return ""
     cases = view.cells(level)["cases"].to_numpy().reshape(-1, len(view.strata)).sum(axis=0)
     sd = np.sqrt(view.draws(f"sd_{level}") ** 2 @ cases / cases.sum()).mean()
@@ -273,7 +272,8 @@ def _factors(view: PublishedReadmission) -> list[str]:
 
 def _predictions(view: PublishedReadmission) -> list[str]:
     if not view.scores:
-        return ["This report does not test the predictions on other patients."]
+        scored = [note for note in view.notes if "AUC" in note]  # the command line's own test
+        return scored or ["This report does not test the predictions on other patients."]
     measures = view.scores["performance"].set_index("measure")
     auc = w.with_interval(measures.loc["auc"], w.decimals(1, 100, "%"))
     sentences = [

@@ -24,9 +24,9 @@ def provider_report(view: PublishedProviders) -> Body:
     sections = [Section(w.capital(w.plural(level)), _level(view, level)) for level in levels]
     if correlations := shared.correlation_blocks(view):
         text = (
-            f"A correlation near 1 means that a provider which stands out for one “{_strata(view)}” "
-            "group stands out for the other too. It is estimated jointly, so noise in small samples "
-            "does not weaken it."
+            "A correlation near 1 means that a provider which stands out in one "
+            f"“{_strata(view)}” group stands out in the other too. It is estimated jointly, so "
+            "noise in small samples does not weaken it."
         )
         sections.append(Section("Agreement between groups", [text, *correlations]))
     return Body(
@@ -62,11 +62,10 @@ def _level(view: PublishedProviders, level: str) -> list[Block]:
             blocks.append(_rates_grid(view, table, [*ids, "stratum"], caption, folded=True))
         else:
             blocks.append(f"{caption}: its {len(table):,} rows are left to the exported tables.")
-    if view.about.units[level] > 1:
-        of = Columns(_ranks(view, level).sort_values("mean"))
-        columns = [*map(of.label, ids), *shared.rank_columns(of, min(5, len(of.table)))]
-        note = "Rank 1 is the best, on the same patients for all. Read the interval with the rank."
-        blocks.append(Grid(f"Ranks of the {w.plural(level)}", columns, note, folded=True))
+    of = Columns(_ranks(view, level).sort_values("mean"))
+    columns = [*map(of.label, ids), *shared.rank_columns(of, min(5, len(of.table)))]
+    note = "Rank 1 is the best, on the same patients for all. Read the interval with the rank."
+    blocks.append(Grid(f"Ranks of the {w.plural(level)}", columns, note, folded=True))
     if view.funnel(level, overall=True)[["observed", "effective_cases"]].notna().all(axis=1).any():
         caption = (
             f"Each {level}'s own results, before shrinkage. Chance alone would keep 95% of them "
@@ -152,8 +151,7 @@ def provider_sheet(view: PublishedProviders, provider: Any) -> Body:
             f"{w.number_of(int(row['cases']), 'case')}. With those patients, {peer} would have "
             f"had {write(row['expected'])}."
         )
-    if len(everyone) > 1:
-        findings += shared.rank_sentences(_ranks(view, level).iloc[place], len(everyone), level)
+    findings += shared.rank_sentences(_ranks(view, level).iloc[place], len(everyone), level)
     figure = plots.standing(everyone, place, level, f"Standardised {what}", rates=what == "rate")
     blocks: list[Block] = [
         Picture.of(figure, f"The bars count the estimates of all {w.plural(level)}."),

@@ -7,6 +7,7 @@ one threshold and one weighting, and takes every other option at its default.
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import sha256
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -217,8 +218,13 @@ class PublishedReadmission(ReadmissionFit):
                     f"The validation set has a count under {self.below}, which its measures would "
                     "give away. Use more patients."
                 )
+        arrays = validation.predictor.mean(), validation.outcome, validation.patient
+        key = sha256(b"".join(array.tobytes() for array in arrays)).digest()
+        measures = _once(
+            self.source, key, lambda: validation.performance(self.about.seed or 0, 0.95)
+        )
         return {
-            "performance": validation.performance(self.about.seed or 0, 0.95),
+            "performance": measures.copy(),
             "calibration": withhold(calibration, hidden, keep=["predicted"]),
         }
 

@@ -91,8 +91,8 @@ def _notice(view: Published) -> str:
     if view.below is None:
         return ""
     text = (
-        f"To protect patients, counts under {view.below} other than zero are hidden, along with any "
-        "figure that would give one away. So some larger counts are hidden too."
+        f"To protect patients, counts under {view.below} other than zero are hidden, along with "
+        "any figure that would give one away. So some larger counts are hidden too."
     )
     if isinstance(view, PublishedReadmission):
         return text

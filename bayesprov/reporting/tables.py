@@ -72,12 +72,11 @@ def _level_tables(view: PublishedProviders, level: str) -> Tables:
     tables["direct_rates"] = view.rates(level, "direct", overall=True)
     tables["effects"] = withhold(view.exact("effects", level), view.hidden(level, False), keep=ids)
     tables["funnel"] = view.table("funnel", level, overall=True)
-    if view.about.units[level] > 1:
-        for name in ("ranks", "reliability"):
-            tables[name] = view.table(name, level, overall=True)
-        tables["reliability_by_volume"] = reliability_by_volume(
-            view.exact("reliability", level, overall=True), tables["reliability"]
-        )
+    for name in ("ranks", "reliability"):
+        tables[name] = view.table(name, level, overall=True)
+    tables["reliability_by_volume"] = reliability_by_volume(
+        view.exact("reliability", level, overall=True), tables["reliability"]
+    )
     return tables
 
 

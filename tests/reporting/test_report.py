@@ -1,0 +1,199 @@
+import html
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesprov as bp
+from bayesprov.reporting import page, wording
+from bayesprov.reporting.findings import findings
+
+
+@pytest.fixture
+def figures(monkeypatch):
+    """Collect the figures in place of drawing them, which is most of a report's time."""
+    drawn = []
+
+    def collect(figure, caption):
+        drawn.append(figure)
+        return page.Picture("", 0, caption)
+
+    monkeypatch.setattr(page.Picture, "of", collect)
+    return drawn
+
+
+@pytest.fixture
+def text_of(tmp_path, figures):
+    def write(fit, **options):
+        path = bp.report(fit, tmp_path / "report.html", overwrite=True, **options)
+        text = re.sub(r"Written \d+ \w+ \d+", "", path.read_text(encoding="utf-8"))
+        assert not re.search(r"\bnan\b|<NA>|\bNone\b(?! of)", html.unescape(text))
+        return html.unescape(text)
+
+    return write
+
+
+@pytest.mark.parametrize("name", ["provider_fit", "composite_fit", "readmission_fit"])
+def test_a_loaded_fit_gives_the_same_page(request, name, text_of, stays, tmp_path):
+    fit = request.getfixturevalue(name)
+    options = {"validation": stays[1]} if name == "readmission_fit" else {}
+    fit.save(tmp_path / "fit.nc")
+    text = text_of(fit, hide_counts_below=11, **options)
+    assert text == text_of(bp.load(tmp_path / "fit.nc"), hide_counts_below=11, **options)
+    for said in (*findings(fit, **options), *fit.about.priors.values(), fit.convergence_sentence()):
+        assert said in text
+
+
+def test_findings_agree_with_the_tables(provider_fit, visits):
+    said = " ".join(findings(provider_fit))
+    flags = provider_fit.rates("doctor", overall=True)["flag"].value_counts()
+    assert f"{len(visits):,} cases across 8 hospitals and 32 doctors" in said
+    assert f"was {visits['outcome'].mean():.1%}; lower is better" in said
+    assert f"Of 32 doctors, {flags['better']} did clearly better" in said
+    assert f"same hospital and {flags['worse']} clearly worse" in said
+    gap = provider_fit.disparity("hospital").set_index("part")["mean"]["within"]
+    size, way = re.search(r"([\d.]+) percentage points (\w+) for “male”", said).groups()
+    assert float(size) * {"higher": 1, "lower": -1}[way] == pytest.approx(100 * gap, abs=0.05)
+
+
+def test_findings_give_the_true_factor(readmission_fit):
+    ratio = np.exp(readmission_fit.draws("coefficient")[:, 0]).mean()
+    assert f"“x1” multiplies the odds by {ratio:.2f}" in " ".join(findings(readmission_fit))
+
+
+def test_a_fit_that_did_not_converge_says_so_first(visits, text_of):
+    with pytest.warns(bp.ConvergenceWarning):
+        fit = bp.ProviderModel(visits, "outcome ~ 1", levels="hospital").fit(seed=1, draws=20)
+    assert findings(fit)[0].startswith("This fit did not converge")
+    for text in (text_of(fit), text_of(fit, provider=visits["hospital"].iloc[0])):
+        assert re.search(r"<body>\s*<p [^>]*>This fit did not converge", text)
+        assert "<title>NOT CONVERGED" in text
+
+
+def test_a_sheet_names_no_other_provider(provider_fit, composite_fit, text_of):
+    units = provider_fit.units()
+    hospital, doctor = units.iloc[5]
+    own = units[units["hospital"] == hospital]
+
+    def named(text):
+        return set(re.findall(r"\b[HDF]\d+\b", text))
+
+    assert named(text_of(provider_fit, provider=hospital)) == {hospital, *own["doctor"]}
+    text = text_of(provider_fit, provider=doctor)
+    assert named(text) == {hospital, doctor}
+    assert text == text_of(provider_fit, provider=(hospital, doctor))
+    assert f"is {provider_fit.rates(overall=True)['mean'][5]:.1%} (95% interval" in text
+    assert named(text_of(composite_fit, provider="F00007", hide_counts_below=11)) == {"F00007"}
+
+
+def test_nontypical_cells_are_explained_by_their_evidence(composite_fit, text_of):
+    cell = composite_fit.rates().nlargest(1, "outside").iloc[0]
+    others = composite_fit.explain(cell["facility"], cell["indicator"]).set_index("indicator")
+    evidence = others["evidence"].drop(cell["indicator"])
+    name = (evidence * np.sign(cell["mean"] - cell["univariate"])).idxmax()
+    pattern = rf"main reason is the result on “{name}” \(.*?\), which \D+([\d.]+) points"
+    found = re.search(pattern, text_of(composite_fit, provider=cell["facility"]))
+    assert float(found[1]) == pytest.approx(100 * abs(evidence[name]), abs=0.05)
+
+
+def test_figures_draw_no_hidden_count(provider_fit, composite_fit, text_of, figures):
+    def drawn(fit, values, **options):
+        figures.clear()
+        text_of(fit, **options)
+        lines = [line for figure in figures for axes in figure.axes for line in axes.lines]
+        return np.isin(values, np.concatenate([line.get_xydata().ravel() for line in lines]))
+
+    funnel = provider_fit.funnel(overall=True).query("0 < events < 11")
+    cells = composite_fit.rates()
+    rates = cells["observed"].drop_duplicates(keep=False)[cells["events"].between(1, 10)]
+    for fit, values in ((provider_fit, funnel["observed_ratio"]), (composite_fit, rates)):
+        assert drawn(fit, values).any()
+        assert not drawn(fit, values, hide_counts_below=11).any()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"levels": "hospital", "link": "identity", "strata": "stratum"},
+        {"levels": ["hospital", "doctor"], "fixed": "hospital", "higher_is_better": True},
+        {"levels": "hospital", "fixed": "hospital"},
+        {"levels": ["state", "hospital", "number"], "strata": "four", "mundlak": True},
+    ],
+    ids=str,
+)
+def test_every_shape_of_provider_model(visits, text_of, options):
+    table = visits.assign(state=visits["hospital"] > "H4", four=np.arange(len(visits)) % 4)
+    table["number"] = table["doctor"].factorize()[0] % 4
+    fit = bp.ProviderModel(table, "outcome ~ x1", **options).fit(seed=1, draws=100, chains=2)
+    assert "Who stands out" in text_of(fit, hide_counts_below=11)
+    assert "In figures" in text_of(fit, provider=tuple(fit.units().iloc[0]), hide_counts_below=11)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("facilities", "indicators"), [(2, 2), (3, 1), (12, 13)])
+def test_every_shape_of_composite(text_of, facilities, indicators):
+    counts, _ = bp.simulate.indicators(facilities, indicators, seed=1)
+    counts["events"] = counts["events"].mask(counts["events"].between(1, 4))
+    counts.loc[counts["facility"] == "F00002", ["events", "eligible"]] = 0
+    columns = {"provider": "facility", "indicator": "indicator", "events": "events"}
+    model = bp.CompositeModel(
+        counts, **columns, trials="eligible", suppressed_below=5, higher_is_better=["QI01"]
+    )
+    fit = model.fit(seed=1, draws=100, chains=2)
+    assert "The score" in text_of(fit, hide_counts_below=11, weights="facility-opportunity")
+    assert "and so no score" in text_of(fit, provider="F00002")
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("method", "terms"), [("first", "1"), ("hierarchical", "x1 + band")])
+def test_other_readmission_methods(stays, text_of, method, terms):
+    train, others = (part.assign(band=np.where(part["x1"] > 0.5, "b", "a")) for part in stays)
+    options = {"patient": "patient", "order": "visit", "method": method}
+    fit = bp.ReadmissionModel(train, f"readmitted ~ {terms}", **options).fit(seed=1, draws=50)
+    assert "Guessing gives 50%" in text_of(fit, validation=others)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("provider_fit", {"provider": "H99"}, "no hospital or doctor 'H99'"),
+        ("provider_fit", {"provider": ("H1", "D1", "x")}, "at most one id"),
+        ("provider_fit", {"weights": "equal"}, "CompositeModel"),
+        ("provider_fit", {"hide_counts_below": True}, "whole number"),
+        ("composite_fit", {"weights": "heavy"}, "must be one of"),
+        ("composite_fit", {"validation": pd.DataFrame()}, "ReadmissionModel"),
+        ("readmission_fit", {"provider": "H1"}, "no providers"),
+        ("visits", {}, "not DataFrame"),
+    ],
+)
+def test_bad_options_leave_no_file(request, tmp_path, name, options, message):
+    with pytest.raises(bp.DataError, match=message):
+        bp.report(request.getfixturevalue(name), tmp_path / "report.html", **options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_earlier_report_is_kept(readmission_fit, tmp_path):
+    (path := tmp_path / "report.html").write_text("earlier")
+    with pytest.raises(bp.DataError, match="already exists"):
+        bp.report(readmission_fit, path)
+    assert path.read_text() == "earlier"
+
+
+def test_wording():
+    numbers = ["25.0%", "1.10", "100", "0.070", "1.05", "20.5%"]
+    assert [wording.roughly(n)[1:] for n in numbers] == [
+        "25%",
+        "1.1",
+        "100",
+        "0.07",
+        "1.05",
+        "20.5%",
+    ]
+    assert wording.term_name("age[T.[10-20)]:sex[T.m]") == "age = [10-20):sex = m"
+    assert list(map(wording.plural, ["facility", "day", "boss"])) == [
+        "facilities",
+        "days",
+        "bosses",
+    ]
