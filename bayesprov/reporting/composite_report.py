@@ -105,8 +105,8 @@ def _indicator_blocks(view: PublishedComposite) -> list[Block]:
     blocks: list[Block] = [Grid(f"Totals over all {w.plural(level)}", columns)]
     if cells["observed"].notna().any():
         caption = (
-            f"Each point is one {level}. The flatter the cloud, the more of the observed differences "
-            "the model puts down to chance."
+            f"Each point is one {level}. The flatter the cloud, the more of the observed "
+            "differences the model puts down to chance."
         )
         heaviest = view.weighting().shares.sum(axis=0).argsort(kind="stable")[::-1][:_MOST_PANELS]
         caption += f" These {_MOST_PANELS} indicators weigh most." * (len(table) > _MOST_PANELS)
