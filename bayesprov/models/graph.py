@@ -1,5 +1,6 @@
 """The PyMC model, which defines the posterior that every sampler draws from."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from bayesprov.results.posterior import index_coordinates
 
 
 def build_graph(specification: Specification) -> pm.Model:
+    # PyTensor remarks on each of our NumPy samplers whenever a user draws from the prior.
+    ours = "(effect_|partial_correlation_|outcome_rv|suppressed_rv)"
+    warnings.filterwarnings("ignore", f"Numba will use object mode to run CustomDist_{ours}")
     design, scales = specification.design, specification.scales
     strata = len(design.strata)
     with pm.Model(coords=index_coordinates(design)) as model:

@@ -20,6 +20,7 @@ from bayesprov.plots.standing import standing as standing
 from bayesprov.plots.stratum_against_stratum import (
     stratum_against_stratum as stratum_against_stratum,
 )
+from bayesprov.plots.style import SERIES as SERIES
 from bayesprov.plots.style import new_figure as new_figure
 from bayesprov.plots.style import styled as styled
 from bayesprov.plots.tiers import tiers as tiers
