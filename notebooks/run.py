@@ -24,7 +24,7 @@ NUMBER = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?%?")
 def execute(notebook: NotebookNode) -> None:
     config = Config({"KernelManager": {"transport_encryption": "auto"}})
     options = {"timeout": 600, "record_timing": False, "resources": {"metadata": {"path": FOLDER}}}
-    NotebookClient(notebook, config=config, **options).execute()
+    NotebookClient(notebook, config=config, shutdown_kernel="immediate", **options).execute()
 
 
 def text_of(output: dict) -> str:
