@@ -119,6 +119,7 @@ def _spread(view: PublishedProviders, level: str, usual: float) -> str:
     cases = view.cells(level)["cases"].to_numpy().reshape(-1, len(view.strata)).sum(axis=0)
     sd = np.sqrt(view.draws(f"sd_{level}") ** 2 @ cases / cases.sum()).mean()
     ends, link = ndtri(0.9) * sd * np.array([-1, 1]), view.about.link
+    write: w.Format
     if link == "identity":
         ends, write, what = usual + ends, w.significant, "expected outcome"
     else:

@@ -211,7 +211,7 @@ class PublishedReadmission(ReadmissionFit):
         calibration, hidden = validation.calibration(10, 0.95), None
         if self.below is not None:
             whole_set, hidden = hidden_in_list(
-                *calibration[["cases", "events"]].T.values, self.below
+                calibration["cases"], calibration["events"], self.below
             )
             if whole_set:
                 raise DataError(

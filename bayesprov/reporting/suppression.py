@@ -38,7 +38,7 @@ def cells_to_hide(
     cost[:strata] *= len(sizes)  # a stratum's total takes the whole stratum with it
     cost[strata] = np.inf  # the grand total is always known
     by_stratum, before = hidden.reshape(-1, strata + 1), -1
-    while before < (before := hidden.sum()):
+    while before < (before := int(hidden.sum())):
         # A rate over its ratio is the stratum's own rate, so one exact row would give that away.
         by_stratum |= (by_stratum[0] | by_stratum[0, -1]) & (sizes > 0).reshape(by_stratum.shape)
         for kind, count in zip(kinds, counts, strict=True):
@@ -47,7 +47,7 @@ def cells_to_hide(
             # A row's verdict tells that it has cases, and whether they are too few.
             rise, fall = sizes != MIN_CASES - 1, (known > 0) & (sizes > 1) & (sizes != MIN_CASES)
             pinned = sums.pinned(hidden & rise, hidden & fall)
-            for cell in np.flatnonzero(pinned & _small(count, below)):
+            for cell in np.flatnonzero(pinned & _small(count, below)).tolist():
                 hidden[sums.cheapest_cycle(cell, np.where(hidden, 0, cost), rise, fall)] = True
     return np.split(by_stratum, np.cumsum([1, *map(len, parents)])[:-1])
 
@@ -66,7 +66,7 @@ def _cover_each_sum(sums: Sums, hidden: Booleans, count: Floats, cost: Floats, b
     covered = np.bincount(nodes, hidden[cells], sums.size)
     remainder = np.bincount(nodes, hidden[cells] * count[cells], sums.size)
 
-    def exposed(node: Integers) -> Booleans:
+    def exposed(node: Integers | int) -> Booleans:
         return (covered[node] == 1) | (~hidden[sums.total[node]] & _small(remainder[node], below))
 
     waiting = np.flatnonzero(exposed(np.arange(sums.size))).tolist()
