@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 import xarray as xr
+from scipy.optimize import brentq
 
 import bayesprov as bp
 from bayesprov.results.provider_fit import DRAWS_GROUP
@@ -95,6 +96,23 @@ class BruteForce:
             self.patient = self.patient - target[:, unit]
             self.target.append(target)
             self.effect.append(fit.draws(f"effect_{level.name}") + target[..., None])
+        self.fixed_average = np.zeros(self.intercept.shape)
+        if fit.about.fixed:
+            self.fixed_average = np.transpose([self.balance(s) for s in range(len(design.strata))])
+
+    def balance(self, stratum):
+        """Return each draw's fixed effect at which expected events equal predicted ones."""
+        weights, shifts = self.trials * (self.stratum == stratum), []
+        spread = self.average_shifts(0, stratum)
+        for patient, rates, nodes in zip(
+            self.patient, self.link(self.predictor), spread, strict=True
+        ):
+            arguments = (patient[:, None] + nodes, weights, rates @ weights)
+            shifts.append(brentq(self.surplus, -200, 200, arguments))
+        return shifts
+
+    def surplus(self, shift, predictors, weights, predicted):
+        return self.link(predictors + shift) @ _WEIGHTS @ weights - predicted
 
     def shift(self, levels, row, stratum):
         """Sum the effects of the first so many levels for the providers of a row."""
@@ -106,15 +124,19 @@ class BruteForce:
         rows = enumerate(self.stratum)
         return self.patient + np.hstack([self.shift(len(self.unit), *row) for row in rows])
 
-    def average_rate(self, predictor, depth, stratum):
-        mean, variance = np.zeros((2, len(predictor)))
+    def average_shifts(self, depth, stratum):
+        mean, variance = np.zeros((2, len(self.intercept)))
+        mean += 0 if depth else self.fixed_average[:, stratum]
         for below in range(depth + 1, len(self.unit)):
             target = self.target[below][:, self.unit[below]]
             centre = np.average(target, 1, self.trials)
             sd = self.fit.draws(f"sd_{self.design.levels[below].name}", thinned=True)[:, stratum]
             mean += centre
             variance += sd**2 + np.average((target - centre[:, None]) ** 2, 1, self.trials)
-        shifts = mean[:, None] + np.outer(np.sqrt(variance), _NODES)
+        return mean[:, None] + np.outer(np.sqrt(variance), _NODES)
+
+    def average_rate(self, predictor, depth, stratum):
+        shifts = self.average_shifts(depth, stratum)
         return self.link(predictor[..., None] + shifts[:, None]) @ _WEIGHTS
 
     def own_rate(self, patients, weights, depth, unit, stratum):

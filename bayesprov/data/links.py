@@ -1,9 +1,16 @@
 """The links as array functions."""
 
 import numpy as np
-from scipy.special import erfcx, expit, ndtr
+from scipy.special import erfcx, expit, logit, ndtr, ndtri
 
 from bayesprov.data.design import Floats, Link
+
+
+def apply_link(link: Link, mean: Floats) -> Floats:
+    """Return the linear predictor at a mean outcome."""
+    if link == "identity":
+        return mean
+    return ndtri(mean) if link == "probit" else logit(mean)
 
 
 def inverse_link(link: Link, predictor: Floats) -> Floats:

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit, ndtri
 
 from bayesprov.data.columns import each_cell, numbers
 from bayesprov.data.design import Floats, Integers, Link
+from bayesprov.data.links import apply_link
 from bayesprov.data.messages import counted, refuse
 from bayesprov.data.spelling import as_number
 
@@ -35,4 +35,4 @@ def offset_from(
             f"{counted(int((~usable).sum()), 'imputed cell')} with no {cells.name!r} took the "
             "average of the same stratum's cases."
         )
-    return {"logit": logit, "probit": ndtri, "identity": np.asarray}[link](values), notes
+    return apply_link(link, values), notes

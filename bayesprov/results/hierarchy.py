@@ -68,6 +68,7 @@ class Hierarchy:
     coefficient: Floats  # draws by terms, with zeros for the traits
     residual_sd: Floats | None
     levels: tuple[LevelDraws, ...]
+    fixed_average: Floats | None = None  # draws by strata: the fixed effect that counts as average
 
     @classmethod
     def of(cls, fit: MixedFit, traits: xr.Dataset) -> Self:
@@ -111,9 +112,12 @@ class Hierarchy:
     def average(self, depth: int, draws: slice) -> tuple[Floats, Floats]:
         """Return what an average unit adds: its mean in each parent, and its SD by stratum.
 
-        Its own effect is zero. Those of the levels below vary as they do for a random patient.
+        Its own effect is zero, or `fixed_average`. Those of the levels below vary as they do for a
+        random patient.
         """
         mean = self.inherited(depth, draws)
+        if depth == 0 and self.fixed_average is not None:
+            mean += self.fixed_average[draws].T
         variance = np.zeros(mean.shape[1:])
         for level in self.levels[depth + 1 :]:
             assert level.sd is not None

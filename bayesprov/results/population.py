@@ -11,12 +11,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from bayesprov.data.design import Floats, Link
-from bayesprov.data.links import inverse_link
+from bayesprov.data.links import apply_link, inverse_link
 from bayesprov.results import rate_kernels
 from bayesprov.results.rate_kernels import GRID_MARGIN, GRID_STEP
 from bayesprov.results.row_blocks import Rows, add_up, normal_quadrature
 
 _REACH = 60.0  # beyond this predictor a rate is 0 or 1 whatever the provider
+_MOST_NEWTON_STEPS = 100
+_NUDGE = 1e-3
 _GRID = np.arange(-_REACH, _REACH + GRID_STEP, GRID_STEP)
 
 
@@ -53,6 +55,25 @@ class Population:
         all_shifts = shifts + nodes[:, None, None] * spread
         rates = self.rates(stratum, all_shifts.reshape(-1, len(spread)), draws)
         return np.tensordot(weights, rates.reshape(all_shifts.shape), 1)
+
+    def shift_for(self, stratum: int, rate: Floats, spread: Floats) -> Floats:
+        """Return the shift at which `mean_rates` is `rate`, in each of the population's draws."""
+        if self.link == "identity":
+            return rate - self.weights[:, stratum, 0]
+
+        def linked(rates: Floats) -> Floats:
+            return apply_link(self.link, rates.clip(1e-300, 1 - 1e-15))
+
+        # On the link's scale the rate is nearly straight in the shift, so Newton's steps are few.
+        shift = linked(rate) - self.weights[:, stratum] @ self.grid
+        for _ in range(_MOST_NEWTON_STEPS):
+            shifts = np.array([shift, shift + _NUDGE])
+            here, beyond = linked(self.mean_rates(stratum, shifts, spread, slice(None)))
+            step = (linked(rate) - here) / np.maximum((beyond - here) / _NUDGE, _NUDGE)
+            shift += step.clip(-1, 1)
+            if np.abs(step).max() < 1e-7:
+                break
+        return shift
 
 
 class Census:

@@ -1,6 +1,7 @@
 """The fit of a `ProviderModel`: report cards, disparities and model checks."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, get_args
 
@@ -23,7 +24,7 @@ from bayesprov.results.hierarchy import Hierarchy, trait_values
 from bayesprov.results.mixed_fit import MixedFit
 from bayesprov.results.provider_ranks import chosen_units, pair_table, rank_table
 from bayesprov.results.row_blocks import Rows
-from bayesprov.results.standardisation import standardise
+from bayesprov.results.standardisation import fixed_average, standardise
 from bayesprov.results.standardised_rates import Method, Standardiser
 
 DRAWS_GROUP = "provider_draws"
@@ -35,7 +36,8 @@ class ProviderFit(MixedFit):
     Tables take a `level`, by default the innermost. They have a row for each provider and stratum,
     or with ``overall=True`` one for each provider. An average provider has an effect of zero at
     that level: an average doctor works at the same hospital, and an average hospital has doctors
-    who vary as doctors do.
+    who vary as doctors do. Among fixed effects, the average is the one that would leave the rate of
+    all patients as it is.
     """
 
     def rates(
@@ -304,7 +306,7 @@ class ProviderFit(MixedFit):
         if DRAWS_GROUP in self.idata.children:
             return self.idata[DRAWS_GROUP].to_dataset()
         depths, fixed = range(len(self.about.levels)), len(self.about.fixed)
-        parts = [self._traits, self._standardiser.dataset]
+        parts = [self._traits, self._fixed_average, self._standardiser.dataset]
         parts += [self._moments(depth, "average") for depth in depths]
         parts += [self._moments(depth, "any") for depth in depths[fixed:]]
         labels = self.idata["posterior"].to_dataset().coords
@@ -333,10 +335,28 @@ class ProviderFit(MixedFit):
         return Hierarchy.of(self, self._traits)
 
     @cached_property
+    def _fixed_average(self) -> xr.Dataset:
+        if not self.about.fixed:
+            return xr.Dataset()
+        chains = self.idata["posterior"].sizes["chain"]
+        return self._saved_or(lambda: fixed_average(self._rows(), chains))
+
+    @cached_property
+    def _judged(self) -> Hierarchy:
+        """The hierarchy with its average provider. For fixed effects that takes the rows."""
+        if not self.about.fixed:
+            return self._hierarchy
+        effects = self._fixed_average["fixed_average"].to_numpy()
+        return replace(self._hierarchy, fixed_average=effects.reshape(-1, len(self.strata)))
+
+    def _judged_rows(self) -> Rows:
+        return Rows(fitted_design(self, None), self._judged)
+
+    @cached_property
     def _standardiser(self) -> Standardiser:
         chains = self.idata["posterior"].sizes["chain"]
         return Standardiser(
-            self._hierarchy, self._saved_or(lambda: standardise(self._rows(), chains))
+            self._judged, self._saved_or(lambda: standardise(self._judged_rows(), chains))
         )
 
     @cached_property
@@ -347,7 +367,7 @@ class ProviderFit(MixedFit):
         if (depth, reference) not in self._known_moments:
             seed = self.about.seed or 0
             self._known_moments[depth, reference] = self._saved_or(
-                lambda: predictive.predictive_moments(self._rows(), depth, reference, seed)
+                lambda: predictive.predictive_moments(self._judged_rows(), depth, reference, seed)
             )
         return self._known_moments[depth, reference]
 

@@ -40,6 +40,28 @@ def standardise(rows: Rows, chains: int) -> xr.Dataset:
     return dataset
 
 
+def fixed_average(rows: Rows, chains: int) -> xr.Dataset:
+    """Return the fixed effect at which each stratum's expected events equal its predicted ones.
+
+    Zero will not serve. It is the plain mean of unshrunken effects, which small providers with few
+    events or none drag down, so that most others would seem to lie above average.
+    """
+    hierarchy = rows.hierarchy
+    cases = hierarchy.levels[0].cases.sum(axis=0)
+
+    def solve(draws: slice) -> Floats:
+        predicted, _, population = _count_events(rows, draws)
+        (mean,), spread = hierarchy.average(0, draws)
+        effects = np.zeros(mean.shape)
+        for stratum in np.flatnonzero(cases).tolist():
+            rate = predicted[:, stratum].sum(axis=0) / cases[stratum]
+            effects[stratum] = population.shift_for(stratum, rate, spread[stratum]) - mean[stratum]
+        return effects.T
+
+    effects = np.vstack(on_threads(solve, parts(hierarchy.draws))).reshape(chains, -1, len(cases))
+    return xr.Dataset({"fixed_average": (("chain", "draw", "stratum"), effects)})
+
+
 def _count_events(rows: Rows, draws: slice) -> tuple[Floats, list[Floats], Population]:
     """Return the innermost units' predicted events, each level's expected ones, the population."""
     hierarchy, innermost = rows.hierarchy, len(rows.cell) - 1

@@ -79,6 +79,20 @@ def test_variation_among_doctors_does_not_raise_every_hospital(link):
         assert fit.rates("hospital", method)["ratio"].mean() == pytest.approx(1, abs=0.06)
 
 
+@pytest.mark.parametrize("link", ["logit", "probit", "identity"])
+def test_small_providers_do_not_drag_down_the_average_of_fixed_effects(link):
+    rng = np.random.default_rng(0)
+    sizes = np.ceil(rng.lognormal(5, 1.3, 200)).astype(int)
+    counts = pd.DataFrame({"hospital": range(200), "y": rng.binomial(sizes, 0.02), "n": sizes})
+    options = {"levels": "hospital", "trials": "n", "fixed": "hospital", "link": link}
+    fit = short_fit(bp.ProviderModel(counts, "y ~ 1", **options), 200)
+    table, observed = fit.rates(), counts["y"].sum() / sizes.sum()
+    assert np.average(table["mean"], weights=sizes) == pytest.approx(observed, rel=1e-4)
+    # All have one true rate, so each is flagged worse with a chance of about 0.025.
+    assert (table["flag"] == "worse").sum() <= 12
+    assert (fit.funnel()["position"] == "above").sum() <= 12
+
+
 def test_counts_and_patient_rows_give_the_same_rates():
     rows = cases.patients(strata=1, units=(8,), per_cell=60)
     counts = rows.groupby(["doctor", "urgent"])["y"].agg(y="sum", n="size").reset_index()
