@@ -31,7 +31,7 @@ def free_variables(specification: Specification, draws: dict[str, Floats]) -> di
             scale_factor = np.linalg.cholesky(np.asarray(level.covariance.R, float))
             bartlett = np.linalg.solve(sd[..., None] * factor, scale_factor)
             free[f"bartlett_squares_{name}"] = np.einsum("...kk->...k", bartlett) ** 2
-            below = {f"bartlett_normals_{name}": bartlett[..., second, first]}
+            below: dict[str, Floats] = {f"bartlett_normals_{name}": bartlett[..., second, first]}
         else:
             below = {f"partial_correlation_{name}": partial_correlations(factor)}
         free |= below if strata > 1 else {}
