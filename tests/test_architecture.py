@@ -15,9 +15,9 @@ LAYERS = [
 HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in layer}
 
 
-def imports(package):
+def imports(package, visit=ast.walk):
     for path in (PACKAGE / package).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        for node in visit(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
                 yield from ((path.name, (prefix + alias.name).split(".")) for alias in node.names)
@@ -36,5 +36,6 @@ def test_imports_run_one_way(package):
 
 @pytest.mark.parametrize(("library", "home"), [("matplotlib", "plots"), ("pymc", "models")])
 def test_heavy_libraries_have_one_home(library, home):
-    users = {name for name in HEIGHT if any(parts[0] == library for _, parts in imports(name))}
+    on_import = {name: imports(name, ast.iter_child_nodes) for name in HEIGHT}
+    users = {name for name, found in on_import.items() if any(p[0] == library for _, p in found)}
     assert users == {home}
