@@ -1,5 +1,6 @@
 """Each estimator's bias, MSE and coverage along one simulation, like O'Malley's Figure 1."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -13,6 +14,7 @@ _AXES = {
     "hospitals": "Hospitals",
 }
 _MEASURES = {"bias": "Bias", "mse": "Mean squared error", "coverage": "Coverage of 95% interval"}
+_RANGES = {"bias": (-2, 2), "mse": (0, 4), "coverage": (0, 1)}
 _ESTIMATORS = {"joint": (BLUE, "o"), "stratified": (VERMILION, "s"), "unshrunken": (ORANGE, "^")}
 
 
@@ -51,7 +53,8 @@ def simulation(
         axes.axhline(0.95 if measure == "coverage" else 0, color=GREY, linewidth=0.8)
         for name, (colour, marker) in _ESTIMATORS.items():
             x, y, error = by_estimator[name][[setting, measure, f"{measure}_error"]].to_numpy().T
-            axes.fill_between(x, y - error, y + error, color=colour, alpha=0.2, linewidth=0)
+            band = np.clip([y - error, y + error], *_RANGES[measure])
+            axes.fill_between(x, *band, color=colour, alpha=0.2, linewidth=0)
             axes.plot(x, y, color=colour, marker=marker, ms=3.5, lw=1.2, label=name.capitalize())
         axes.set(xlabel=_AXES[setting], ylabel=title)
     theory = by_estimator["stratified"]

@@ -26,6 +26,7 @@ def test_the_simulations_resume_where_they_stopped(run_script, tmp_path):
         )
 
 
+@pytest.mark.slow
 def test_admissions_give_table_3(run_script, tmp_path):
     options = ["--hospitals", 12, "--link", "identity", "--comparisons", "sex"]
     written = run_script("admissions", tmp_path, *options)

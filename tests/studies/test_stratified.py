@@ -105,7 +105,10 @@ def test_the_comparison_correlates_the_doctors_seen_in_both_strata(fit, effects)
             assert getattr(row, estimator) == pytest.approx(pair.corr().iloc[0, 1], abs=0.02)
 
 
-@pytest.mark.parametrize(("link", "fixed"), [("probit", ()), ("identity", "hospital")])
+@pytest.mark.parametrize(
+    ("link", "fixed"),
+    [pytest.param("probit", (), marks=pytest.mark.slow), ("identity", "hospital")],
+)
 def test_theory_predicts_the_stratified_correlation_at_skewed_sizes(link, fixed):
     table, _ = bp.simulate.medicare(30, covariates=1, sd=0.25, link=link, seed=1)
     found = bp.compare_stratified(model_of(table, link=link, fixed=fixed), seed=1).iloc[-1]
