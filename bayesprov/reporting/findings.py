@@ -99,8 +99,11 @@ def _flags(table: pd.DataFrame, level: str, peer: str) -> str:
     counts = count_flags(table, []).set_index("flag")
     better, same, worse, few = counts.loc[list(FLAGS), "providers"]
     start = f"Of {w.number_of(len(table), level)}, "
+    if few == len(table):
+        return f"{start}none has enough cases to be judged."
     if better + worse:
-        text = f"{start}{better:,} did clearly better than {peer} and {worse:,} clearly worse."
+        good, bad = (f"{count:,}" if count else "none" for count in (better, worse))
+        text = f"{start}{good} did clearly better than {peer} and {bad} clearly worse."
         text += f" The data cannot tell {same:,} from average." * bool(same)
     else:
         text = f"{start}none can be told from {peer}."
