@@ -9,7 +9,7 @@ import typer
 
 from bayesprov.errors import BayesprovError, ConvergenceWarning, DataWarning
 
-BAD_INPUT, NOT_CONVERGED = 1, 3  # the parser exits with 2 on a wrong flag
+BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 1, 3, 130  # the parser exits with 2 on a wrong flag
 
 _SAME_NAME = (
     "strata link trials expected fixed traits mundlak event missing suppressed_below patient order "

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from bayesprov.cli.terminal import in_flags
@@ -23,3 +26,26 @@ from bayesprov.cli.terminal import in_flags
 )
 def test_messages_name_flags_and_leave_the_users_words(python, shell):
     assert in_flags(python) == shell
+
+
+@pytest.mark.parametrize("swallowed", [False, True])
+def test_a_request_to_stop_ends_quietly_and_leaves_no_files(tmp_path, swallowed):
+    script = f"""
+import pathlib, signal
+from bayesprov import cli
+from bayesprov.cli.folder import results_folder
+
+@cli.app.command()
+def stop():
+    with results_folder(pathlib.Path("out"), [], overwrite=False) as folder:
+        (folder / "rates.csv").touch()
+        try:
+            signal.raise_signal(signal.SIGTERM)
+        except {"KeyboardInterrupt" if swallowed else "()"}:
+            raise RuntimeError("no compiled object yet")
+
+cli.main()
+"""
+    done = subprocess.run([sys.executable, "-c", script, "stop"], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stderr.strip()) == (130, b"")
+    assert not list(tmp_path.iterdir())
