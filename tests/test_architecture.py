@@ -23,7 +23,7 @@ def imports(package, visit=ast.walk):
                 yield from ((path.name, (prefix + alias.name).split(".")) for alias in node.names)
 
 
-@pytest.mark.parametrize("package", HEIGHT)
+@pytest.mark.parametrize("package", sorted(HEIGHT))
 def test_imports_run_one_way(package):
     own = [
         (file, parts[1])
