@@ -28,11 +28,11 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_docstring_examples_give_their_output(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {name: getattr(bp, name) for name in bp.__all__} | vars(bp.simulate) | vars(bp.datasets)
-    examples = "\n".join(blocks(ROOT / "docs" / "reference.md", "pycon"))
-    test = doctest.DocTestParser().get_doctest(examples, names | {"bp": bp}, "reference", None, 0)
-    result = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test)
-    assert result.attempted
-    assert not result.failed
+    runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE)
+    for example in blocks(ROOT / "docs" / "reference.md", "pycon"):
+        runner.run(doctest.DocTestParser().get_doctest(example, dict(names), "reference", None, 0))
+    assert runner.tries
+    assert not runner.failures
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
