@@ -7,6 +7,7 @@ import nutpie
 import pymc as pm
 import pytensor.tensor as pt
 
+from bayesprov.blas import one_blas_thread
 from bayesprov.models.priors import Wishart
 
 
@@ -66,5 +67,6 @@ def sample(specification, draws, seed):
     compiled = nutpie.compile_pymc_model(build(specification), var_names=names)
     options = {"chains": 2, "tune": 400, "save_warmup": False, "progress_bar": False}
     start = time.perf_counter()
-    trace = nutpie.sample(compiled, draws=draws, seed=seed, **options)
+    with one_blas_thread():  # or its threads and the chains' fight over the cores
+        trace = nutpie.sample(compiled, draws=draws, seed=seed, **options)
     return trace.posterior.to_dataset()[names], time.perf_counter() - start

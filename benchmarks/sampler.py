@@ -40,19 +40,21 @@ def measure(name, nuts_draws, own_nuts):
     rate = effective / seconds
     line = f"{name}: {model.about.rows:,} rows, {'converged' if converged else 'NOT CONVERGED'} in "
     line += f"{seconds:.1f} s and {peak:.2f} GB, {rate:.3g} ESS/s"
+    print(line, flush=True)
     if nuts_draws:
         from benchmarks import nuts_baseline
 
         draws, seconds = nuts_baseline.sample(model.specification, nuts_draws, seed=1)
         effective = least_ess(draws)
-        line += f". NUTS: ESS {effective:.0f} in {seconds:.0f} s, {effective / seconds:.3g} ESS/s"
-        line += f". Ratio {rate * seconds / effective:.0f}"
+        line = f"  NUTS: ESS {effective:.0f} in {seconds:.0f} s, {effective / seconds:.3g} ESS/s"
+        print(f"{line}. Ratio {rate * seconds / effective:.1f}", flush=True)
     if own_nuts:
         with warnings.catch_warnings(action="ignore"):
             model.fit(sampler="nuts", draws=8, chains=1, progress=False)  # compiles
         converged, seconds, effective = time_fit(model, sampler="nuts")
-        line += f". sampler='nuts': {effective / seconds:.3g} ESS/s, converged {converged}"
-    return line
+        print(
+            f"  sampler='nuts': {effective / seconds:.3g} ESS/s, converged {converged}", flush=True
+        )
 
 
 def main():
@@ -66,7 +68,7 @@ def main():
         for name in arguments.workloads or [*PAPERS, *OTHER_SHAPES]:
             draws = arguments.nuts_draws
             draws = (0 if name in LARGE else 1000) if draws is None else draws
-            print(pool.submit(measure, name, draws, arguments.own_nuts).result(), flush=True)
+            pool.submit(measure, name, draws, arguments.own_nuts).result()
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesprov.blas import one_blas_thread
 from bayesprov.sampling.convergence import diagnose, run_lengths
 from bayesprov.sampling.draws import Draws, Request, effect_stride
 from bayesprov.sampling.progress import progress_bar
@@ -53,7 +54,7 @@ def sample_nuts(
     )
     whole = None
     try:
-        with progress_bar(request.progress) as report:
+        with progress_bar(request.progress) as report, one_blas_thread():
             for length in lengths:
                 goal, last = _WARM_UP + length, length == lengths[-1]
                 while whole is None and (last or min(reached) < goal):
