@@ -34,10 +34,13 @@ def composite_report(view: PublishedComposite) -> Body:
         Section("Indicators", _indicator_blocks(view)),
     ]
     if correlations := shared.correlation_blocks(view):
-        text = f"Where two indicators go together, any {level}'s result on one informs the other."
+        text = (
+            f"Where two indicators go together, any {w.singular(level)}'s result "
+            "on one informs the other."
+        )
         sections.append(Section("How indicators go together", [text, *correlations]))
     return Body(
-        f"Composite quality by {level}",
+        f"Composite quality by {w.singular(level)}",
         findings_of(view),
         [shared.tally(scores[view.weighting().scored], level)],
         [*sections, _glossary(view)],
@@ -77,13 +80,15 @@ def _weighing(view: PublishedComposite) -> str:
 
 def _score_blocks(view: PublishedComposite, scores: pd.DataFrame) -> list[Block]:
     level = view.provider
-    text = f"A score is a weighted mean of one {level}'s shrunken rates. {_weighing(view)}"
+    text = (
+        f"A score is a weighted mean of one {w.singular(level)}'s shrunken rates. {_weighing(view)}"
+    )
     text += " All are scored on the same mix of patients." * view.risk_adjusted
     if view.weighting().flipped.any():
         text += " An indicator whose events are good enters as one less its rate."
     caption = "Shrunken scores spread less than observed ones, because they discount luck."
     blocks: list[Block] = [text, Picture.of(plots.composite(view, view.weights), caption)]
-    blocks.append(_score_grid(view, scores, f"Every {level}"))
+    blocks.append(_score_grid(view, scores, f"Every {w.singular(level)}"))
     if view.scored > 1:
         of = Columns(_ranks(view).sort_values("mean"))
         columns = [of.label(level), *shared.rank_columns(of, view.tier_count)]
@@ -105,7 +110,8 @@ def _indicator_blocks(view: PublishedComposite) -> list[Block]:
     blocks: list[Block] = [Grid(f"Totals over all {w.plural(level)}", columns)]
     if cells["observed"].notna().any():
         caption = (
-            f"Each point is one {level}. The flatter the cloud, the more of the observed "
+            f"Each point is one {w.singular(level)}. The flatter the cloud, "
+            "the more of the observed "
             "differences the model puts down to chance."
         )
         heaviest = view.weighting().shares.sum(axis=0).argsort(kind="stable")[::-1][:_MOST_PANELS]
@@ -113,7 +119,7 @@ def _indicator_blocks(view: PublishedComposite) -> list[Block]:
         figure = plots.shrinkage(view, indicator=view.strata[np.sort(heaviest)].tolist())
         blocks.append(Picture.of(figure, caption))
     blocks += _explanations(view, cells, name_provider=True)
-    caption = f"Every {level}, by indicator"
+    caption = f"Every {w.singular(level)}, by indicator"
     if len(cells) > _MOST_ROWS:
         return [*blocks, f"{caption}: its {len(cells):,} rows are left to the exported tables."]
     return [*blocks, _cell_grid(view, cells, [level, "indicator"], caption, folded=True)]
@@ -171,13 +177,15 @@ def _glossary(view: PublishedComposite) -> Section:
     level = view.provider
     terms = {
         "Score": "The weighted mean of the shrunken rates.",
-        "Ratio": f"The score over that of the average {level}. 1 is average.",
+        "Ratio": f"The score over that of the average {w.singular(level)}. 1 is average.",
         "Observed score": "The same mean of the raw rates, where there are any. It is not "
         "comparable between providers unless the weight observed is 100%.",
-        "Population": f"The rate at a typical {level}"
+        "Population": f"The rate at a typical {w.singular(level)}"
         + " with the same patients" * view.risk_adjusted
         + ".",
-        "Imputed": f"Estimated from the {level}'s other indicators, for want of a count.",
+        "Imputed": (
+            f"Estimated from the {w.singular(level)}'s other indicators, for want of a count."
+        ),
     }
     return shared.glossary(terms)
 
@@ -196,7 +204,7 @@ def composite_sheet(view: PublishedComposite, provider: Any) -> Body:
         findings = [f"{name} has no cases on any indicator that counts, and so no score."]
     else:
         findings = [
-            shared.verdict_sentence(row, name, f"the average {level}"),
+            shared.verdict_sentence(row, name, f"the average {w.singular(level)}"),
             f"The composite score is {w.with_interval(row, _format(view))}; {row['direction']}.",
         ]
         if view.scored > 1:

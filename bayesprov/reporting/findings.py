@@ -92,7 +92,10 @@ def _providers(view: PublishedProviders) -> Topics:
 def peer_of(view: PublishedProviders, level: str) -> str:
     """Name what a provider is compared with."""
     depth = view.about.levels.index(level)
-    return f"an average {level}" + f" of the same {view.about.levels[depth - 1]}" * (depth > 0)
+    return (
+        f"an average {w.singular(level)}"
+        + f" of the same {w.singular(view.about.levels[depth - 1])}" * (depth > 0)
+    )
 
 
 def _flags(table: pd.DataFrame, level: str, peer: str) -> str:
@@ -107,7 +110,7 @@ def _flags(table: pd.DataFrame, level: str, peer: str) -> str:
         text += f" The data cannot tell {same:,} from average." * bool(same)
     else:
         text = f"{start}none can be told from {peer}."
-    text += f" Cases are too few to judge {few:,}." * bool(few)
+    text += f" {few:,} had too few cases to judge." * bool(few)
     if better + worse:
         false = counts.loc[[BETTER, WORSE], "expected_false"].sum()
         wrong = "Fewer than one" if false < 1 else f"About {false:,.0f}"
@@ -129,7 +132,9 @@ def _spread(view: PublishedProviders, level: str, usual: float) -> str:
         forward, back = (logit, expit) if link == "logit" else (ndtri, ndtr)
         ends, write, what = back(forward(usual) + ends), w.format_for([usual], rates=True), "risk"
     depth = view.about.levels.index(level)
-    among = w.plural(level) + f" within one {view.about.levels[depth - 1]}" * (depth > 0)
+    among = w.plural(level) + f" within one {w.singular(view.about.levels[depth - 1])}" * (
+        depth > 0
+    )
     among += " with the same traits" * bool(view.about.options.get("trait_terms"))
     return (
         f"Across the middle 80% of {among}, the {what} of the same typical patient runs from "
@@ -177,7 +182,7 @@ def _gap(split: pd.DataFrame | None, level: str, rates: bool) -> str:
     size, ends = abs(row["mean"]), sorted(sign * row[["lower", "upper"]])
     write = w.decimals(1 if size >= 0.005 else 2, 100) if rates else w.significant
     return (
-        f"For like patients at the same {level}, the {'rate' if rates else 'mean'} is "
+        f"For like patients at the same {w.singular(level)}, the {'rate' if rates else 'mean'} is "
         f"{write(size)}{' percentage points' * rates} {'higher' if sign > 0 else 'lower'} "
         f"for “{row['second']}” than for “{row['first']}” (95% interval {write(ends[0])} to "
         f"{write(ends[1])}){', so it may go either way' * bool(ends[0] < 0)}."
@@ -210,11 +215,12 @@ def _composite(view: PublishedComposite) -> Topics:
             f"No score is given to {w.number_of(unscored, level)} with no cases." * bool(unscored),
         ],
         "Who stands out": [
-            _flags(view.exact("flags")[weighting.scored], level, f"the average {level}")
+            _flags(view.exact("flags")[weighting.scored], level, f"the average {w.singular(level)}")
         ],
         "Between indicators": [
             _correlations(view, level, "indicators"),
-            f"For {odd:,} of the {measured:,} measured rates, the {level}'s other indicators moved "
+            f"For {odd:,} of the {measured:,} measured rates, the "
+            f"{w.singular(level)}'s other indicators moved "
             "the estimate beyond where its own count and the average alone would put it."
             * bool(odd),
         ],

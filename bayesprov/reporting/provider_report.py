@@ -47,17 +47,20 @@ def _ids(view: PublishedProviders, level: str) -> list[str]:
 
 def _level(view: PublishedProviders, level: str) -> list[Block]:
     peer, ids = peer_of(view, level), _ids(view, level)
-    blocks: list[Block] = [f"Each {level} is compared with {peer}, given the same patients."]
+    blocks: list[Block] = [
+        f"Each {w.singular(level)} is compared with {peer}, given the same patients."
+    ]
     caption = (
-        f"Each {level}'s estimate, with its 95% interval. An interval that lies wholly to one side "
+        f"Each {w.singular(level)}'s estimate, with its 95% interval. An interval "
+        "that lies wholly to one side "
         "of the dashed line is flagged, if there are enough cases."
     )
     caption += " One with hidden counts is rounded, and has no interval." * (view.below is not None)
     blocks.append(Picture.of(plots.caterpillar(view, level), caption))
     table = view.rates(level, overall=True)
-    blocks.append(_rates_grid(view, table, ids, f"Every {level}"))
+    blocks.append(_rates_grid(view, table, ids, f"Every {w.singular(level)}"))
     if len(view.strata) > 1:
-        table, caption = view.rates(level), f"Every {level}, by {_strata(view)}"
+        table, caption = view.rates(level), f"Every {w.singular(level)}, by {_strata(view)}"
         if len(table) <= _MOST_ROWS:
             blocks.append(_rates_grid(view, table, [*ids, "stratum"], caption, folded=True))
         else:
@@ -68,7 +71,8 @@ def _level(view: PublishedProviders, level: str) -> list[Block]:
     blocks.append(Grid(f"Ranks of the {w.plural(level)}", columns, note, folded=True))
     if view.funnel(level, overall=True)[["observed", "effective_cases"]].notna().all(axis=1).any():
         caption = (
-            f"Each {level}'s own results, before shrinkage. Chance alone would keep 95% of them "
+            f"Each {w.singular(level)}'s own results, before shrinkage. Chance "
+            "alone would keep 95% of them "
             "within the inner limits. This view borrows nothing from the others, so it can differ "
             "from the verdicts."
         )
@@ -162,7 +166,9 @@ def provider_sheet(view: PublishedProviders, provider: Any) -> Body:
     sections = [Section("Results", blocks)]
     for inner in view.about.levels[len(ids) :]:
         table = own(view.rates(inner, overall=True))
-        grid = _rates_grid(view, table, _ids(view, inner)[len(ids) :], f"Every {inner} here")
+        grid = _rates_grid(
+            view, table, _ids(view, inner)[len(ids) :], f"Every {w.singular(inner)} here"
+        )
         text = f"Each is compared with {peer_of(view, inner)}."
         sections.append(
             Section(w.capital(w.plural(inner)), [text, shared.tally(table, inner), grid])
@@ -188,6 +194,9 @@ def _find(view: PublishedProviders, provider: Any) -> tuple[str, int]:
             return level, int(found.index[0])
         if len(found):
             paths = list(found.head(3).itertuples(index=False, name=None))
-            raise DataError(f"That {level} id recurs. Name the {level} by a path, such as {paths}.")
+            raise DataError(
+                f"That {w.singular(level)} id recurs. Name the {w.singular(level)} "
+                f"by a path, such as {paths}."
+            )
     every = pd.Index(pd.concat([view.units()[level].astype(str) for level in levels]).unique())
     return levels[0], int(positions_of([provider], every, " or ".join(levels))[0])  # refuses

@@ -12,8 +12,14 @@ PARTS = {2: "half", 3: "third", 4: "quarter", 5: "fifth"}
 _MINUS = "\N{MINUS SIGN}"
 
 
-def plural(noun: str) -> str:
+def singular(column: str) -> str:
+    """Return what a column of ids names: "Hospital ID" and "doctor_code" lose their last word."""
+    return re.sub(r"(?<=\w)[ _](id|code|name|number|npi)$", "", column, flags=re.IGNORECASE)
+
+
+def plural(column: str) -> str:
     """Return the plural of a column's name, such as "facility"."""
+    noun = singular(column)
     if noun.endswith("y") and noun[-2:-1] not in "aeiou":
         return f"{noun[:-1]}ies"
     if noun.endswith(("ss", "x", "ch", "sh")):
@@ -22,7 +28,7 @@ def plural(noun: str) -> str:
 
 
 def number_of(count: int, noun: str) -> str:
-    return f"{count:,} {noun if count == 1 else plural(noun)}"
+    return f"{count:,} {singular(noun) if count == 1 else plural(noun)}"
 
 
 def capital(text: str) -> str:
