@@ -12,6 +12,7 @@ from pathlib import Path
 
 import nbformat
 from nbclient import NotebookClient
+from nbclient.exceptions import CellTimeoutError
 from nbformat import NotebookNode
 from traitlets.config import Config
 
@@ -23,8 +24,17 @@ NUMBER = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?%?")
 
 def execute(notebook: NotebookNode) -> None:
     config = Config({"KernelManager": {"transport_encryption": "auto"}})
-    options = {"timeout": 600, "record_timing": False, "resources": {"metadata": {"path": FOLDER}}}
-    NotebookClient(notebook, config=config, shutdown_kernel="immediate", **options).execute()
+    options = {"timeout": 180, "record_timing": False, "resources": {"metadata": {"path": FOLDER}}}
+    # Now and then an idle kernel misses a request. A cell that really hangs fails every time.
+    for tries_left in (2, 1, 0):
+        client = NotebookClient(notebook, config=config, shutdown_kernel="immediate", **options)
+        try:
+            client.execute()
+            return
+        except CellTimeoutError:
+            if not tries_left:
+                raise
+            print("A cell timed out, so the notebook starts again.", flush=True)
 
 
 def text_of(output: dict) -> str:
