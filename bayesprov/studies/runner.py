@@ -117,8 +117,7 @@ def run_study(
     parallel = joblib.Parallel(
         workers, return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs"
     )
-    # The outer limit restores the caller's setting, whatever order jobs on threads end in.
-    with progress_bar(progress) as report, one_blas_thread():
+    with progress_bar(progress) as report:
         report(f"{len(done):,} of {len(jobs):,} jobs", len(done), len(jobs))
         for name, table in parallel(in_time()):
             done[name] = table

@@ -124,3 +124,23 @@ def test_compiled_kernels_match_their_python_source(build):
     sampler.start(np.random.default_rng(1)).run(-1, 2, 1, population, effects)
     for compiled, plain in zip((population, effects), pickle.loads(output), strict=True):
         np.testing.assert_allclose(compiled, plain, atol=1e-6)
+
+
+SEEDED_FIT = """
+import sys
+import bayesprov as bp
+table, _ = bp.simulate.visits({"hospital": 30}, 40, strata=1, sd=0.5, seed=3)
+fit = bp.ProviderModel(table, "outcome ~ x1", levels="hospital").fit(seed=1)
+sys.stdout.buffer.write(fit.draws("intercept").tobytes())
+"""
+
+
+def test_the_process_that_compiles_draws_the_same_bits_as_a_later_one(tmp_path):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    first, later = (
+        subprocess.check_output([sys.executable, "-c", SEEDED_FIT], env=environment)
+        for _ in range(2)
+    )
+    assert list(tmp_path.rglob("*run_sweeps*"))
+    assert first
+    assert first == later
