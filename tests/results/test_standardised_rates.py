@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_less
 
 import bayesprov as bp
 from tests import cases
@@ -27,7 +27,13 @@ def test_rates_match_brute_force(shape, depth, method, overall):
 
     table = fit.rates(level, method, overall=overall, ci_prob=0.9)
     close = {"rtol": 1e-5, "atol": 1e-6}
-    assert_allclose(table[["mean", "sd", "lower", "upper"]], summary(rates), **close)
+    # An empty cell divides two rates from the grid. Each is good to 1e-9, however small it is.
+    divided = (table["cases"] == 0).to_numpy() & (method == "indirect" and shape != "identity")
+    slack = 1e-9 * (observed + np.abs(rates)) / np.abs(average)
+    slack = divided * slack.reshape(len(slack), -1).max(axis=0)
+    error = np.abs(table[["mean", "sd", "lower", "upper"]].to_numpy() - summary(rates))
+    bound = np.minimum(slack[:, None], 1e-4 * np.abs(summary(rates)))
+    assert_array_less(error, close["atol"] + close["rtol"] * np.abs(summary(rates)) + bound)
     assert_allclose(table["expected"], average.mean(axis=0).ravel(), **close)
     name, against = (
         ("difference", own - average) if shape == "identity" else ("ratio", own / average)
