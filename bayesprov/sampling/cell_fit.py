@@ -3,29 +3,31 @@
 import numpy as np
 
 from bayesprov.data.design import Floats
-from bayesprov.sampling.kernels.likelihood import BLOCK, Terms, cell_log_likelihood, sum_by_cell
+from bayesprov.sampling.kernels.covariates import add_to_score, finish_score
+from bayesprov.sampling.kernels.likelihood import BLOCK, Terms, sum_cells, term_slopes
+from bayesprov.sampling.tree_layout import new_cell_sums
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(9)
 
 
-def evaluate_cells(terms: Terms, fixed: Floats, total: Floats, slope: Floats) -> Floats:
-    """Return each cell's log-likelihood, and fill `slope` unless it is empty."""
-    out = np.empty(total.size)
-    cell_log_likelihood(terms, fixed, total.ravel(), out, slope, np.empty(2 * BLOCK))
-    return out.reshape(total.shape)
-
-
 def cell_sums(terms: Terms, values: Floats) -> Floats:
-    out = np.empty(len(terms.cell_end))
-    sum_by_cell(terms, values, out)
-    return out
+    return np.bincount(terms.cell, values, len(terms.cell_end))
+
+
+def covariate_score(terms: Terms, slope: Floats) -> Floats:
+    """Return X' slope."""
+    x, tallies = terms.covariates, new_cell_sums(terms).tallies
+    score = np.zeros(len(x.group) + len(x.plain))
+    add_to_score(x, 0, slope, score, tallies)
+    finish_score(x, score, tallies)
+    return score
 
 
 def averaged_slopes(terms: Terms, fixed: Floats, mean: Floats, sd: Floats) -> tuple[Floats, Floats]:
     """Return each term's slope and curvature, averaged over its cell's mean plus or minus sd."""
     above, below = np.empty((2, len(fixed)))
-    evaluate_cells(terms, fixed, mean + sd, above)
-    evaluate_cells(terms, fixed, mean - sd, below)
+    term_slopes(terms, fixed, (mean + sd).ravel(), above, np.empty(BLOCK))
+    term_slopes(terms, fixed, (mean - sd).ravel(), below, np.empty(BLOCK))
     return (above + below) / 2, np.maximum(below - above, 0.0) / (2 * sd.ravel()[terms.cell])
 
 
@@ -37,10 +39,11 @@ def match_moments(
     Each cell's normal marginal is reweighted by its exact likelihood over its stand-in. The
     stand-in then changes by whatever gives the marginal that reweighted mean and variance.
     """
-    log_weight = np.empty((len(_NODES), *mean.shape))
+    log_weight, sums = np.empty((len(_NODES), *mean.shape)), new_cell_sums(terms)
     for out, node, weight in zip(log_weight, _NODES, _WEIGHTS, strict=True):
         total = mean + node * sd
-        exact = evaluate_cells(terms, fixed, total, np.empty(0))
+        sum_cells(terms, fixed, total.ravel(), sums, np.empty(0))
+        exact = sums.value.reshape(total.shape)
         out[:] = np.log(weight) + exact - (linear - precision * total / 2) * total
     weights = np.exp(log_weight - log_weight.max(axis=0))
     weights /= weights.sum(axis=0)

@@ -82,14 +82,15 @@ class _IndicatorsAlone:
         self.mean, self.variance = start - target.intercept_mean, np.full((shape[0], 1), 0.25)
         self.total, self.sd = self.mean + np.zeros(shape), np.full(shape, 0.1)
         self.intercept_precision = target.intercept_sd**-2.0
+        fixed = terms.offset if len(terms.offset) else np.zeros(len(terms.weight))
         for _ in range(12):
-            slope, curvature = averaged_slopes(terms, terms.offset, self.total, self.sd)
+            slope, curvature = averaged_slopes(terms, fixed, self.total, self.sd)
             self.precision = cell_sums(terms, curvature).reshape(shape)
             self.linear = cell_sums(terms, slope).reshape(shape) + self.precision * self.total
             self._update()
         for _ in range(2):
             self.precision, self.linear = match_moments(
-                terms, terms.offset, self.total, self.sd, self.precision, self.linear
+                terms, fixed, self.total, self.sd, self.precision, self.linear
             )
             self._update()
 

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from bayesprov.data.design import Floats
-from bayesprov.sampling.cell_fit import averaged_slopes, cell_sums, match_moments
+from bayesprov.sampling.cell_fit import averaged_slopes, cell_sums, covariate_score, match_moments
+from bayesprov.sampling.kernels.covariates import scaled_columns, weighted_cell_sums
 from bayesprov.sampling.kernels.density import (
     StandIn,
     residual_precision,
@@ -17,11 +18,9 @@ from bayesprov.sampling.kernels.density import (
     update_coefficients,
     update_excess,
 )
-from bayesprov.sampling.kernels.likelihood import covariate_score, weighted_cell_sums
 from bayesprov.sampling.kernels.links import IDENTITY
 from bayesprov.sampling.kernels.tree import descend, descend_covariance, integrate_linear
 from bayesprov.sampling.metric import adapt_spread_metric
-from bayesprov.sampling.terms import standardised_columns
 from bayesprov.sampling.tree_layout import Layout, aligned_zeros, new_state
 
 _MOST_NEWTON_STEPS = 60
@@ -103,7 +102,7 @@ class _Fit:
 
         # A cell's stand-in feels the coefficients through the cell's weighted mean covariates.
         centre = np.empty(stand_in.coupling.shape)
-        weighted_cell_sums(terms, curvature, centre)
+        weighted_cell_sums(terms.covariates, terms.cell_end, curvature, centre)
         centre /= np.maximum(cell_curvature, 1e-200)
         np.multiply(centre, stand_in.precision.ravel(), out=stand_in.coupling)
         stand_in.linear.flat = (
@@ -116,8 +115,7 @@ class _Fit:
         moved = 0.0
         if len(centre):
             within = self._gram(curvature) - (centre * cell_curvature) @ centre.T
-            score = np.empty(len(centre))
-            covariate_score(terms, slope, score)
+            score = covariate_score(terms, slope)
             moved = self._step_coefficients(centre, within, score - centre @ cell_slope)
         return max(moved, self._step_cells())
 
@@ -128,7 +126,7 @@ class _Fit:
 
     def _fit_spread(self) -> None:
         if self.terms.link == IDENTITY:
-            update_excess(self.terms, self.tree, self.stand_in, self.state, self.state.slope[:0])
+            update_excess(self.terms, self.tree, self.stand_in, self.state, self.state.score[:0])
         start = self.state.spread.position.copy()
         at_start = self._spread_density(start)[0]
 
@@ -145,7 +143,7 @@ class _Fit:
 
     def spread_information(self) -> Floats:
         if self.terms.link == IDENTITY:
-            update_excess(self.terms, self.tree, self.stand_in, self.state, self.state.slope[:0])
+            update_excess(self.terms, self.tree, self.stand_in, self.state, self.state.score[:0])
         mode, step = self.state.spread.position.copy(), 1e-3
         rows = [
             self._spread_density(mode - shift)[1] - self._spread_density(mode + shift)[1]
@@ -157,10 +155,10 @@ class _Fit:
 
     def _gram(self, curvature: Floats) -> Floats:
         gram = np.zeros((len(self.stand_in.coupling),) * 2)
-        for start in range(0, len(curvature), 4096):
-            part = slice(start, start + 4096)
-            weighted = standardised_columns(self.terms, part)
-            weighted *= np.sqrt(curvature[part])
+        for start in range(0, len(curvature), 2048):
+            scale = np.sqrt(curvature[start : start + 2048])
+            weighted = np.empty((len(gram), len(scale)))
+            scaled_columns(self.terms.covariates, start, scale, weighted)
             gram += weighted @ weighted.T
         return gram
 

@@ -3,14 +3,15 @@
 import numpy as np
 
 from bayesprov.data.design import Design, Floats, Integers
-from bayesprov.sampling.kernels.likelihood import Terms
+from bayesprov.sampling.kernels.likelihood import BLOCK, Terms
 from bayesprov.sampling.kernels.links import LINK_CODES
+from bayesprov.sampling.packing import pack_covariates
 from bayesprov.sampling.target import Target, row_means
 
 
 def build_terms(target: Target, row_cell: Integers, cells: int) -> tuple[Terms, Integers]:
     """Return the terms, and the design's column behind each of their columns."""
-    design, scales = target.design, target.scales
+    design = target.design
     offset = design.offset + target.intercept_mean
     if design.link == "identity":
         offset = offset - row_means(design)
@@ -18,38 +19,21 @@ def build_terms(target: Target, row_cell: Integers, cells: int) -> tuple[Terms, 
     row, weight = _sort_and_merge(design, row_cell, offset, row, weight)
     cell = row_cell[row]
 
-    is_byte = np.array([_fits_a_byte(column) for column in design.covariates.T], bool)
-    bytes_at, floats_at = np.flatnonzero(is_byte), np.flatnonzero(~is_byte)
-    byte_columns = np.empty((len(bytes_at), len(row)), np.uint8)
-    for out, k in zip(byte_columns, bytes_at, strict=True):
-        out[:] = design.covariates[:, k].astype(np.uint8)[row]
-    float_columns = np.empty((len(floats_at), len(row)))
-    for column, k in zip(float_columns, floats_at, strict=True):
-        column[:] = design.covariates[:, k][row] - scales.covariate_mean[k]
-        column /= scales.covariate_sd[k]
-
+    covariates, column_order = pack_covariates(target, row)
     censored = np.flatnonzero(weight == 0)
     counts = (design.outcome, design.outcome_upper, design.trials)
     terms = Terms(
         link=LINK_CODES[design.link],
         weight=weight,
-        offset=offset[row],
+        offset=offset[row] if offset.any() else np.empty(0),
         cell=cell.astype(np.uint32),
         cell_end=np.cumsum(np.bincount(cell, minlength=cells)),
         censored_term=censored,
+        censored_start=np.searchsorted(censored, np.arange(0, len(row) + BLOCK, BLOCK)),
         censored_range=np.column_stack([values[row[censored]] for values in counts]),
-        byte_columns=byte_columns,
-        byte_mean=scales.covariate_mean[bytes_at],
-        byte_sd=scales.covariate_sd[bytes_at],
-        float_columns=float_columns,
+        covariates=covariates,
     )
-    return terms, np.concatenate([bytes_at, floats_at])
-
-
-def standardised_columns(terms: Terms, part: slice) -> Floats:
-    """Return the covariates of some terms, columns by terms."""
-    decoded = (terms.byte_columns[:, part] - terms.byte_mean[:, None]) / terms.byte_sd[:, None]
-    return np.concatenate([decoded, terms.float_columns[:, part]])
+    return terms, column_order
 
 
 def _weighted_rows(design: Design) -> tuple[Integers, Floats]:
@@ -87,8 +71,3 @@ def _sort_and_merge(
     is_first = np.ones(len(row), bool)
     is_first[repeats + 1] = False
     return row[is_first], np.add.reduceat(weight, np.flatnonzero(is_first))
-
-
-def _fits_a_byte(column: Floats) -> bool:
-    in_range = column.min() >= 0 and column.max() < 256
-    return bool(in_range and (column.astype(np.uint8) == column).all())

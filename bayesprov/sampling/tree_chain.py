@@ -40,7 +40,7 @@ class TreeChain:
         state.whitened[:] = rng.standard_normal(state.whitened.shape)
         update_coefficients(terms, self.stand_in, state)
         spread_density(terms, tree, prior, self.stand_in, state)
-        update_excess(terms, tree, self.stand_in, state, state.slope[:0])
+        update_excess(terms, tree, self.stand_in, state, state.score[:0])
 
     def run(self, start: int, stop: int, stride: int, population: Floats, effects: Floats) -> None:
         layout, strata = self.layout, self.state.total.shape[1]

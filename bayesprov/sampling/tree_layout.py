@@ -6,9 +6,10 @@ import numpy as np
 
 from bayesprov.data.design import Design, Floats, Integers
 from bayesprov.sampling.kernels.covariance import CovariancePrior
+from bayesprov.sampling.kernels.covariates import PATTERNS, TALLIES
 from bayesprov.sampling.kernels.density import State, TreePrior
 from bayesprov.sampling.kernels.hamiltonian import Particle
-from bayesprov.sampling.kernels.likelihood import BLOCK, Terms
+from bayesprov.sampling.kernels.likelihood import BLOCK, CellSums, Terms
 from bayesprov.sampling.kernels.links import IDENTITY
 from bayesprov.sampling.kernels.tree import Messages, Tree
 from bayesprov.sampling.target import LevelPrior, Target, merged_squares
@@ -94,8 +95,8 @@ def new_state(layout: Layout) -> State:
         linear=aligned_zeros(vectors),
         excess=aligned_zeros((tiles, width)),
         up=messages,
-        slope=aligned_zeros(layout.terms.weight.shape),
-        buffer=aligned_zeros((2 * BLOCK,)),
+        exact=new_cell_sums(layout.terms),
+        score=np.zeros(len(layout.column_order)),
         cells=aligned_zeros((4, *vectors)),
         units=aligned_zeros((2, tiles, width)),
         matrices=np.zeros((5, strata, strata)),
@@ -103,6 +104,11 @@ def new_state(layout: Layout) -> State:
         refusals=np.zeros(1),
         guided_turn=np.ones(1),
     )
+
+
+def new_cell_sums(terms: Terms) -> CellSums:
+    cells, tallies = terms.cell_end.shape, (TALLIES, len(terms.covariates.codes), PATTERNS)
+    return CellSums(*map(aligned_zeros, (cells, cells, (2, BLOCK), tallies)))
 
 
 def aligned_zeros(shape: tuple[int, ...]) -> Floats:

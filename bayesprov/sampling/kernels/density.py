@@ -12,14 +12,9 @@ import numpy as np
 from bayesprov.data.design import Floats
 from bayesprov.sampling.kernels.compiled import kernel
 from bayesprov.sampling.kernels.covariance import CovariancePrior, add_prior, unpack
+from bayesprov.sampling.kernels.covariates import linear_predictor
 from bayesprov.sampling.kernels.hamiltonian import Particle
-from bayesprov.sampling.kernels.likelihood import (
-    Terms,
-    cell_log_likelihood,
-    covariate_score,
-    fixed_predictor,
-    sum_by_cell,
-)
+from bayesprov.sampling.kernels.likelihood import CellSums, Terms, sum_cells
 from bayesprov.sampling.kernels.links import IDENTITY
 from bayesprov.sampling.kernels.tree import (
     Messages,
@@ -63,8 +58,8 @@ class State(NamedTuple):
     linear: Floats  # r
     excess: Floats  # by tile and lane; for the identity link, at a residual SD of 1
     up: Messages
-    slope: Floats  # by term
-    buffer: Floats
+    exact: CellSums
+    score: Floats  # X'g, with g the terms' slopes
     cells: Floats  # four arrays shaped as `total`
     units: Floats  # two arrays shaped as `excess`
     matrices: Floats  # five of strata by strata
@@ -79,19 +74,19 @@ def residual_precision(terms: Terms, state: State) -> float:
 
 
 @kernel
-def update_excess(terms: Terms, tree: Tree, stand_in: StandIn, state: State, slope: Floats) -> None:
-    """Go down the tree from the whitened coordinates, then pass over the data."""
+def update_excess(terms: Terms, tree: Tree, stand_in: StandIn, state: State, score: Floats) -> None:
+    """Go down the tree from z, then pass over the data. `score` is the state's, or empty."""
     descend(tree, state.up, state.whitened, 1.0, state.total)
-    total, exact, cells = state.total, state.cells[0], state.total.size
-    flat_total, flat_exact = total.reshape(cells), exact.reshape(cells)
-    cell_log_likelihood(terms, state.fixed, flat_total, flat_exact, slope, state.buffer)
+    total, exact = state.total, state.exact.value
+    sum_cells(terms, state.fixed, total.reshape(total.size), state.exact, score)
     fill(state.excess, 0.0)
     for tile in range(tree.first_tile[-2], len(total)):
         for k in range(total.shape[1]):
+            cells = exact[(tile * total.shape[1] + k) * total.shape[2] :]
             for lane in range(total.shape[2]):
                 t = total[tile, k, lane]
                 rise = state.linear[tile, k, lane] - 0.5 * stand_in.precision[tile, k, lane] * t
-                state.excess[tile, lane] += exact[tile, k, lane] - rise * t
+                state.excess[tile, lane] += cells[lane] - rise * t
 
 
 @kernel
@@ -149,7 +144,7 @@ def spread_density(
 def update_coefficients(terms: Terms, stand_in: StandIn, state: State) -> None:
     """Write the fixed predictor and the linear terms that follow from the coefficients."""
     coefficient = state.coefficients.position
-    fixed_predictor(terms, coefficient, state.fixed)
+    linear_predictor(terms.covariates, coefficient, terms.offset, state.fixed, state.exact.tallies)
     copy(state.linear, stand_in.linear)
     for k in range(len(coefficient)):
         add_scaled(state.linear, -coefficient[k], stand_in.coupling[k])
@@ -161,25 +156,23 @@ def coefficient_density(
 ) -> float:
     """Return the coefficients' exact log density with z held, and write its gradient.
 
-    The excess and the terms' slopes must be up to date.
+    The excess and the score must be up to date.
     The totals move with the coefficients. With g the slopes and m(r) the stand-in's mean totals
     under linear terms r, the gradient is X'g - B (m(g + W t) - t), and the prior's.
     """
     up, scale = state.up, residual_precision(terms, state)
     position, gradient = state.coefficients.position, state.coefficients.gradient
     linear, shift = state.cells[0], state.cells[1]
-    sum_by_cell(terms, state.slope, linear.reshape(linear.size))
     for i in range(linear.size):
-        linear.flat[i] += stand_in.precision.flat[i] * state.total.flat[i]
+        linear.flat[i] = state.exact.slope[i] + stand_in.precision.flat[i] * state.total.flat[i]
     integrate_linear(tree, up, linear, scale)
     descend(tree, up, state.whitened, 0.0, shift)
     add_scaled(shift, -1.0, state.total)
     value = integrate_linear(tree, up, state.linear, scale) + scale * summed(state.excess)
 
-    covariate_score(terms, state.slope, gradient)
     for k in range(len(position)):
         distance = position[k] - prior.coefficient_mean[k]
         pull = prior.coefficient_precision[k] * distance
-        gradient[k] = scale * (gradient[k] - dot(shift, stand_in.coupling[k])) - pull
+        gradient[k] = scale * (state.score[k] - dot(shift, stand_in.coupling[k])) - pull
         value -= 0.5 * pull * distance
     return value

@@ -16,7 +16,7 @@ from bayesprov.sampling.kernels.lanes import (
     add_transposed_image,
     sum_lanes,
 )
-from bayesprov.sampling.kernels.likelihood import Terms, sum_by_cell
+from bayesprov.sampling.kernels.likelihood import Terms
 from bayesprov.sampling.kernels.tree import (
     Tree,
     carry_down,
@@ -99,8 +99,8 @@ def excess_gradient(
 ) -> None:
     """Update the excess and write its gradient. This leaves the messages stale."""
     up, slope, strata = state.up, state.cells[_SLOPE], state.total.shape[1]
-    update_excess(terms, tree, stand_in, state, state.slope)
-    sum_by_cell(terms, state.slope, slope.reshape(slope.size))
+    update_excess(terms, tree, stand_in, state, state.score[:0])
+    copy(slope.reshape(slope.size), state.exact.slope)
     for i in range(slope.size):
         slope.flat[i] += stand_in.precision.flat[i] * state.total.flat[i] - state.linear.flat[i]
     copy(state.cells[_LINEAR], up.linear)

@@ -39,9 +39,8 @@ def log_normal_cdf(x: float) -> tuple[float, float]:
 
 
 @scalar
-def log_logistic_cdf(x: float) -> tuple[float, float]:
-    """Return -log(1 + exp(-x)) and its slope."""
-    tail = decay(abs(x))
+def log_logistic_cdf(x: float, tail: float) -> tuple[float, float]:
+    """Return -log(1 + exp(-x)) and its slope, given the tail exp(-|x|)."""
     value = (x if x < 0.0 else 0.0) - log(1.0 + tail)
     return value, (1.0 if x < 0.0 else tail) / (1.0 + tail)
 
@@ -58,8 +57,10 @@ def evaluate_terms(link: int, weight: Floats, value: Floats, slope: Floats) -> N
             log_cdf, rise = log_normal_cdf(value[i] if weight[i] > 0.0 else -value[i])
             value[i], slope[i] = abs(weight[i]) * log_cdf, weight[i] * rise
     elif link == LOGIT:
+        for i in range(len(weight)):  # two short loops keep the processor fuller than one long one
+            slope[i] = decay(abs(value[i]))
         for i in range(len(weight)):
-            log_cdf, rise = log_logistic_cdf(value[i] if weight[i] > 0.0 else -value[i])
+            log_cdf, rise = log_logistic_cdf(value[i] if weight[i] > 0.0 else -value[i], slope[i])
             value[i], slope[i] = abs(weight[i]) * log_cdf, weight[i] * rise
     else:
         for i in range(len(weight)):
@@ -76,8 +77,8 @@ def evaluate_censored(
         log_event, event_slope = log_normal_cdf(predictor)
         log_none, none_slope = log_normal_cdf(-predictor)
     else:
-        log_event, event_slope = log_logistic_cdf(predictor)
-        log_none, none_slope = log_logistic_cdf(-predictor)
+        log_event, event_slope = log_logistic_cdf(predictor, decay(abs(predictor)))
+        log_none, none_slope = log_logistic_cdf(-predictor, decay(abs(predictor)))
     # Each binomial term follows from the last. They are summed relative to the largest so far.
     term = peak = lowest * log_event + (trials - lowest) * log_none
     total, events = 1.0, lowest

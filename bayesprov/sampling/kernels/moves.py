@@ -60,7 +60,7 @@ def move_level(
     fill(log_ratio, 0.0)
     _propose_units(tree, state, level, log_ratio, rng)
     if terms.link != IDENTITY:
-        update_excess(terms, tree, stand_in, state, state.slope[:0])
+        update_excess(terms, tree, stand_in, state, state.score[:0])
     add_scaled(log_ratio, 1.0, state.excess)
     add_scaled(log_ratio, -1.0, old_excess)
     for tile in range(tiles - 1, last - 1, -1):
@@ -138,7 +138,7 @@ def move_spread(
 ) -> bool:
     """Wander, then accept on the excess with the units' z held, as the marginal cancels.
 
-    Return whether the terms' slopes are up to date.
+    Return whether the score is up to date.
     """
     particle, origin, old_excess = state.spread, state.spreads[0], state.units[0]
     copy(origin, particle.position)
@@ -151,7 +151,7 @@ def move_spread(
         return False
     copy(old_excess, state.excess)
     log_ratio = -summed(state.excess)
-    update_excess(terms, tree, stand_in, state, state.slope)
+    update_excess(terms, tree, stand_in, state, state.score)
     log_ratio += summed(state.excess)
     state.refusals[0] += min(rate, 0.05) * (1.0 - acceptance(log_ratio) - state.refusals[0])
     if accepts(log_ratio, rng):
@@ -221,7 +221,7 @@ def move_coefficients(
         drift(particle, angle)
         update_coefficients(terms, stand_in, state)
         integrate_linear(tree, state.up, state.linear, scale)
-        update_excess(terms, tree, stand_in, state, state.slope)
+        update_excess(terms, tree, stand_in, state, state.score)
         density = coefficient_density(terms, tree, prior, stand_in, state)
         kick(particle, particle.gradient, angle)
     log_ratio += density - kinetic_energy(particle)

@@ -80,10 +80,10 @@ def run_sweeps(
         # The guided move serves as often as warm-up found the stand-in wanting.
         if terms.link != IDENTITY and rng.random() < 0.03 + 2.5 * state.refusals[0]:
             move_spread_guided(terms, tree, prior, stand_in, state, rate, rng)
-        has_slopes = move_spread(terms, tree, prior, stand_in, state, rate, rng)
+        has_score = move_spread(terms, tree, prior, stand_in, state, rate, rng)
         if len(state.coefficients.position):
-            if not has_slopes:
-                update_excess(terms, tree, stand_in, state, state.slope)
+            if not has_score:
+                update_excess(terms, tree, stand_in, state, state.score)
             move_coefficients(terms, tree, prior, stand_in, state, rate, rng)
         if sweep >= 0:
             descend(tree, state.up, state.whitened, 1.0, state.total)

@@ -63,7 +63,7 @@ class Target:
         self.by_unit[self.occupied] = whitened.reshape(self.occupied.sum(), -1)
         density.update_coefficients(terms, self.stand_in, state)
         density.spread_density(*self.arguments)
-        density.update_excess(terms, tree, self.stand_in, state, state.slope)
+        density.update_excess(terms, tree, self.stand_in, state, state.score)
         self.marginal = density.spread_density(*self.arguments)
         excess = 0.0 if self.target.design.link == "identity" else state.excess.sum()
         sd = prior.coefficient_precision**-0.5

@@ -1,0 +1,114 @@
+"""Products with the standardised covariates X, which are packed to spare memory traffic.
+
+Most columns are flags or small whole numbers. Neighbours among them share one byte a term, which
+numbers the pattern of their values. A product then costs one look-up for the whole group.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesprov.data.design import Floats, Integers
+from bayesprov.sampling.kernels.compiled import kernel
+from bayesprov.sampling.kernels.vectors import add_scaled, copy, dot, fill
+
+PATTERNS = 256
+TALLIES = 4  # terms take turns among them, so that no addition waits for the one before
+_BLOCK = 4096
+
+
+class Covariates(NamedTuple):
+    """The packed columns come first, then the plain ones."""
+
+    codes: Integers  # groups by terms
+    group: Integers  # of each packed column
+    values: Floats  # packed columns by patterns
+    plain: Floats  # columns by terms
+
+
+@kernel
+def linear_predictor(
+    x: Covariates, coefficient: Floats, offset: Floats, out: Floats, scratch: Floats
+) -> None:
+    """Write offset + X coefficient. The scratch space is tallies by groups by patterns."""
+    tables, packed = scratch[0], len(x.group)
+    fill(tables, 0.0)
+    for k in range(packed):
+        add_scaled(tables[x.group[k]], coefficient[k], x.values[k])
+    for start in range(0, len(out), _BLOCK):
+        stop = start + _BLOCK
+        block = out[start:stop]
+        if len(offset):
+            copy(block, offset[start:stop])
+        else:
+            fill(block, 0.0)
+        for group in range(len(tables)):
+            _add_looked_up(block, tables[group], x.codes[group][start:stop])
+        for k in range(len(x.plain)):
+            add_scaled(block, coefficient[packed + k], x.plain[k][start:stop])
+
+
+@kernel
+def _add_looked_up(out: Floats, table: Floats, codes: Integers) -> None:
+    for i in range(len(out)):
+        out[i] += table[codes[i]]
+
+
+@kernel
+def add_to_score(x: Covariates, start: int, slope: Floats, score: Floats, tallies: Floats) -> None:
+    """Add the terms from `start` on to X' slope. Packed columns' slopes are tallied by pattern."""
+    stop = start + len(slope)
+    for group in range(len(x.codes)):
+        _tally(tallies, group, slope, x.codes[group][start:stop])
+    for k in range(len(x.plain)):
+        score[len(x.group) + k] += dot(slope, x.plain[k][start:stop])
+
+
+@kernel
+def finish_score(x: Covariates, score: Floats, tallies: Floats) -> None:
+    """Write the packed columns' part of X' slope, once every term is tallied."""
+    for turn in range(1, TALLIES):
+        add_scaled(tallies[0], 1.0, tallies[turn])
+    for k in range(len(x.group)):
+        score[k] = dot(tallies[0, x.group[k]], x.values[k])
+
+
+@kernel
+def _tally(tallies: Floats, group: int, values: Floats, codes: Integers) -> None:
+    whole = len(values) // TALLIES
+    for step in range(np.uint64(whole)):
+        for turn in range(np.uint64(TALLIES)):
+            i = step * np.uint64(TALLIES) + turn
+            tallies[turn, group, codes[i]] += values[i]
+    for last in range(whole * TALLIES, len(values)):
+        tallies[0, group, codes[last]] += values[last]
+
+
+@kernel
+def weighted_cell_sums(x: Covariates, cell_end: Integers, weight: Floats, total: Floats) -> None:
+    """Write each column's weighted sum by cell, a row per column."""
+    packed, start = len(x.group), 0
+    for cell, stop in enumerate(cell_end):
+        weights = weight[start:stop]
+        for k in range(packed):
+            codes, values, run = x.codes[x.group[k]][start:stop], x.values[k], 0.0
+            for i in range(len(codes)):
+                run += weights[i] * values[codes[i]]
+            total[k, cell] = run
+        for k in range(len(x.plain)):
+            total[packed + k, cell] = dot(weights, x.plain[k][start:stop])
+        start = stop
+
+
+@kernel
+def scaled_columns(x: Covariates, start: int, scale: Floats, out: Floats) -> None:
+    """Write the columns' values from term `start` on, each times its term's scale."""
+    packed = len(x.group)
+    for k in range(packed):
+        codes, values = x.codes[x.group[k]][start:], x.values[k]
+        for i in range(len(scale)):
+            out[k, i] = scale[i] * values[codes[i]]
+    for k in range(len(x.plain)):
+        column = x.plain[k][start:]
+        for i in range(len(scale)):
+            out[packed + k, i] = scale[i] * column[i]
