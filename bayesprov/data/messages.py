@@ -1,5 +1,6 @@
 """The wording that errors, warnings and notes about data share."""
 
+import re
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -17,6 +18,11 @@ SHOWN = 5
 def counted(count: int, noun: str) -> str:
     """Return "1 row" or "1,200 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def singular(column: str) -> str:
+    """Return what a column of ids names: "Hospital ID" and "doctor_code" lose their last word."""
+    return re.sub(r"(?<=\w)[ _](id|code|name|number|npi)$", "", column, flags=re.IGNORECASE)
 
 
 def listed(values: Iterable[Any], most: int = SHOWN) -> str:

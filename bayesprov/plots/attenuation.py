@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bayesprov.errors import DataError
+from bayesprov.data.messages import singular
 from bayesprov.plots.style import BLUE, INK, ORANGE, VERMILION, new_figure, styled
 
 _MOST_ROWS = 60
@@ -53,7 +54,7 @@ def _label(row: pd.Series) -> str:
         group = row.iloc[: row.index.get_loc("threshold")].tolist()
         parts = [*group, f"{row['threshold']:,.0f}+ cases" if row["threshold"] else "all"]
     else:
-        parts = [row["level"], f"{row['first']} and {row['second']}"]
+        parts = [singular(row["level"]), f"{row['first']} and {row['second']}"]
         if "top" in row:
             parts.append("all" if row["top"] == 1 else f"top {100 * row['top']:.3g}%")
     return f"{', '.join(map(str, parts))} (n = {row['units']:,.0f})"

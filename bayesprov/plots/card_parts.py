@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from bayesprov.errors import DataError
-from bayesprov.plots.composite_parts import short
+from bayesprov.plots.labels import short
 from bayesprov.plots.style import BLUE, GREY, INK, VERMILION
 from bayesprov.results.flags import BETTER, NO_DIFFERENT, TOO_FEW, WORSE
 from bayesprov.results.labels import positions_of

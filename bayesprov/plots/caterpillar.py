@@ -6,7 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bayesprov.plots import card_parts
-from bayesprov.plots.composite_parts import PERCENT, label_providers
+from bayesprov.plots.labels import PERCENT
+from bayesprov.plots.labels import label_providers
+from bayesprov.data.messages import singular
 from bayesprov.plots.style import INK, new_figure, styled
 from bayesprov.results.flags import TOO_FEW
 from bayesprov.results.provider_fit import ProviderFit
@@ -53,15 +55,16 @@ def caterpillar(
         )
         axes.axhline(average.median(), color=INK, lw=1, ls="--", label="All patients")
     elif level == fit.about.levels[0]:  # further in, each has an average of its own
-        axes.axhline(table["expected"][0], color=INK, lw=1, ls="--", label=f"Average {level}")
+        label = f"Average {singular(level)}"
+        axes.axhline(table["expected"][0], color=INK, lw=1, ls="--", label=label)
     what = "mean" if additive else "rate"
     label_providers(axes, table["name"], level, what)
     axes.set_ylabel(
         f"{method.capitalize()}ly standardised {what} ({direction_text(fit.higher_is_better)})"
     )
-    heading = f"Standardised {what}s by {level}, with {100 * ci_prob:g}% intervals"
+    heading = f"Standardised {what}s by {singular(level)}, with {100 * ci_prob:g}% intervals"
     if method == "direct" and (depth := fit.about.levels.index(level)):
-        parent = fit.about.levels[depth - 1]
+        parent = singular(fit.about.levels[depth - 1])
         heading += f"\nRates include the {parent}'s effect, and flags compare within the {parent}"
     axes.set_title(card_parts.title(heading, stratum))
     if not additive:

@@ -5,7 +5,8 @@ from matplotlib.figure import Figure
 from scipy.cluster.hierarchy import leaves_list, linkage
 
 from bayesprov.errors import DataError
-from bayesprov.plots.composite_parts import short
+from bayesprov.plots.labels import short
+from bayesprov.data.messages import singular
 from bayesprov.plots.style import DIVERGING, INK, new_figure, styled
 from bayesprov.results.mixed_fit import MixedFit
 from bayesprov.results.posterior import correlation_matrices
@@ -51,6 +52,6 @@ def correlation_map(fit: MixedFit, level: str | None = None, *, cluster: bool = 
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     key = f"{'Bold' if numbered else 'Dotted'} where the 95% interval excludes 0"
-    axes.set_title(f"Correlations of {level} effects\n{key}")
+    axes.set_title(f"Correlations of {singular(level)} effects\n{key}")
     figure.colorbar(image, shrink=0.6, label="Posterior mean correlation")
     return figure

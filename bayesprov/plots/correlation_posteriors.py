@@ -4,7 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bayesprov.errors import DataError
-from bayesprov.plots.composite_parts import short
+from bayesprov.plots.labels import short
+from bayesprov.data.messages import singular
 from bayesprov.plots.style import BLUE, GREY, INK, new_figure, styled
 from bayesprov.results.mixed_fit import MixedFit
 
@@ -44,7 +45,7 @@ def correlation_posteriors(
         axes.plot([row.lower, row.upper], [place] * 2, color=INK, lw=1.8, solid_capstyle="butt")
         axes.plot(row.mean, place, "o", color=INK, ms=4.5)
         pair = f"{short(row.first, 20)} and {short(row.second, 20)}"
-        names.append(f"{short(row.level, 16)}: {pair}" if several else pair)
+        names.append(f"{short(singular(row.level), 16)}: {pair}" if several else pair)
         figures.append(
             f"{row.mean:.2f} ({row.lower:.2f} to {row.upper:.2f})"
             + ", mostly prior" * row.mostly_prior
@@ -60,7 +61,7 @@ def correlation_posteriors(
     axes.grid(axis="y")
     axes.set_axisbelow(True)
     axes.set_xlabel(f"Correlation, with its mean and {100 * ci_prob:g}% interval")
-    whose = "providers'" if several else table["level"].iloc[0]
+    whose = "providers'" if several else singular(table["level"].iloc[0])
     shown = f" (the strongest {len(table)} of {count})" if count > len(table) else ""
     figure.suptitle(f"Correlation of {whose} effects between strata{shown}")
     return figure

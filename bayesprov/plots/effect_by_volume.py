@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from bayesprov.errors import DataError
 from bayesprov.plots import card_parts
+from bayesprov.data.messages import singular
 from bayesprov.plots.style import BLUE, INK, ORANGE, SKY, new_figure, styled
 from bayesprov.results.provider_fit import ProviderFit
 from bayesprov.results.ranking import direction_text
@@ -27,7 +28,7 @@ def effect_by_volume(
     table = card_parts.table_for(fit, "rates", level, stratum).query("cases > 0")
     if table.empty:
         raise DataError(f"The stratum {str(stratum)!r} has no cases.")
-    level, additive = fit.level_named(level), fit.about.link == "identity"
+    noun, additive = singular(fit.level_named(level)), fit.about.link == "identity"
     cases, expected = table["cases"].to_numpy(), (table["cases"] * table["expected"]).to_numpy()
     shrunken = table["difference" if additive else "ratio"].to_numpy()
     groups = int(np.clip(len(table) // 5, 2, 8)) if groups is None else groups
@@ -48,7 +49,7 @@ def effect_by_volume(
         "rasterized": len(table) > card_parts.DENSE,
     }
     axes.plot(
-        cases, shrunken, "o", color=SKY, mew=0, alpha=0.6, label=f"Each {level}, shrunken", **look
+        cases, shrunken, "o", color=SKY, mew=0, alpha=0.6, label=f"Each {noun}, shrunken", **look
     )
     typical = np.exp(total(np.log(cases)) / np.bincount(group))
     for (name, values), colour, marker in zip(pooled.items(), (BLUE, ORANGE), "sD", strict=True):
@@ -58,7 +59,7 @@ def effect_by_volume(
     axes.axhline(0 if additive else 1, color=INK, lw=0.6)
     card_parts.log_cases_axis(axes, "Cases")
     what = "Difference from" if additive else "Ratio to"
-    axes.set_ylabel(f"{what} an average {level} ({direction_text(fit.higher_is_better)})")
-    axes.set_title(card_parts.title(f"Effect against volume, by {level}", stratum))
+    axes.set_ylabel(f"{what} an average {noun} ({direction_text(fit.higher_is_better)})")
+    axes.set_title(card_parts.title(f"Effect against volume, by {noun}", stratum))
     card_parts.finish(axes, 3)
     return figure

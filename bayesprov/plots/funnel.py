@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from bayesprov.errors import DataError
 from bayesprov.plots import card_parts
+from bayesprov.data.messages import singular
 from bayesprov.plots.style import BLUE, GREY, INK, VERMILION, new_figure, styled
 from bayesprov.results.flags import TOO_FEW
 from bayesprov.results.funnel import ABOVE, BELOW, INSIDE, Funnel, checked_limits
@@ -37,16 +38,13 @@ def funnel(
         raise DataError(f"`scale` must be a positive number, not {scale!r}.")
     options = {"limits": limits, "overdispersed": overdispersed, "min_cases": min_cases}
     table = card_parts.table_for(fit, "funnel", level, stratum, **options)
-    level, limits, additive = (
-        fit.level_named(level),
-        checked_limits(limits),
-        fit.about.link == "identity",
-    )
+    noun, additive = singular(fit.level_named(level)), fit.about.link == "identity"
+    limits = checked_limits(limits)
     shape, hidden = Funnel.of(fit, table), table["events"].isna().sum()
     table["value"] = scale * table["observed_difference" if additive else "observed_ratio"]
     table = table.dropna(subset=["value", "effective_cases"])
     if table.empty:
-        raise DataError(f"No {level} has a published count to draw.")
+        raise DataError(f"No {noun} has a published count to draw.")
     sizes, centre = table["effective_cases"], 0.0 if additive else scale
     # The smallest providers' ratios would squash the rest, so they wait at the edge.
     judged = table[table["position"] != TOO_FEW]
@@ -87,7 +85,7 @@ def funnel(
     what = "Observed less expected" if additive else "Observed over expected"
     what += "" if scale == 1 else f", times {scale:g}"
     axes.set_ylabel(f"{what} ({direction_text(fit.higher_is_better)})")
-    heading = f"Each {level} against the limits for {'any' if overdispersed else 'an average'} one"
+    heading = f"Each {noun} against the limits for {'any' if overdispersed else 'an average'} one"
     note = f"\n{hidden:,} with hidden counts not shown" if hidden else ""
     axes.set_title(card_parts.title(heading, stratum) + note)
     card_parts.finish(axes, 3)

@@ -11,7 +11,7 @@ from scipy.optimize import isotonic_regression
 
 from bayesprov.errors import DataError
 from bayesprov.models.mixed import MixedModel
-from bayesprov.plots.composite_parts import short
+from bayesprov.plots.labels import short
 from bayesprov.plots.style import GREY, INK, new_figure, styled
 
 type Stop = tuple[str, int]  # a variable or an arrow from it, and a row

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from bayesprov.plots.composite_parts import short
+from bayesprov.plots.labels import short
 from bayesprov.plots.style import BLUE, GREY, INK, VERMILION, new_figure, styled
 
 _MOST_SHOWN = 30

@@ -10,7 +10,10 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from bayesprov.arguments import whole
-from bayesprov.plots.composite_parts import PERCENT, require_composite, short
+from bayesprov.plots.labels import PERCENT
+from bayesprov.plots.composite_parts import require_composite
+from bayesprov.plots.labels import short
+from bayesprov.data.messages import singular
 from bayesprov.plots.style import BLUE, GREY, INK, ORANGE, new_figure, styled
 from bayesprov.results.composite_fit import CompositeFit
 from bayesprov.results.labels import positions_of
@@ -47,7 +50,7 @@ def pulls(fit: CompositeFit, provider: Any, indicator: Any, *, most: int = 8) ->
 
     labels = [f"{_origin(cell)}: {start:.1%}", *steps.index, f"Shrunken: {cell['shrunken']:.1%}"]
     balance.set_yticks(range(len(labels)), labels)
-    figure.suptitle(f"What moves {short(indicator)} at {fit.provider} {short(provider)}")
+    figure.suptitle(f"What moves {short(indicator)} at {singular(fit.provider)} {short(provider)}")
     keys = [Patch(color=BLUE, label="Down"), Patch(color=ORANGE, label="Up"), line]
     figure.legend(handles=keys, loc="outside lower center", ncols=3)
     return figure

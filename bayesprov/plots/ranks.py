@@ -7,7 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from bayesprov.plots import card_parts
-from bayesprov.plots.composite_parts import label_providers
+from bayesprov.plots.labels import label_providers
+from bayesprov.data.messages import singular
 from bayesprov.plots.style import BLUE, INK, SKY, new_figure, styled
 from bayesprov.results.provider_fit import ProviderFit
 from bayesprov.results.standardised_rates import Method
@@ -49,7 +50,7 @@ def ranks(
     axes.set_ylim(count + 0.5 + count / 50, 0.5 - count / 50)
     ticks = np.array(MaxNLocator(6, integer=True).tick_values(1, count))
     axes.set_yticks([1, *ticks[(ticks > 1 + count / 20) & (ticks <= count)]])
-    heading = f"Expected ranks by {level}, with {100 * ci_prob:g}% intervals"
+    heading = f"Expected ranks by {singular(level)}, with {100 * ci_prob:g}% intervals"
     axes.set_title(card_parts.title(heading, stratum))
     card_parts.finish(axes, 4)
     return figure

@@ -9,7 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from bayesprov.plots.composite_parts import PERCENT, require_composite, short, wrapped
+from bayesprov.plots.labels import PERCENT
+from bayesprov.plots.composite_parts import require_composite
+from bayesprov.plots.labels import short
+from bayesprov.plots.labels import wrapped
+from bayesprov.data.messages import singular
 from bayesprov.plots.style import BLUE, GREY, INK, VERMILION, new_figure, styled
 from bayesprov.results.composite_fit import CompositeFit
 from bayesprov.results.labels import positions_of
@@ -34,7 +38,8 @@ def shrinkage(fit: CompositeFit, provider: Any = None, *, indicator: Any = None)
     if provider is None:
         return _all_providers(cells, fit.risk_adjusted)
     name = fit.providers[positions_of([provider], fit.providers, fit.provider)[0]]
-    return _one_provider(cells[cells[fit.provider] == name], f"{fit.provider} {short(name)}")
+    title = f"{singular(fit.provider)} {short(name)}"
+    return _one_provider(cells[cells[fit.provider] == name], title)
 
 
 def _one_provider(cells: pd.DataFrame, title: str) -> Figure:

@@ -6,7 +6,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from bayesprov.plots.card_parts import PALE
-from bayesprov.plots.composite_parts import PERCENT, short
+from bayesprov.plots.labels import PERCENT
+from bayesprov.plots.labels import short
+from bayesprov.data.messages import singular
 from bayesprov.plots.style import INK, new_figure, styled
 
 
@@ -25,7 +27,7 @@ def standing(table: pd.DataFrame, row: int, level: str, what: str, *, rates: boo
     axes.vlines(own["mean"], 0, 1.12 * top, INK, "dotted", lw=1)
     axes.plot(own["mean"], 1.12 * top, "o", color=INK, ms=8)
     interval = "" if np.isnan(own["lower"]) else ", with its interval"
-    axes.set_title(f"Where {short(level)} {short(own[level])} stands{interval}")
+    axes.set_title(f"Where {short(singular(level))} {short(own[level])} stands{interval}")
     axes.set(xlabel=what, ylabel="Providers", ylim=(0, 1.22 * top))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     if rates:

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bayesprov.errors import DataError
+from bayesprov.data.messages import singular
 from bayesprov.plots.style import BLUE, GREY, VERMILION, new_figure, styled
 
 
@@ -59,7 +60,8 @@ def stratum_against_stratum(
         axes.set(title=title, xlim=(-reach, reach), ylim=(-reach, reach))
         axes.set_xlabel(f"Effect for {pair[0]} (link scale)")
     panels[0].set_ylabel(f"Effect for {pair[1]} (link scale)")
-    figure.suptitle(f"Correlation of {level} effects between strata ({len(wide):,} in both)")
+    heading = f"Correlation of {singular(level)} effects between strata"
+    figure.suptitle(f"{heading} ({len(wide):,} in both)")
     return figure
 
 

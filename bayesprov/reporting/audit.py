@@ -86,11 +86,12 @@ def _description(view: Published) -> str:
         return f"Logistic regression. {METHODS[view.method].sentence()}"
     if isinstance(view, PublishedComposite):
         return (
-            f"Each count is binomial. The logits of one {view.provider}'s rates are multivariate "
-            "normal around the indicators' means, so each rate borrows from the others "
-            "(Shwartz et al. 2012)."
+            f"Each count is binomial. The logits of one {w.singular(view.provider)}'s rates are "
+            "multivariate normal around the indicators' means, so each rate borrows from the "
+            "others (Shwartz et al. 2012)."
         )
-    levels, fixed = view.about.random_levels, view.about.fixed
+    levels = [w.singular(level) for level in view.about.random_levels]
+    fixed = map(w.singular, view.about.fixed)
     text = f"A regression with the {view.about.link} link."
     if levels:
         text += f" Each {w.joined(levels)} has a normally distributed effect"

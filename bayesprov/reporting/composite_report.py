@@ -153,7 +153,7 @@ def _explanations(
         others = view.source.explain(label, indicator)[shown["indicator"] != indicator]
         way = np.sign(cell["mean"] - cell["univariate"])
         other = others.loc[(way * others["evidence"]).idxmax()]
-        where = f" at {view.provider} {label}" * name_provider
+        where = f" at {w.singular(view.provider)} {label}" * name_provider
         text = (
             f"“{indicator}”{where} was observed at {write(cell['observed'])} against a population "
             f"rate of {write(cell['population'])}, yet is estimated at {write(cell['mean'])}. The "
@@ -198,7 +198,7 @@ def composite_sheet(view: PublishedComposite, provider: Any) -> Body:
     )
     place = int(positions_of(path, view.providers, level)[0])
     row, label = scores.iloc[place], view.providers[place]
-    name, cells = w.capital(f"{level} {label}"), cells[cells[level] == label]
+    name, cells = w.capital(f"{w.singular(level)} {label}"), cells[cells[level] == label]
     sections = []
     if not view.weighting().scored[place]:
         findings = [f"{name} has no cases on any indicator that counts, and so no score."]

@@ -29,8 +29,9 @@ def provider_report(view: PublishedProviders) -> Body:
             "noise in small samples does not weaken it."
         )
         sections.append(Section("Agreement between groups", [text, *correlations]))
+    nouns = w.joined([w.singular(level) for level in levels])
     return Body(
-        f"Report card: {outcome_column(view.about.formula)} by {w.joined(levels)}",
+        f"Report card: {outcome_column(view.about.formula)} by {nouns}",
         findings_of(view),
         [shared.tally(view.rates(level, overall=True), level) for level in levels],
         [*sections, _glossary(view)],
@@ -137,7 +138,7 @@ def provider_sheet(view: PublishedProviders, provider: Any) -> Body:
     level, place = _find(view, provider)
     ids, everyone = _ids(view, level), view.rates(level, overall=True)
     row, write, peer = everyone.iloc[place], _format(view), peer_of(view, level)
-    name = ", ".join(f"{each} {row[each]}" for each in reversed(ids))
+    name = ", ".join(f"{w.singular(each)} {row[each]}" for each in reversed(ids))
 
     def own(table: pd.DataFrame) -> pd.DataFrame:
         return table[(table[ids] == row[ids]).all(axis=1)]
@@ -145,7 +146,7 @@ def provider_sheet(view: PublishedProviders, provider: Any) -> Body:
     what = "mean" if view.about.link == "identity" else "rate"
     outcome = outcome_column(view.about.formula)
     findings = [
-        shared.verdict_sentence(row, w.capital(f"{level} {row[level]}"), peer),
+        shared.verdict_sentence(row, w.capital(f"{w.singular(level)} {row[level]}"), peer),
         f"The standardised {what} of “{outcome}” is {w.with_interval(row, write)}; "
         f"{'higher' if view.higher_is_better else 'lower'} is better.",
     ]

@@ -6,15 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from bayesprov.data.messages import singular as singular
+
 type Format = Callable[[float], str]
 
 PARTS = {2: "half", 3: "third", 4: "quarter", 5: "fifth"}
 _MINUS = "\N{MINUS SIGN}"
-
-
-def singular(column: str) -> str:
-    """Return what a column of ids names: "Hospital ID" and "doctor_code" lose their last word."""
-    return re.sub(r"(?<=\w)[ _](id|code|name|number|npi)$", "", column, flags=re.IGNORECASE)
 
 
 def plural(column: str) -> str:

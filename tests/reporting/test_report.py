@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 
 import bayesprov as bp
 from bayesprov.reporting import page, wording
@@ -197,3 +198,26 @@ def test_wording():
         "days",
         "bosses",
     ]
+
+
+@pytest.mark.filterwarnings("ignore::bayesprov.ConvergenceWarning")
+def test_prose_and_figures_name_providers_for_what_their_ids_identify(visits, text_of, figures):
+    ids = {"hospital": "Hospital ID", "doctor": "doctor_code", "facility": "Facility ID"}
+    sampling, levels = {"seed": 1, "draws": 100, "chains": 2}, ["Hospital ID", "doctor_code"]
+    table, counts = visits.rename(columns=ids), bp.simulate.indicators(20, 3, seed=1)[0]
+    fit = bp.ProviderModel(table, "outcome ~ x1", levels=levels, strata="stratum").fit(**sampling)
+    columns = {"provider": "Facility ID", "indicator": "indicator", "events": "events"}
+    homes = bp.CompositeModel(counts.rename(columns=ids), **columns, trials="eligible")
+    homes = homes.fit(**sampling)
+    pages = [text_of(fit), text_of(fit, provider="D02"), text_of(homes)]
+    pages.append(text_of(homes, provider="F00002"))
+    figures += [bp.plots.caterpillar(fit, level, "direct") for level in levels]
+    figures += [bp.plots.ranks(fit), bp.plots.effect_by_volume(fit)]
+    figures += [bp.plots.correlation_posteriors(fit, "doctor_code")]
+    figures += [bp.plots.pulls(homes, "F00002", "QI01")]
+    figures += [bp.plots.attenuation(bp.compare_stratified(fit, seed=1))]
+    figures += [bp.plots.stratum_against_stratum(bp.stratified_effects(fit))]
+    said = [label.get_text() for figure in figures for label in figure.findobj(Text)]
+    said += [text for page in pages for _, text in re.findall(r"<(p|h\d)>(.*?)</\1>", page)]
+    assert "Each Hospital against the limits for an average one" in said
+    assert [text for text in said if re.search(" ID|_code", text)] == []
