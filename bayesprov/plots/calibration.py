@@ -8,6 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bayesprov.errors import DataError
 from bayesprov.plots.method_looks import MARKERS, method_looks
+from bayesprov.plots.labels import PERCENT
 from bayesprov.plots.style import GREY, SERIES, new_figure, styled
 
 _COLUMNS = ["predicted", "observed", "lower", "upper"]
@@ -49,7 +50,7 @@ def calibration(table: pd.DataFrame, *, by: str | None = None, rates: bool = Tru
     if rates:
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
-            axis.set_major_formatter(lambda rate, _: f"{100 * rate:g}%")
+            axis.set_major_formatter(PERCENT)
     axes.grid(True)
     axes.set_axisbelow(True)
     axes.legend(loc="best")

@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter, StrMethodFormatter
 
 from bayesprov.errors import DataError
+from bayesprov.plots.labels import PERCENT
 from bayesprov.plots.style import BLUE, GREEN, INK, ORANGE, new_figure, styled
 
 if TYPE_CHECKING:
@@ -48,6 +49,6 @@ def risk_by_discharges(study: "ClusterSize") -> Figure:
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5)))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.yaxis.set_major_formatter(PERCENT)
     figure.legend(loc="outside lower center", ncols=2)
     return figure

@@ -43,3 +43,11 @@ def test_calibration_has_a_series_for_each_method(stays):
     assert (drawn(bp.plots.calibration(table), "Cluster-weighted GEE") == expected).all()
     with pytest.raises(bp.DataError, match="Pass the table"):
         bp.plots.calibration(stays)
+
+
+def test_ticks_between_whole_percentages_are_not_rounded(stays):
+    study = bp.cluster_size(stays, outcome="readmitted", **COLUMNS)
+    (axes,) = bp.plots.risk_by_discharges(study).axes
+    axes.set_ylim(0, 0.2)
+    labels = [label.get_text() for label in axes.get_yticklabels()]
+    assert labels[:4] == ["0%", "2.5%", "5%", "7.5%"]
