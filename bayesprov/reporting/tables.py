@@ -68,7 +68,9 @@ def _level_tables(view: PublishedProviders, level: str) -> Tables:
     tables = {"rates": view.rates(level, overall=not stratified)}
     if stratified:
         tables["overall_rates"] = view.rates(level, overall=True)
-    tables["flag_counts"] = count_flags(pd.concat(tables.values()), ["stratum"])
+    overalls = (False, True) if stratified else (True,)
+    counts = [count_flags(view.exact_rates(level, overall=each), ["stratum"]) for each in overalls]
+    tables["flag_counts"] = _flag_counts(pd.concat(counts, ignore_index=True), view.below)
     tables["direct_rates"] = view.rates(level, "direct", overall=True)
     tables["effects"] = withhold(view.exact("effects", level), view.hidden(level, False), keep=ids)
     tables["funnel"] = view.table("funnel", level, overall=True)
@@ -78,6 +80,11 @@ def _level_tables(view: PublishedProviders, level: str) -> Tables:
         view.exact("reliability", level, overall=True), tables["reliability"]
     )
     return tables
+
+
+def _flag_counts(exact: pd.DataFrame, below: int | None) -> pd.DataFrame:
+    """Round the false flags expected, which could give away a hidden row's probability."""
+    return exact if below is None else exact.round({"expected_false": 1})
 
 
 def reliability_by_volume(exact: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFrame:
@@ -117,7 +124,7 @@ def disparity(view: PublishedProviders) -> pd.DataFrame | None:
 def _composites(view: PublishedComposite) -> Tables:
     tables = {"rates": view.rates(), "indicators": indicators(view)}
     tables |= {name: view.table(name) for name in ("composite", "flags")}
-    tables["flag_counts"] = count_flags(view.exact("flags"), [])
+    tables["flag_counts"] = _flag_counts(count_flags(view.exact("flags"), []), view.below)
     if view.scored > 1:
         tables |= {name: view.table(name) for name in ("ranks", "tiers", "reliability")}
         tables["reliability_by_volume"] = reliability_by_volume(

@@ -149,3 +149,21 @@ def test_notes_give_no_small_number_of_readmissions(readmission_fit):
     note = next(note for note in readmission_fit.notes if "% readmitted" in note)
     assert without_small_counts(note, 11) == note
     assert "%" not in without_small_counts(note, 2000)
+
+
+def test_hidden_rows_count_towards_the_false_flags_expected():
+    counts = pd.DataFrame({"hospital": range(400), "cases": 100})
+    rng = np.random.default_rng(1)
+    counts["events"] = rng.binomial(100, rng.beta(3, 15, 400))
+    fit = bp.ProviderModel(counts, "events ~ 1", levels="hospital", trials="cases").fit(seed=1)
+    tables, exact = result_tables(fit, hide_counts_below=11), fit.flag_counts()
+    assert tables["rates"].query("flag == 'better'")["hidden"].mean() > 0.9
+    assert exact["expected_false"][0] > 0.1
+    pd.testing.assert_frame_equal(tables["flag_counts"], exact.round(1))
+
+
+def test_a_stratum_called_all_is_counted_apart_from_the_overall_flags(visits):
+    table = visits.replace({"stratum": {"male": "all"}})
+    fit = bp.ProviderModel(table, "outcome ~ 1", levels="hospital", strata="stratum").fit(seed=1)
+    providers = result_tables(fit)["flag_counts"]["providers"].to_numpy()
+    assert providers.reshape(-1, 4).sum(axis=1).tolist() == [8, 8, 8]
