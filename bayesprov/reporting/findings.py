@@ -6,6 +6,7 @@ from scipy.special import expit, logit, ndtr, ndtri
 
 from bayesprov.data.formula import outcome_column
 from bayesprov.data.reading import Table
+from bayesprov.data.terms import terms_of
 from bayesprov.reporting import tables
 from bayesprov.reporting import wording as w
 from bayesprov.reporting.published import (
@@ -269,8 +270,7 @@ def _factors(view: PublishedReadmission) -> list[str]:
         "associations, not causes."
     ]
     sureness = pd.Series(np.abs(draws.mean(axis=0)) / draws.std(axis=0))
-    # Beside an interaction, no one term is a factor's whole effect.
-    plain = (up | down) & (not odds["term"].str.contains(":").any())
+    plain = (up | down) & _terms_stand_alone(view.about.formula)
     for _, row in odds.loc[sureness[plain].nlargest(_MOST_TERMS).index].iterrows():
         name, ratio = w.term_name(row["term"]), w.with_interval(row, w.ratio_format(row))
         if name != row["term"]:
@@ -278,6 +278,13 @@ def _factors(view: PublishedReadmission) -> list[str]:
         elif "[" not in name:  # a spline's pieces mean nothing one by one
             sentences.append(f"Each unit of “{name}” multiplies the odds by {ratio}.")
     return sentences
+
+
+def _terms_stand_alone(formula: str) -> bool:
+    """Beside an interaction or a column's square, no one term is a factor's whole effect."""
+    terms = terms_of(formula)
+    columns = [name for term in terms for factor in term for name in set(factor.columns)]
+    return all(len(term) == 1 for term in terms) and len(set(columns)) == len(columns)
 
 
 def _predictions(view: PublishedReadmission) -> list[str]:

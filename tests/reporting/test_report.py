@@ -221,3 +221,9 @@ def test_prose_and_figures_name_providers_for_what_their_ids_identify(visits, te
     said += [text for page in pages for _, text in re.findall(r"<(p|h\d)>(.*?)</\1>", page)]
     assert "Each Hospital against the limits for an average one" in said
     assert [text for text in said if re.search(" ID|_code", text)] == []
+
+
+@pytest.mark.parametrize("terms", ["x1 + I(x1 ** 2)", "x1 * x2"])
+def test_findings_give_no_factor_for_a_column_that_is_in_several_terms(stays, terms):
+    fit = bp.ReadmissionModel(stays[0], f"readmitted ~ {terms}", patient="patient").fit(seed=1)
+    assert "multiplies the odds" not in " ".join(findings(fit))
