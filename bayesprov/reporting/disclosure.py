@@ -19,7 +19,7 @@ _LABELS = ("stratum", "indicator", "first", "second", "group")
 _DIGITS = 2
 _MISSING = re.compile(r"Left out ([\d,]+) of [\d,]+ rows? for missing values (.*)", re.DOTALL)
 _READMITTED = re.compile(r"(([\d,]+) discharges of .*), ([\d.]+)% readmitted\.")
-_PATIENTS = re.compile(r"(?<![\d,.])(\d[\d,]*) (row|patient|(?:later )?discharge)s?\b")
+_PATIENTS = re.compile(r"(?<![\d,.])(?<!under )(\d[\d,]*) (row|patient|(?:later )?discharge)s?\b")
 
 
 def withhold(

@@ -167,3 +167,8 @@ def test_a_stratum_called_all_is_counted_apart_from_the_overall_flags(visits):
     fit = bp.ProviderModel(table, "outcome ~ 1", levels="hospital", strata="stratum").fit(seed=1)
     providers = result_tables(fit)["flag_counts"]["providers"].to_numpy()
     assert providers.reshape(-1, 4).sum(axis=1).tolist() == [8, 8, 8]
+
+
+def test_a_note_that_gives_only_a_bound_stays_as_it_is():
+    note = "For 'ward', which under 5 patients have, the bootstrap's intervals are too narrow."
+    assert without_small_counts(note, 11) == note
