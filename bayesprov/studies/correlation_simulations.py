@@ -103,7 +103,7 @@ def simulation_study(
     folder
         Where finished replicates are kept, so that the same call resumes or adds to them.
     time_limit
-        Seconds after which no further data set is started.
+        Seconds after which no further data set is queued.
     """
     one_of("model", model, _LINKS)
     run = run_study(

@@ -21,6 +21,7 @@ from bayesprov.results.risk_measures import MEASURES
 from bayesprov.sampling.working_correlation import Correlation
 from bayesprov.studies.method_comparison import Recipe
 from bayesprov.studies.runner import Folder, run_study
+from bayesprov.studies.stacking import stacked
 from bayesprov.studies.split import split_patients
 
 _PAPER_SIZES = range(2000, 17_001, 1000)
@@ -63,7 +64,7 @@ class LearningCurves:
             for measure, values in self._by_measure().items()
             for method in values
         }
-        return _stacked(lines, ["method", "measure"])
+        return stacked(lines, "method", "measure")
 
     def differences(self, *, ci_prob: float = 0.95) -> pd.DataFrame:
         """Return the `first` method's line less the `second`'s, for each two methods.
@@ -77,7 +78,7 @@ class LearningCurves:
         }
         if not lines:
             raise DataError("Differences need at least two methods.")
-        return _stacked(lines, ["first", "second", "measure"])
+        return stacked(lines, "first", "second", "measure")
 
     def _by_measure(self) -> dict[object, pd.DataFrame]:
         methods = self.table["method"].unique()
@@ -153,7 +154,7 @@ def learning_curves(
         Processes, or -1 for one a core. The numbers do not depend on it.
     folder, time_limit
         Where finished cohorts are kept so that the same call resumes, and the seconds after which
-        no further one starts.
+        no further one is queued.
 
     The other arguments are those of `compare_methods`.
     """
@@ -211,7 +212,3 @@ def _weighted_line(matrix: Floats, values: Floats, weights: Floats) -> tuple[Flo
     line = inverse @ matrix.T @ (weights * values)
     variance = weights @ (values - matrix @ line) ** 2 / (len(values) - 2)
     return line, np.sqrt(variance * np.diag(inverse))
-
-
-def _stacked(lines: dict, names: list[str]) -> pd.DataFrame:
-    return pd.concat(lines, names=names).reset_index(names).reset_index(drop=True)

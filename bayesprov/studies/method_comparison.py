@@ -18,6 +18,7 @@ from bayesprov.results.risk_measures import MEASURES
 from bayesprov.sampling.draws import Request
 from bayesprov.sampling.working_correlation import Correlation
 from bayesprov.studies.selection import Selection, select_variables
+from bayesprov.studies.stacking import stacked
 from bayesprov.studies.split import split_patients
 
 
@@ -146,8 +147,7 @@ class MethodComparison:
     def _stacked(self, table_of: Callable[[ReadmissionFit], pd.DataFrame]) -> pd.DataFrame:
         if not self.fits:
             raise NoSolutionError(next(iter(self.problems.values())))
-        tables = {method: table_of(fit) for method, fit in self.fits.items()}
-        return pd.concat(tables, names=["method"]).reset_index(0).reset_index(drop=True)
+        return stacked({method: table_of(fit) for method, fit in self.fits.items()}, "method")
 
     def __repr__(self) -> str:
         sizes = (

@@ -12,6 +12,7 @@ from bayesprov.models.priors import LKJ, Priors, Wishart
 from bayesprov.results.composite_fit import CompositeFit
 from bayesprov.results.flags import BETTER, WORSE
 from bayesprov.results.provider_fit import ProviderFit
+from bayesprov.studies.stacking import stacked
 
 _FITTED = "as fitted"
 
@@ -81,7 +82,7 @@ def prior_sensitivity(
     changes = {name: _changes(flags[_FITTED], table) for name, table in flags.items()}
     counts = {name: _counts(flags[name], changes[name]) for name in flags}
     return PriorSensitivity(
-        _shifts(correlations), _shifts(sds), _stacked(counts), _stacked(changes)
+        _shifts(correlations), _shifts(sds), stacked(counts, "prior"), stacked(changes, "prior")
     )
 
 
@@ -115,8 +116,9 @@ def _shifts(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     shifts = {
         name: table.assign(shift=table["mean"] - fitted["mean"]) for name, table in tables.items()
     }
-    return _stacked(
-        {name: t.assign(shift_in_sds=t["shift"] / fitted["sd"]) for name, t in shifts.items()}
+    return stacked(
+        {name: t.assign(shift_in_sds=t["shift"] / fitted["sd"]) for name, t in shifts.items()},
+        "prior",
     )
 
 
@@ -131,7 +133,3 @@ def _counts(flags: pd.DataFrame, changes: pd.DataFrame) -> pd.DataFrame:
     counts = {flag: (flags["flag"] == flag).sum() for flag in (BETTER, WORSE)}
     counts |= {"changed": len(changes), "firm": changes["firm"].sum()}
     return pd.DataFrame([counts | {"converged": flags["converged"].all()}])
-
-
-def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat(tables, names=["prior"]).reset_index("prior").reset_index(drop=True)

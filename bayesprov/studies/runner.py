@@ -19,6 +19,8 @@ from bayesprov.arguments import finite, whole
 from bayesprov.blas import one_blas_thread
 from bayesprov.errors import ConvergenceWarning, DataError
 from bayesprov.sampling.convergence import tally_convergence
+from bayesprov.files import atomic_path
+from bayesprov.sampling.draws import Request
 from bayesprov.sampling.progress import progress_bar
 
 type Task = Callable[..., pd.DataFrame]
@@ -91,7 +93,7 @@ def run_study(
         Where this process keeps each finished job, so that the same call resumes. A job is filed
         under a digest of all that defines it, so other settings never pick it up.
     time_limit
-        Seconds after which no further job starts.
+        Seconds after which no further job is queued. joblib queues up to one a worker ahead.
 
     Warns
     -----
@@ -102,8 +104,8 @@ def run_study(
     limit = float("inf") if time_limit is None else finite("time_limit", time_limit, 1, least=0)[0]
     if workers is not None and workers != -1:
         whole("workers", workers, 1)
-    store = None if folder is None else _store(Path(folder), task, shared, seed)
-    seed = secrets.randbelow(2**31) if seed is None else whole("seed", seed, 0)
+    store = None if folder is None else _store(Path(folder).expanduser(), task, shared, seed)
+    seed = Request.of(seed, 1, None, None).seed
     jobs = _jobs(points, whole("replicates", replicates, 1), seed)
     done = {} if store is None else _read_finished(store, jobs)
     waiting, began = [job for job in jobs if job.name not in done], time.monotonic()
@@ -122,7 +124,8 @@ def run_study(
         for name, table in parallel(in_time()):
             done[name] = table
             if store is not None:
-                _write_whole(table, store / f"{name}.parquet")
+                with atomic_path(store / f"{name}.parquet", overwrite=True) as temporary:
+                    table.to_parquet(temporary)
             report(f"{len(done):,} of {len(jobs):,} jobs", len(done), len(jobs))
     return _gather(jobs, done, seed)
 
@@ -172,13 +175,6 @@ def _store(folder: Path, task: Task, shared: dict[str, Any], seed: int | None) -
 def _read_finished(store: Path, jobs: list[_Job]) -> dict[str, pd.DataFrame]:
     paths = {job.name: store / f"{job.name}.parquet" for job in jobs}
     return {name: pd.read_parquet(path) for name, path in paths.items() if path.exists()}
-
-
-def _write_whole(table: pd.DataFrame, path: Path) -> None:
-    """Write under another name first, so that an interruption leaves no half of a result."""
-    partial = path.with_suffix(f".{secrets.token_hex(4)}.partial")
-    table.to_parquet(partial)
-    partial.replace(path)
 
 
 def _gather(jobs: list[_Job], done: dict[str, pd.DataFrame], seed: int) -> Run:
