@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from bayesprov.errors import DataError
-from bayesprov.plots.method_looks import MARKERS, method_looks
 from bayesprov.plots.labels import PERCENT
+from bayesprov.plots.method_looks import MARKERS, method_looks
 from bayesprov.plots.style import GREY, SERIES, new_figure, styled
 
 _COLUMNS = ["predicted", "observed", "lower", "upper"]

@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from bayesprov.plots import card_parts
-from bayesprov.plots.labels import PERCENT
-from bayesprov.plots.labels import label_providers
 from bayesprov.data.messages import singular
+from bayesprov.plots import card_parts
+from bayesprov.plots.labels import PERCENT, label_providers
 from bayesprov.plots.style import INK, new_figure, styled
 from bayesprov.results.flags import TOO_FEW
 from bayesprov.results.provider_fit import ProviderFit

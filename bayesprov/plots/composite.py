@@ -7,10 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayesprov.plots.labels import PERCENT
-from bayesprov.plots.labels import label_providers
-from bayesprov.plots.composite_parts import require_composite
-from bayesprov.plots.composite_parts import weights_text
+from bayesprov.plots.composite_parts import require_composite, weights_text
+from bayesprov.plots.labels import PERCENT, label_providers
 from bayesprov.plots.style import BLUE, GREY, INK, ORANGE, new_figure, styled
 from bayesprov.results.composite_fit import CompositeFit
 from bayesprov.results.ranking import direction_text

@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.cluster.hierarchy import leaves_list, linkage
 
+from bayesprov.data.messages import singular
 from bayesprov.errors import DataError
 from bayesprov.plots.labels import short
-from bayesprov.data.messages import singular
 from bayesprov.plots.style import DIVERGING, INK, new_figure, styled
 from bayesprov.results.mixed_fit import MixedFit
 from bayesprov.results.posterior import correlation_matrices

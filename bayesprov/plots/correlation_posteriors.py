@@ -3,9 +3,9 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from bayesprov.data.messages import singular
 from bayesprov.errors import DataError
 from bayesprov.plots.labels import short
-from bayesprov.data.messages import singular
 from bayesprov.plots.style import BLUE, GREY, INK, new_figure, styled
 from bayesprov.results.mixed_fit import MixedFit
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from bayesprov.data.messages import singular
 from bayesprov.errors import DataError
 from bayesprov.plots import card_parts
-from bayesprov.data.messages import singular
 from bayesprov.plots.style import BLUE, INK, ORANGE, SKY, new_figure, styled
 from bayesprov.results.provider_fit import ProviderFit
 from bayesprov.results.ranking import direction_text

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from bayesprov.data.messages import singular
 from bayesprov.errors import DataError
 from bayesprov.plots import card_parts
-from bayesprov.data.messages import singular
 from bayesprov.plots.style import BLUE, GREY, INK, VERMILION, new_figure, styled
 from bayesprov.results.flags import TOO_FEW
 from bayesprov.results.funnel import ABOVE, BELOW, INSIDE, Funnel, checked_limits

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from bayesprov.data.messages import singular
 from bayesprov.plots import card_parts
 from bayesprov.plots.labels import label_providers
-from bayesprov.data.messages import singular
 from bayesprov.plots.style import BLUE, INK, SKY, new_figure, styled
 from bayesprov.results.provider_fit import ProviderFit
 from bayesprov.results.standardised_rates import Method

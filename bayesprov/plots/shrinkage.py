@@ -9,11 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from bayesprov.plots.labels import PERCENT
-from bayesprov.plots.composite_parts import require_composite
-from bayesprov.plots.labels import short
-from bayesprov.plots.labels import wrapped
 from bayesprov.data.messages import singular
+from bayesprov.plots.composite_parts import require_composite
+from bayesprov.plots.labels import PERCENT, short, wrapped
 from bayesprov.plots.style import BLUE, GREY, INK, VERMILION, new_figure, styled
 from bayesprov.results.composite_fit import CompositeFit
 from bayesprov.results.labels import positions_of

@@ -4,11 +4,8 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from bayesprov.plots.labels import MOST_NAMED
-from bayesprov.plots.labels import PERCENT
-from bayesprov.plots.labels import label_providers
-from bayesprov.plots.composite_parts import require_composite
-from bayesprov.plots.composite_parts import weights_text
+from bayesprov.plots.composite_parts import require_composite, weights_text
+from bayesprov.plots.labels import MOST_NAMED, PERCENT, label_providers
 from bayesprov.plots.style import INK, new_figure, styled
 from bayesprov.results.composite_fit import CompositeFit
 from bayesprov.results.ranking import direction_text, tier_of

@@ -21,8 +21,8 @@ from bayesprov.results.risk_measures import MEASURES
 from bayesprov.sampling.working_correlation import Correlation
 from bayesprov.studies.method_comparison import Recipe
 from bayesprov.studies.runner import Folder, run_study
-from bayesprov.studies.stacking import stacked
 from bayesprov.studies.split import split_patients
+from bayesprov.studies.stacking import stacked
 
 _PAPER_SIZES = range(2000, 17_001, 1000)
 _PER_PATIENTS = 1000

@@ -18,8 +18,8 @@ from bayesprov.results.risk_measures import MEASURES
 from bayesprov.sampling.draws import Request
 from bayesprov.sampling.working_correlation import Correlation
 from bayesprov.studies.selection import Selection, select_variables
-from bayesprov.studies.stacking import stacked
 from bayesprov.studies.split import split_patients
+from bayesprov.studies.stacking import stacked
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import secrets
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -18,8 +17,8 @@ from bayesprov import __version__
 from bayesprov.arguments import finite, whole
 from bayesprov.blas import one_blas_thread
 from bayesprov.errors import ConvergenceWarning, DataError
-from bayesprov.sampling.convergence import tally_convergence
 from bayesprov.files import atomic_path
+from bayesprov.sampling.convergence import tally_convergence
 from bayesprov.sampling.draws import Request
 from bayesprov.sampling.progress import progress_bar
 
