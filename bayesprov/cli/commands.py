@@ -219,7 +219,9 @@ def report(
 
 
 @app.command()
+@grouped
 def demo(
+    *,
     out: Annotated[
         Path | None, flags.output("DIR", "Run all three models, and write their results here.")
     ] = None,

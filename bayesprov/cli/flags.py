@@ -116,6 +116,8 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def gather(**given: Any) -> None:
+        # No shell on Windows expands a tilde, and none does in --out=~/results.
+        given |= {name: path.expanduser() for name, path in given.items() if isinstance(path, Path)}
         for name, group in groups.items():
             given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
         command(**given)

@@ -224,3 +224,10 @@ def test_the_raw_and_the_resaved_hrrp_files_give_the_same_rates(run, real_file):
     rates = Path("hrrp_fy2017/rates.csv").read_text("utf-8")
     assert "\n010001," in rates
     assert rates == Path("hrrp_fy2017_excel_resaved/rates.csv").read_text("utf-8")
+
+
+def test_a_tilde_that_the_shell_left_means_home(run, monkeypatch, tmp_path):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    run(f"{SURGICAL} --out=~/out")
+    assert Path("home/out/report.html").is_file() and not Path("~").exists()

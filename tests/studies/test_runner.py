@@ -133,3 +133,12 @@ def test_a_dask_cluster_gives_the_same_fits(tmp_path):
     assert sum(executed.values()) >= 3
     assert remote.fits == 6
     assert_frame_equal(remote.table, study().table, check_exact=True)
+
+
+def test_a_folder_may_start_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    run(folder="~/jobs")
+    run(folder="~/jobs")
+    assert not CALLS and [path.name for path in tmp_path.iterdir()] == ["home"]
