@@ -8,7 +8,7 @@ import typer
 from bayesprov import simulate
 from bayesprov.cli import printing
 from bayesprov.cli.flags import Output
-from bayesprov.cli.folder import FIT, REPORT, results_folder
+from bayesprov.cli.folder import DEMO_DATA, FIT, REPORT, results_folder
 from bayesprov.cli.publishing import exit_unless_converged, write_results
 from bayesprov.cli.terminal import plain_messages
 from bayesprov.cli.tour import tour
@@ -19,7 +19,6 @@ from bayesprov.results.fit import Fit
 from bayesprov.studies.split import split_patients
 
 _MODELS = ("provider", "composite", "readmission")
-_DATA = "data.csv"
 
 
 def run_demo(out: Path | None, overwrite: bool, seed: int) -> None:
@@ -35,7 +34,7 @@ def run_demo(out: Path | None, overwrite: bool, seed: int) -> None:
             ]
             steps = (_providers, _composite, _readmission)
             fits = [step(folder, seed) for step, folder in zip(steps, folders, strict=True)]
-        printing.heading(f"Reports, each beside its fit, its tables and its simulated {_DATA}")
+        printing.heading(f"Reports, each beside its fit, its tables and its simulated {DEMO_DATA}")
         for name in _MODELS:
             typer.echo(f"  {out / name / REPORT}")
         return exit_unless_converged(*fits)
@@ -43,7 +42,7 @@ def run_demo(out: Path | None, overwrite: bool, seed: int) -> None:
 
 def _providers(folder: Path, seed: int) -> Fit:
     fit, visits = tour(seed)
-    write_csv(visits, folder / _DATA)
+    write_csv(visits, folder / DEMO_DATA)
     write_results(fit, folder, Output("Admissions by doctor (simulated)"))
     return fit
 
@@ -55,7 +54,7 @@ def _composite(folder: Path, seed: int) -> Fit:
         counts, provider="facility", indicator="indicator", events="events", trials="eligible"
     )
     fit, output = model.fit(seed=seed), Output("Nursing home quality (simulated)")
-    write_csv(counts, folder / _DATA)
+    write_csv(counts, folder / DEMO_DATA)
     printing.bullets(write_results(fit, folder, output))
     return fit
 
@@ -69,6 +68,6 @@ def _readmission(folder: Path, seed: int) -> Fit:
     formula = f"readmitted ~ {' + '.join(effects)}"
     fit = ReadmissionModel(training, formula, patient="patient", order="visit").fit(seed=seed)
     output = Output("Readmission risk (simulated)")
-    write_csv(stays, folder / _DATA)
+    write_csv(stays, folder / DEMO_DATA)
     printing.bullets(write_results(fit, folder, output, validation=others))
     return fit

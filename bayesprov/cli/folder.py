@@ -9,7 +9,7 @@ from secrets import token_hex
 
 from bayesprov.errors import DataError
 
-FIT, REPORT = "fit.nc", "report.html"
+FIT, REPORT, DEMO_DATA = "fit.nc", "report.html", "data.csv"
 _RECORD = ".bayesprov-tables"  # names the tables written here, so that a later run can clear them
 
 
@@ -49,6 +49,12 @@ def results_folder(
                 folder.rmdir()
 
 
+def tables_in(out: Path) -> list[str]:
+    """Name the tables that the last run wrote here."""
+    record = out / _RECORD
+    return record.read_text("utf-8").splitlines() if record.is_file() else []
+
+
 def _publish(staging: Path, out: Path, overwrite: bool, inputs: set[Path]) -> None:
     names = sorted(path.name for path in staging.iterdir())
 
@@ -61,11 +67,11 @@ def _publish(staging: Path, out: Path, overwrite: bool, inputs: set[Path]) -> No
             f"{out / taken[0]} is in the way and was left as it is. The results are in {aside}."
         )
     # An earlier table that this run does not write would pass for one of its results.
-    record = out / _RECORD
-    earlier = record.read_text("utf-8").splitlines() if record.is_file() else []
+    earlier = tables_in(out)
     for table in list(out.glob("*.csv")):
         if table.name in earlier and replaceable(table):
             table.unlink()
-    record.write_text("".join(f"{name}\n" for name in names if name.endswith(".csv")), "utf-8")
+    tables = [name for name in names if name.endswith(".csv") and name != DEMO_DATA]
+    (out / _RECORD).write_text("".join(f"{name}\n" for name in tables), "utf-8")
     for name in names:
         (staging / name).replace(out / name)

@@ -53,3 +53,9 @@ def test_a_place_that_cannot_be_a_folder_is_refused(tmp_path):
         write(file, "")
     with pytest.raises(bp.DataError, match="Nothing can be written"):
         write(file / "below", "")
+
+
+def test_a_rebuild_keeps_the_demos_data(tmp_path):
+    write(tmp_path, "old", "fit.nc", "data.csv", "rates.csv")
+    write(tmp_path, "new", "rates.csv", overwrite=True)
+    assert contents(tmp_path) == {"fit.nc": "old", "data.csv": "old", "rates.csv": "new"}
