@@ -4,19 +4,26 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from bayesprov.cli.flags import Output, PriorFlags, Sampling, Source
 from bayesprov.cli.folder import FIT, REPORT, results_folder
-from bayesprov.cli.publishing import exit_unless_converged, name_results, summarise, write_results
+from bayesprov.cli.publishing import (
+    exit_unless_converged,
+    name_results,
+    remembering,
+    summarise,
+    with_notes,
+    write_results,
+)
 from bayesprov.cli.source import read_source
 from bayesprov.cli.terminal import plain_messages
 from bayesprov.cli.values import priors_from
 from bayesprov.models.mixed import MixedModel
 from bayesprov.models.priors import Priors
 from bayesprov.results.fit import Fit
+from bayesprov.results.weighting import Weights
 from bayesprov.sampling.draws import Request
 
 
@@ -36,17 +43,16 @@ class Run:
         self.notes += notes
         return table
 
-    def fit[F: Fit](self, model: MixedModel[F]) -> F:
-        return model.fit(**asdict(self.sampling), progress=False if self.output.quiet else None)
-
-    def publish(self, fit: Fit, **options: Any) -> None:
+    def fit[F: Fit](self, model: MixedModel[F], weights: Weights | None = None) -> F:
+        """Return the fit, with the notes and the options that a report of it needs."""
+        fit = model.fit(**asdict(self.sampling), progress=False if self.output.quiet else None)
         # Warnings join the notes, because the report's reader never sees the terminal.
         fit = with_notes(fit, *self.notes, *fit.about.notes, *self.warned)
-        self.published = fit, write_results(fit, self.folder, self.output, **options)
+        title, below = self.output.title, self.output.hide_counts_below
+        return remembering(fit, title=title, hide_counts_below=below, weights=weights)
 
-
-def with_notes[F: Fit](fit: F, *notes: str) -> F:
-    return replace(fit, about=replace(fit.about, notes=tuple(dict.fromkeys(notes))))
+    def publish(self, fit: Fit) -> None:
+        self.published = fit, write_results(fit, self.folder, quiet=self.output.quiet)
 
 
 @contextmanager
@@ -69,5 +75,5 @@ def analysis(
             yield (run := Run(source, priors_from(priors), sampling, output, folder, warned))
         if not output.quiet:
             summarise(*run.published)
-            name_results(out, output)
+        name_results(run.published[0], out, quiet=output.quiet)
         exit_unless_converged(run.published[0])

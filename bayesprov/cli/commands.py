@@ -143,8 +143,7 @@ def composite(
             missing=missing,
             suppressed_below=suppressed_below,
         )
-        weighting = weights_for(model, weights)
-        run.publish(run.fit(model), weights=weighting)
+        run.publish(run.fit(model, weights_for(model, weights)))
 
 
 @app.command()
@@ -212,7 +211,7 @@ def report(
     validation: flags.Validation = None,
     output: Output,
 ) -> None:
-    """Rebuild the report and the tables from a saved fit."""
+    """Rebuild the report and the tables from a saved fit, by default as its run wrote them."""
     from bayesprov.cli.rebuild import rebuild
 
     rebuild(fit, out, provider, weights, validation, output)

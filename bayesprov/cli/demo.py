@@ -7,14 +7,14 @@ import typer
 
 from bayesprov import simulate
 from bayesprov.cli import printing
-from bayesprov.cli.flags import Output
 from bayesprov.cli.folder import DEMO_DATA, FIT, REPORT, results_folder
-from bayesprov.cli.publishing import exit_unless_converged, write_results
+from bayesprov.cli.publishing import exit_unless_converged, remembering, write_results
 from bayesprov.cli.terminal import plain_messages
 from bayesprov.cli.tour import tour
 from bayesprov.models.composite import CompositeModel
 from bayesprov.models.readmission import ReadmissionModel
 from bayesprov.reporting.export import write_csv
+from bayesprov.reporting.scores import scores_of
 from bayesprov.results.fit import Fit
 from bayesprov.studies.split import split_patients
 
@@ -43,7 +43,7 @@ def run_demo(out: Path | None, overwrite: bool, seed: int) -> None:
 def _providers(folder: Path, seed: int) -> Fit:
     fit, visits = tour(seed)
     write_csv(visits, folder / DEMO_DATA)
-    write_results(fit, folder, Output("Admissions by doctor (simulated)"))
+    write_results(remembering(fit, title="Admissions by doctor (simulated)"), folder)
     return fit
 
 
@@ -53,9 +53,9 @@ def _composite(folder: Path, seed: int) -> Fit:
     model = CompositeModel(
         counts, provider="facility", indicator="indicator", events="events", trials="eligible"
     )
-    fit, output = model.fit(seed=seed), Output("Nursing home quality (simulated)")
+    fit = remembering(model.fit(seed=seed), title="Nursing home quality (simulated)")
     write_csv(counts, folder / DEMO_DATA)
-    printing.bullets(write_results(fit, folder, output))
+    printing.bullets(write_results(fit, folder))
     return fit
 
 
@@ -67,7 +67,7 @@ def _readmission(folder: Path, seed: int) -> Fit:
     training, others = split_patients(stays, patient="patient", seed=seed)
     formula = f"readmitted ~ {' + '.join(effects)}"
     fit = ReadmissionModel(training, formula, patient="patient", order="visit").fit(seed=seed)
-    output = Output("Readmission risk (simulated)")
+    fit = remembering(fit, title="Readmission risk (simulated)", scores=scores_of(fit, others))
     write_csv(stays, folder / DEMO_DATA)
-    printing.bullets(write_results(fit, folder, output, validation=others))
+    printing.bullets(write_results(fit, folder))
     return fit

@@ -99,7 +99,12 @@ class Sampling:
 class Output:
     title: Annotated[str | None, output("TEXT", "The report's title.")] = None
     hide_counts_below: Annotated[
-        int | None, output("N", "Hide smaller counts in the report and the tables.", min=1)
+        int | None,
+        output(
+            "N",
+            "Hide smaller counts in the report and the tables, but not in fit.nc. 1 hides none.",
+            min=1,
+        ),
     ] = None
     overwrite: Overwrite = False
     quiet: Annotated[bool, output(None, "Print only warnings and errors.", "--quiet")] = False

@@ -1,20 +1,21 @@
 """Fit readmission risks, and score them on patients whom the fit has not seen."""
 
 import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from bayesprov.cli.analysis import Run, with_notes
+from bayesprov.cli.analysis import Run
+from bayesprov.cli.folder import FIT
+from bayesprov.cli.publishing import remembering, with_notes
 from bayesprov.cli.source import read_source
 from bayesprov.data.messages import counted, warn
 from bayesprov.data.stays import complete_stays
 from bayesprov.errors import DataError, DataWarning
 from bayesprov.models.readmission import ReadmissionModel
-from bayesprov.results.performance import Validation
-from bayesprov.results.readmission_fit import ReadmissionFit
+from bayesprov.reporting.scores import Scores, scores_of
 from bayesprov.studies.split import split_patients
 
 _USUAL_HOLDOUT = 0.4
@@ -24,32 +25,30 @@ def fit_and_score(
     run: Run, options: dict[str, Any], holdout: float | None, validation: Path | None
 ) -> None:
     """Publish the fit of a `ReadmissionModel` with these `options`."""
-    patient, others = options["patient"], None
+    patient, others, notes = options["patient"], None, list[str]()
     stays = run.read(ids=[patient], private=patient)
     if validation is not None:
-        others, _ = read_source(replace(run.source, file=validation), [patient], patient)
-        run.notes.append(f"The validation data are from {validation.name}.")
+        others, notes = read_source(replace(run.source, file=validation), [patient], patient)
+        notes[0] = f"The validation data are from {validation.name}."
     elif holdout:
-        stays, others, notes = _split(run, stays, options, holdout)
+        stays, others, dropped = _split(run, stays, options, holdout)
         held = f"a random {holdout:.0%} of the patients, with {counted(len(others), 'row')}"
-        run.notes += [*notes, f"Left out {held}, to validate the fit on them."]
+        run.notes += [*dropped, f"Left out {held}, to validate the fit on them."]
     fit = run.fit(ReadmissionModel(stays, **options, priors=run.priors))
-    if holdout is None and validation is None:
+    if others is not None:
         try:
-            fit, others = _scored_by_a_second_fit(fit, run, stays, options)
+            fit = remembering(fit, scores=scores_of(fit, others, *notes))
+        except DataError:
+            fit.save(run.folder / FIT)  # so that it is kept, to be scored on other data
+            raise
+    elif holdout is None:
+        try:
+            fit = remembering(fit, scores=_scores_of_a_second_fit(run, stays, options))
         except DataError as error:
-            warn(f"The risks could not be scored on held-out patients. {_without_rows(error)}")
-    run.publish(fit, validation=others)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class _FitOfEveryone(ReadmissionFit):
-    """It has no unseen patients, so its scores are those of a `second` fit that has some."""
-
-    second: ReadmissionFit = field(kw_only=True)
-
-    def validation(self, *arguments: Any, **options: Any) -> Validation:
-        return self.second.validation(*arguments, **options)
+            note = f"The risks could not be scored on held-out patients. {_without_rows(error)}"
+            warn(note)
+            fit = with_notes(fit, *fit.about.notes, note)
+    run.publish(fit)
 
 
 def _split(
@@ -61,21 +60,17 @@ def _split(
     return *halves, notes
 
 
-def _scored_by_a_second_fit(
-    fit: ReadmissionFit, run: Run, stays: pd.DataFrame, options: dict[str, Any]
-) -> tuple[ReadmissionFit, pd.DataFrame]:
+def _scores_of_a_second_fit(run: Run, stays: pd.DataFrame, options: dict[str, Any]) -> Scores:
+    note = (
+        f"To validate it, the model was fitted again without a random {_USUAL_HOLDOUT:.0%} of the "
+        "patients, and that second fit was scored on them."
+    )
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # the first fit gave them
         training, others, _ = _split(run, stays, options, _USUAL_HOLDOUT)
         second = run.fit(ReadmissionModel(training, **options, priors=run.priors))
         if not second.converged:
             raise DataError("The fit without them did not converge.")
-        auc = second.performance(others).set_index("measure").loc["auc", "mean"]
-    note = (
-        f"To validate it, the model was fitted again without a random {_USUAL_HOLDOUT:.0%} of the "
-        f"patients, and that second fit was scored on them (AUC {auc:.2f})."
-    )
-    everyone = _FitOfEveryone(fit.idata, fit.about, fit.model, second=second)
-    return with_notes(everyone, *fit.about.notes, note), others
+        return scores_of(second, others, note)
 
 
 def _without_rows(error: DataError) -> str:

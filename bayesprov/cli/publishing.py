@@ -1,33 +1,39 @@
 """Write a fit's report and tables, and say what they hold."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import typer
 
 from bayesprov.cli import printing
-from bayesprov.cli.flags import Output
-from bayesprov.cli.folder import FIT, REPORT
+from bayesprov.cli.folder import FIT, REPORT, tables_in
 from bayesprov.cli.terminal import NOT_CONVERGED, in_flags, tell
+from bayesprov.data.messages import listed
 from bayesprov.reporting.export import write_csv
 from bayesprov.reporting.findings import findings
+from bayesprov.reporting.published import threshold
 from bayesprov.reporting.report import report
 from bayesprov.reporting.tables import result_tables
 from bayesprov.results.fit import Fit
 from bayesprov.sampling.progress import progress_bar
 
 
+def with_notes[F: Fit](fit: F, *notes: str) -> F:
+    return replace(fit, about=replace(fit.about, notes=tuple(dict.fromkeys(notes))))
+
+
+def remembering[F: Fit](fit: F, **options: Any) -> F:
+    """Return the fit with these as the defaults of its reports, now and once it is loaded."""
+    given = {name: value for name, value in options.items() if value is not None}
+    return replace(fit, about=replace(fit.about, reported=fit.about.reported | given))
+
+
 def write_results(
-    fit: Fit,
-    folder: Path,
-    output: Output,
-    *,
-    save: bool = True,
-    **options: Any,
+    fit: Fit, folder: Path, *, quiet: bool = False, save: bool = True, **options: Any
 ) -> list[str]:
-    """Fill an empty folder, and return the findings. The `options` are those of the report."""
-    options["hide_counts_below"] = output.hide_counts_below
-    with progress_bar(False if output.quiet else None) as show:
+    """Fill an empty folder, and return the findings. The `options` are those of the tables."""
+    with progress_bar(False if quiet else None) as show:
         if save:
             show("Saving the fit")
             fit.save(folder / FIT)
@@ -35,7 +41,7 @@ def write_results(
         for stem, table in result_tables(fit, **options).items():
             write_csv(table, folder / f"{stem}.csv")
         show("Writing the report")
-        report(fit, folder / REPORT, title=output.title, **options)
+        report(fit, folder / REPORT, **options)
         return findings(fit, **options)
 
 
@@ -46,10 +52,21 @@ def summarise(fit: Fit, found: list[str]) -> None:
     printing.bullets(map(in_flags, [*fit.notes, fit.convergence_sentence()]))
 
 
-def name_results(out: Path, output: Output) -> None:
-    typer.echo(f"\nOpen {out / REPORT}. The tables are beside it, as CSV.")
-    if output.hide_counts_below and (out / FIT).exists():
-        printing.say(f"{FIT} holds the counts that they hide, so do not pass it on with them.")
+def name_results(fit: Fit, out: Path, *, quiet: bool) -> None:
+    """Say where the results are and, even if quiet, what beside them may show small counts."""
+    if not quiet:
+        typer.echo(f"\nOpen {out / REPORT}. The tables are beside it, as CSV.")
+    others = {path.name for path in out.glob("[!.]*")} - {REPORT, *tables_in(out)}
+    if others and (below := threshold(fit, None)):
+        rest = sorted(others - {FIT})
+        tell(
+            "Warning",
+            f"Do not pass on the folder {out}: only {REPORT} and its tables hide counts under "
+            f"{below}."
+            + f" {FIT} holds the exact counts, however small." * (FIT in others)
+            + f" The folder also has {listed(rest)}." * bool(rest)
+            + " For a folder to send, run `bayesprov report` with a new --out.",
+        )
 
 
 def exit_unless_converged(*fits: Fit) -> None:

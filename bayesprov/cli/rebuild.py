@@ -7,7 +7,14 @@ import typer
 
 from bayesprov.cli.flags import Output
 from bayesprov.cli.folder import FIT, REPORT, results_folder
-from bayesprov.cli.publishing import exit_unless_converged, name_results, summarise, write_results
+from bayesprov.cli.publishing import (
+    exit_unless_converged,
+    name_results,
+    remembering,
+    summarise,
+    with_notes,
+    write_results,
+)
 from bayesprov.cli.terminal import plain_messages
 from bayesprov.cli.values import weights_from
 from bayesprov.reporting.report import report
@@ -27,21 +34,27 @@ def rebuild(
     page = out if out.suffix.lower() in (".html", ".htm") else None
     with plain_messages():
         options = {"weights": weights_from(weights), "validation": validation}
-        fit = load(file)
+        fit = remembering(load(file), hide_counts_below=output.hide_counts_below)
+        if validation:
+            note = (
+                f"The validation data are from {validation.name}. A saved fit holds no patients' "
+                "ids, so nothing has checked that these are other patients than those fitted."
+            )
+            fit = with_notes(fit, *fit.about.notes, note)
         if provider:
             options["provider"] = provider[0] if len(provider) == 1 else tuple(provider)
             name = re.sub(r"[^\w.-]+", "_", "-".join(provider))[:60]
             page = page or out / f"sheet-{name}.html"
         if page:
-            options |= {"title": output.title, "hide_counts_below": output.hide_counts_below}
-            report(fit, page, overwrite=output.overwrite, **options)
+            report(fit, page, title=output.title, overwrite=output.overwrite, **options)
             if not output.quiet:
                 typer.echo(f"Open {page}.")
         else:
+            fit = remembering(fit, title=output.title)
             inputs = [file, *filter(None, [validation])]
             with results_folder(out, [REPORT], overwrite=output.overwrite, inputs=inputs) as folder:
-                found = write_results(fit, folder, output, save=False, **options)
+                found = write_results(fit, folder, quiet=output.quiet, save=False, **options)
             if not output.quiet:
                 summarise(fit, found)
-                name_results(out, output)
+            name_results(fit, out, quiet=output.quiet)
         exit_unless_converged(fit)

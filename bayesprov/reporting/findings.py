@@ -9,6 +9,7 @@ from bayesprov.data.reading import Table
 from bayesprov.data.terms import terms_of
 from bayesprov.reporting import tables
 from bayesprov.reporting import wording as w
+from bayesprov.reporting.disclosure import without_small_counts
 from bayesprov.reporting.published import (
     Published,
     PublishedComposite,
@@ -288,9 +289,8 @@ def _terms_stand_alone(formula: str) -> bool:
 
 
 def _predictions(view: PublishedReadmission) -> list[str]:
-    if not view.scores:
-        scored = [note for note in view.notes if "AUC" in note]  # the command line's own test
-        return scored or ["This report does not test the predictions on other patients."]
+    if view.scored is None:
+        return ["This report does not test the predictions on other patients."]
     measures = view.scores["performance"].set_index("measure")
     auc = w.with_interval(measures.loc["auc"], w.decimals(1, 100, "%"))
     sentences = [
@@ -302,4 +302,4 @@ def _predictions(view: PublishedReadmission) -> list[str]:
             f"The calibration slope is {w.with_interval(slope, w.two_places)}, where 1 is ideal "
             "and less means that the predicted risks are too extreme."
         )
-    return sentences
+    return sentences + [without_small_counts(note, view.below) for note in view.scored["notes"]]

@@ -4,12 +4,9 @@ Figures are drawn from these views too, so that none can show what the tables hi
 one threshold and one weighting, and takes every other option at its default.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from hashlib import sha256
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -18,6 +15,8 @@ from bayesprov.arguments import whole
 from bayesprov.data.design import Booleans, Integers
 from bayesprov.errors import DataError
 from bayesprov.reporting.disclosure import ESTIMATES, withhold
+from bayesprov.reporting.once import once
+from bayesprov.reporting.scores import Scores, scores_of
 from bayesprov.reporting.suppression import cells_to_hide
 from bayesprov.results.composite_fit import CompositeFit
 from bayesprov.results.fit import Fit
@@ -25,16 +24,6 @@ from bayesprov.results.provider_fit import ProviderFit
 from bayesprov.results.readmission_fit import ReadmissionFit
 from bayesprov.results.standardised_rates import Method
 from bayesprov.results.weighting import DEFAULT_SCHEME, Weights
-
-# A script asks for findings, tables and a page in turn, and all three need the same tables.
-_KNOWN: WeakKeyDictionary[Fit, dict[Any, Any]] = WeakKeyDictionary()
-
-
-def _once[T](fit: Fit, key: Any, compute: Callable[[], T]) -> T:
-    known = _KNOWN.setdefault(fit, {})
-    if key not in known:
-        known[key] = compute()
-    return known[key]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +35,7 @@ class PublishedProviders(ProviderFit):
         """Return one of the fit's own tables, with nothing withheld."""
         level, key = self.level_named(level), tuple(sorted(options.items()))
         compute = getattr(self.source, name)
-        return _once(self.source, (name, level, key), lambda: compute(level, **options)).copy()
+        return once(self.source, (name, level, key), lambda: compute(level, **options)).copy()
 
     def table(self, name: str, level: str | None, *, overall: bool) -> pd.DataFrame:
         """Return a table whose hidden rows keep nothing but their ids."""
@@ -87,7 +76,7 @@ class PublishedProviders(ProviderFit):
 
     @property
     def masks(self) -> list[Booleans]:
-        return _once(self.source, ("masks", self.below), self._choose_masks)
+        return once(self.source, ("masks", self.below), self._choose_masks)
 
     def _choose_masks(self) -> list[Booleans]:
         assert self.below is not None
@@ -119,7 +108,7 @@ class PublishedComposite(CompositeFit):
         key = name, weights if isinstance(weights, str) else tuple(dict(weights).items())
         options = {"n": self.tier_count} if name == "tiers" else {}
         compute = getattr(self.source, name)
-        return _once(self.source, key, lambda: compute(weights, **options)).copy()
+        return once(self.source, key, lambda: compute(weights, **options)).copy()
 
     @cached_property
     def scored(self) -> int:
@@ -160,7 +149,7 @@ class PublishedComposite(CompositeFit):
 
     @property
     def _exact_rates(self) -> pd.DataFrame:
-        return _once(self.source, "rates", self.source.rates)
+        return once(self.source, "rates", self.source.rates)
 
     @cached_property
     def _dominated(self) -> Booleans:
@@ -175,7 +164,7 @@ class PublishedComposite(CompositeFit):
     @property
     def masks(self) -> tuple[Booleans, Booleans]:
         """Mark the hidden totals of indicators, and the hidden providers by indicators."""
-        return _once(self.source, ("masks", self.below), self._choose_masks)
+        return once(self.source, ("masks", self.below), self._choose_masks)
 
     def _choose_masks(self) -> tuple[Booleans, Booleans]:
         assert self.below is not None
@@ -200,15 +189,14 @@ def hidden_in_list(cases: Any, events: Any, below: int) -> tuple[bool, Booleans]
 class PublishedReadmission(ReadmissionFit):
     source: ReadmissionFit = field(kw_only=True)
     below: int | None = None
-    held_out: Any = None
+    scored: Scores | None = None
 
     @cached_property
     def scores(self) -> dict[str, pd.DataFrame]:
-        """The `performance` and `calibration` on the held-out discharges, if there are any."""
-        if self.held_out is None:
+        """The `performance` and `calibration` on held-out discharges, if there were any."""
+        if self.scored is None:
             return {}
-        validation = self.source.validation(self.held_out)
-        calibration, hidden = validation.calibration(10, 0.95), None
+        calibration, hidden = pd.DataFrame(self.scored["calibration"]), None
         if self.below is not None:
             whole_set, hidden = hidden_in_list(
                 calibration["cases"], calibration["events"], self.below
@@ -216,20 +204,21 @@ class PublishedReadmission(ReadmissionFit):
             if whole_set:
                 raise DataError(
                     f"The validation set has a count under {self.below}, which its measures would "
-                    "give away. Use more patients."
+                    "give away. Use more patients, or lower `hide_counts_below`."
                 )
-        arrays = validation.predictor.mean(), validation.outcome, validation.patient
-        key = sha256(b"".join(array.tobytes() for array in arrays)).digest()
-        measures = _once(
-            self.source, key, lambda: validation.performance(self.about.seed or 0, 0.95)
-        )
         return {
-            "performance": measures.copy(),
+            "performance": pd.DataFrame(self.scored["performance"]),
             "calibration": withhold(calibration, hidden, keep=["predicted"]),
         }
 
 
 type Published = PublishedProviders | PublishedComposite | PublishedReadmission
+
+
+def threshold(fit: Fit, below: int | None) -> int | None:
+    """Return the count below which to hide: the one given, or that of the command that fitted."""
+    below = fit.about.reported.get("hide_counts_below", 1) if below is None else below
+    return None if whole("hide_counts_below", below, 1) == 1 else int(below)
 
 
 def publish(fit: Fit, below: int | None, weights: Weights | None, validation: Any) -> Published:
@@ -242,12 +231,13 @@ def publish(fit: Fit, below: int | None, weights: Weights | None, validation: An
         raise DataError("`weights` is for the fit of a CompositeModel. Leave it out.")
     if validation is not None and not isinstance(fit, ReadmissionFit):
         raise DataError("`validation` is for the fit of a ReadmissionModel. Leave it out.")
-    below = None if below is None else whole("hide_counts_below", below, 1)
-    parts = fit.idata, fit.about, fit.model, below
+    earlier = fit.about.reported
+    parts = fit.idata, fit.about, fit.model, threshold(fit, below)
     if isinstance(fit, ProviderFit):
         return PublishedProviders(*parts, source=fit)
     if isinstance(fit, ReadmissionFit):
-        return PublishedReadmission(*parts, validation, source=fit)
-    weights = DEFAULT_SCHEME if weights is None else weights
+        scores = earlier.get("scores") if validation is None else scores_of(fit, validation)
+        return PublishedReadmission(*parts, scores, source=fit)
+    weights = earlier.get("weights", DEFAULT_SCHEME) if weights is None else weights
     fit.weighting(weights)  # refuses bad weights before any work
     return PublishedComposite(*parts, weights, source=fit)

@@ -42,10 +42,11 @@ def report(
     Parameters
     ----------
     fit
-        Of any of the three models, fresh or from `bayesprov.load`.
+        Of any of the three models, fresh or from `bayesprov.load`. One that the command line saved
+        brings that run's threshold, title, weights and validation scores as the defaults.
     hide_counts_below
         Hide each count of cases, events or non-events from 1 up to one less than this, and all that
-        would give it away. 11 is the usual choice.
+        would give it away. 11 is the usual choice, and 1 hides nothing.
     provider
         Write this provider's own sheet, which names no other. An id is looked for in the outermost
         level first. A path such as ``("St Mary", "Dr 1")`` names one further in.
@@ -62,6 +63,8 @@ def report(
         The file written.
     """
     view = publish(fit, hide_counts_below, weights, validation)
+    if title is None and provider is None:  # a sheet's heading names its provider
+        title = fit.about.reported.get("title")
     with atomic_path(path, overwrite=overwrite) as temporary:
         body = _body(view, provider)
         today = date.today()

@@ -25,6 +25,7 @@ class About:
     sampler: str | None = None
     seed: int | None = None
     diagnosis: Diagnosis | None = None
+    reported: dict[str, Any] = field(default_factory=dict)  # a command's options and scores
 
     @classmethod
     def of(

@@ -1,4 +1,5 @@
 import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 
 import bayesprov as bp
 from bayesprov.cli import commands
+from bayesprov.reporting.tables import result_tables
 from tests.saved_fits import stays
 
 SURGICAL = 'provider in.csv --formula "deaths ~ 1" --level hospital --trials operations --seed 1'
@@ -102,7 +104,7 @@ def test_readmission_fits_everyone_and_scores_a_fit_that_has_not_seen_its_patien
     )
     assert_same_estimates("out/performance.csv", performance)
     page = Path("out/report.html").read_text("utf-8")
-    assert f"second fit was scored on them (AUC {performance['mean'][0]:.2f})" in page
+    assert "second fit was scored on them" in page and f"{performance['mean'][0]:.1%}" in page
 
 
 def test_holdout_and_validation_score_the_fit_that_is_saved(run):
@@ -157,11 +159,80 @@ def test_report_rebuilds_the_tables_and_can_hide_small_counts(run):
     run("report out/fit.nc --out again")
     assert len(tables) > 5
     assert all(Path("again", path.name).read_bytes() == old for path, old in tables.items())
-    assert "do not pass it on" in run("report out --hide-counts-below 11 --overwrite").stdout
+    assert "Do not pass on" in run("report out --hide-counts-below 11 --overwrite").stderr
     assert not pd.read_csv("out/rates.csv")["events"].between(1, 10).any()
     assert Path("out/fit.nc").read_bytes() == fit
     run("report out --provider H")
     assert Path("out/sheet-H.html").is_file()
+
+
+def published(folder):
+    files = [*Path(folder).glob("*.csv"), Path(folder, "report.html")]
+    return {
+        path.name: re.sub(r"Written \d+ \w+ \d+", "", path.read_text("utf-8")) for path in files
+    }
+
+
+def test_a_rebuild_hides_what_the_first_run_hid_unless_told_otherwise(run):
+    def shows_small_counts(folder):
+        return pd.read_csv(f"{folder}/rates.csv")["events"].between(1, 10).any()
+
+    run(f"{SURGICAL} --hide-counts-below 11 --title 'Infant surgery' --out out")
+    assert run("report out --out again").stderr == ""
+    assert published("again") == published("out") and not shows_small_counts("again")
+    run("report out --provider H")
+    sheet = Path("out/sheet-H.html").read_text("utf-8")
+    assert "counts under 11" in sheet and "<h1>Hospital H: deaths</h1>" in sheet
+    assert result_tables(bp.load("out/fit.nc"))["rates"]["hidden"].any()
+    run("report out --hide-counts-below 1 --title Internal --out all")
+    page = published("all")["report.html"]
+    assert shows_small_counts("all") and "counts under" not in page and "<h1>Internal" in page
+
+
+def test_even_a_quiet_run_names_the_files_that_hide_nothing(run):
+    run(f"{SURGICAL} --out out")
+    run("report out --provider H")
+    result = run(f"{SURGICAL} --hide-counts-below 11 --out out --overwrite --quiet")
+    assert "fit.nc holds the exact counts" in result.stderr and result.stdout == ""
+    assert "also has 'sheet-H.html'." in result.stderr
+
+
+def test_a_rebuild_keeps_the_weights_unless_told_otherwise(run):
+    bp.simulate.indicators(40, 3, mean=-1.5, seed=1)[0].to_csv("in.csv", index=False)
+    run(f"{COMPOSITE} --weights QI01=3 --weights QI02=1")
+    run("report out --out again")
+    assert published("again") == published("out")
+    run("report out --weights equal --out equal")
+    assert_same_estimates("equal/composite.csv", bp.load("out/fit.nc").composite("equal"))
+
+
+@pytest.mark.parametrize("flags", ["", "--holdout 0.4 --hide-counts-below 11"])
+def test_a_rebuild_keeps_the_scores_unless_given_other_patients(run, flags):
+    stays().to_csv("in.csv", index=False)
+    run(f"{READMISSION} {flags}")
+    first = published("out")
+    run("report out --overwrite")
+    assert "performance.csv" in first and published("out") == first
+    stays(seed=2).to_csv("later.csv", index=False)
+    run("report out --validation later.csv --out later")
+    assert_same_estimates("later/performance.csv", bp.load("out/fit.nc").performance("later.csv"))
+    page = published("later")["report.html"]
+    assert "nothing has checked" in page and "second fit" not in page
+
+
+def test_the_report_says_that_the_validation_patients_were_fitted(run):
+    stays().to_csv("in.csv", index=False)
+    assert run(f"{READMISSION} --validation in.csv").stderr.count("flatters the model") == 1
+    assert "flatters the model" in published("out")["report.html"]
+
+
+def test_a_fit_whose_validation_file_fails_is_kept_with_its_threshold(run):
+    stays().to_csv("in.csv", index=False)
+    stays(seed=2).drop(columns="x1").to_csv("later.csv", index=False)
+    run(f"{READMISSION} --validation later.csv --hide-counts-below 11", 1)
+    (kept,) = Path("out").iterdir()
+    run(f"report {kept}")
+    assert "counts under 11" in published("out")["report.html"]
 
 
 @pytest.mark.parametrize(
