@@ -200,15 +200,14 @@ def test_wording():
     ]
 
 
-@pytest.mark.filterwarnings("ignore::bayesprov.ConvergenceWarning")
 def test_prose_and_figures_name_providers_for_what_their_ids_identify(visits, text_of, figures):
     ids = {"hospital": "Hospital ID", "doctor": "doctor_code", "facility": "Facility ID"}
-    sampling, levels = {"seed": 1, "draws": 100, "chains": 2}, ["Hospital ID", "doctor_code"]
+    levels = ["Hospital ID", "doctor_code"]
     table, counts = visits.rename(columns=ids), bp.simulate.indicators(20, 3, seed=1)[0]
-    fit = bp.ProviderModel(table, "outcome ~ x1", levels=levels, strata="stratum").fit(**sampling)
+    fit = bp.ProviderModel(table, "outcome ~ x1", levels=levels, strata="stratum").fit(seed=1)
     columns = {"provider": "Facility ID", "indicator": "indicator", "events": "events"}
     homes = bp.CompositeModel(counts.rename(columns=ids), **columns, trials="eligible")
-    homes = homes.fit(**sampling)
+    homes = homes.fit(seed=1)
     pages = [text_of(fit), text_of(fit, provider="D02"), text_of(homes)]
     pages.append(text_of(homes, provider="F00002"))
     figures += [bp.plots.caterpillar(fit, level, "direct") for level in levels]
