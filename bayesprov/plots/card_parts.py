@@ -64,6 +64,8 @@ def join_if_dense(axes: Axes, means: pd.Series) -> None:
 def log_cases_axis(axes: Axes, label: str) -> None:
     axes.set(xscale="log", xlabel=f"{label} (log scale)")
     low, high = axes.get_xlim()
+    if high < 1.01 * low:  # equal volumes differ by rounding, which matplotlib would zoom in on
+        low, high = axes.set_xlim(low / 1.15, high * 1.15)
     steps = (1,) if high > 1000 * low else (1, 2, 5) if high > 5 * low else range(1, 10)
     axes.xaxis.set_major_locator(LogLocator(subs=tuple(steps)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda cases, _: f"{cases:,.10g}"))

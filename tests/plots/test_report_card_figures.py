@@ -77,3 +77,10 @@ def test_a_loaded_fit_draws_every_figure_and_labels_stay_text(tmp_path):
 def test_a_table_in_place_of_a_fit_is_refused(name):
     with pytest.raises(bp.DataError, match="needs"):
         getattr(bp.plots, name)(fit_of("logit").rates())
+
+
+def test_equal_volumes_have_an_axis_of_some_width():
+    visits, _ = bp.simulate.visits({"doctor": 32}, 90, sd=0.5, seed=1)
+    fit = bp.ProviderModel(visits, "outcome ~ 1", levels="doctor").fit(seed=1)
+    low, high = bp.plots.effect_by_volume(fit).axes[0].get_xlim()
+    assert low < 89 and high > 91
