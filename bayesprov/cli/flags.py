@@ -99,7 +99,12 @@ class Sampling:
 class Output:
     title: Annotated[str | None, output("TEXT", "The report's title.")] = None
     hide_counts_below: Annotated[
-        int | None, output("N", "Hide smaller counts in the report and the tables.", min=1)
+        int | None,
+        output(
+            "N",
+            "Hide smaller counts in the report and the tables, but not in fit.nc. 1 hides none.",
+            min=1,
+        ),
     ] = None
     overwrite: Overwrite = False
     quiet: Annotated[bool, output(None, "Print only warnings and errors.", "--quiet")] = False
@@ -116,6 +121,8 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def gather(**given: Any) -> None:
+        # No shell on Windows expands a tilde, and none does in --out=~/results.
+        given |= {name: path.expanduser() for name, path in given.items() if isinstance(path, Path)}
         for name, group in groups.items():
             given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
         command(**given)

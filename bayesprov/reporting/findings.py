@@ -6,8 +6,10 @@ from scipy.special import expit, logit, ndtr, ndtri
 
 from bayesprov.data.formula import outcome_column
 from bayesprov.data.reading import Table
+from bayesprov.data.terms import terms_of
 from bayesprov.reporting import tables
 from bayesprov.reporting import wording as w
+from bayesprov.reporting.disclosure import without_small_counts
 from bayesprov.reporting.published import (
     Published,
     PublishedComposite,
@@ -269,8 +271,7 @@ def _factors(view: PublishedReadmission) -> list[str]:
         "associations, not causes."
     ]
     sureness = pd.Series(np.abs(draws.mean(axis=0)) / draws.std(axis=0))
-    # Beside an interaction, no one term is a factor's whole effect.
-    plain = (up | down) & (not odds["term"].str.contains(":").any())
+    plain = (up | down) & _terms_stand_alone(view.about.formula)
     for _, row in odds.loc[sureness[plain].nlargest(_MOST_TERMS).index].iterrows():
         name, ratio = w.term_name(row["term"]), w.with_interval(row, w.ratio_format(row))
         if name != row["term"]:
@@ -280,10 +281,16 @@ def _factors(view: PublishedReadmission) -> list[str]:
     return sentences
 
 
+def _terms_stand_alone(formula: str) -> bool:
+    """Beside an interaction or a column's square, no one term is a factor's whole effect."""
+    terms = terms_of(formula)
+    columns = [name for term in terms for factor in term for name in set(factor.columns)]
+    return all(len(term) == 1 for term in terms) and len(set(columns)) == len(columns)
+
+
 def _predictions(view: PublishedReadmission) -> list[str]:
-    if not view.scores:
-        scored = [note for note in view.notes if "AUC" in note]  # the command line's own test
-        return scored or ["This report does not test the predictions on other patients."]
+    if view.scored is None:
+        return ["This report does not test the predictions on other patients."]
     measures = view.scores["performance"].set_index("measure")
     auc = w.with_interval(measures.loc["auc"], w.decimals(1, 100, "%"))
     sentences = [
@@ -295,4 +302,4 @@ def _predictions(view: PublishedReadmission) -> list[str]:
             f"The calibration slope is {w.with_interval(slope, w.two_places)}, where 1 is ideal "
             "and less means that the predicted risks are too extreme."
         )
-    return sentences
+    return sentences + [without_small_counts(note, view.below) for note in view.scored["notes"]]
