@@ -32,7 +32,7 @@ _ROUNDED_BY_SPREADSHEET = re.compile(r"\d([.,]\d+)?E\+\d+")
 
 
 class Labels(NamedTuple):
-    """A column as positions in its sorted distinct values."""
+    """A column as positions in its distinct values."""
 
     codes: Integers  # -1 where missing
     values: pd.Index
@@ -166,7 +166,10 @@ def labels(values: pd.Series) -> Labels:
 
 
 def categories(values: pd.Series) -> Labels:
-    """Return a column of categories, each under its commonest spelling, in alphabetical order."""
+    """Return a column of categories, each under its commonest spelling.
+
+    They come in a pandas Categorical's own order, and otherwise alphabetically.
+    """
     codes, distinct = _plain_values(values)
     if distinct and isinstance(distinct[0], str):
         uses: Counter[str] = Counter()
@@ -174,7 +177,12 @@ def categories(values: pd.Series) -> Labels:
             uses[text] += count
         commonest = {folded(text): text for text in sorted(uses, key=lambda t: (uses[t], t))}
         distinct = [commonest[folded(text)] for text in distinct]
-    return _in_order(codes, distinct, key=folded)
+    codes, kinds = _in_order(codes, distinct, key=folded)
+    if not _states_an_order(values.dtype):
+        return Labels(codes, kinds)
+    known = codes >= 0
+    order = np.argsort(values.cat.codes[known].groupby(codes[known]).min().to_numpy())
+    return Labels(np.append(np.argsort(order), -1)[codes], kinds[order])
 
 
 def dates(values: pd.Series, dayfirst: bool | None = None) -> NDArray[np.datetime64]:
@@ -222,6 +230,13 @@ def match_ids(ids: pd.Series | pd.Index, known: pd.Series | pd.Index) -> tuple[I
             "bayesprov.read_table, or restore the zeros with .astype(str).str.zfill(width)."
         )
     return found, [summary]
+
+
+def _states_an_order(dtype: Any) -> bool:
+    """Tell a chosen order from the one of `astype("category")`, which puts "10" before "2"."""
+    return isinstance(dtype, pd.CategoricalDtype) and bool(
+        dtype.ordered or not dtype.categories.is_monotonic_increasing
+    )
 
 
 def _factorized(values: pd.Series | pd.Index) -> tuple[Integers, list[Any]]:

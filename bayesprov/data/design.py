@@ -38,7 +38,7 @@ class Design:
     covariates: Floats  # rows by terms, Fortran order, the user's units, no intercept
     terms: tuple[str, ...]
     stratum: Integers
-    strata: tuple[Any, ...]  # sorted labels; ("all",) where the model has no strata
+    strata: tuple[Any, ...]  # the labels; ("all",) where the model has no strata
     unit: Integers  # position in the innermost level; zeros where there are no levels
     levels: tuple[Level, ...]  # outermost first
 

@@ -54,7 +54,7 @@ class Wishart:
     df
         Degrees of freedom, above the number of strata less one. None means the number of strata.
     R
-        The inverse scale: a matrix in the order of the sorted strata, a number for that multiple
+        The inverse scale: a matrix in the order of the fit's strata, a number for that multiple
         of the identity, or a tuple of two numbers for the diagonal and for all other entries.
     """
 

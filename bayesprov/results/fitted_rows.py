@@ -29,7 +29,7 @@ def fitted_design(fit: MixedFit, data: Table | None) -> Design:
     if difference := _difference(fit, design):
         raise DataError(
             f"These are not the data that were fitted: the {difference} differ. "
-            "Pass the same rows, in any order."
+            "Pass the same rows, in any order, with any pandas Categorical as it was."
         )
     return design
 
@@ -40,6 +40,8 @@ def _difference(fit: MixedFit, design: Design) -> str | None:
         return "providers"
     if [str(label) for label in design.strata] != fit.strata.astype(str).tolist():
         return "strata"
+    if list(design.terms) != list(np.asarray(fit.idata["population"].coords.get("term", []))):
+        return "covariates' categories"
     cell = design.unit.astype(np.int64) * len(design.strata) + design.stratum
     events = np.where(design.censored, np.nan, design.outcome)
     for name, values in (("cases", design.trials), ("events", events)):

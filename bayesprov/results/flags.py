@@ -80,6 +80,8 @@ def count_flags(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
         borderline=table["borderline"].astype(int),
         expected_false=1 - right,
     )
+    # As categories, the groups keep the table's order.
+    rows = rows.astype({name: pd.CategoricalDtype(table[name].unique()) for name in by})
     counts = rows.groupby([*by, "flag"], observed=False).sum().reset_index()
     counts["expected_false"] = counts["expected_false"].where(counts["flag"].isin([BETTER, WORSE]))
-    return counts.astype({"flag": str})
+    return counts.astype({"flag": str} | {name: table[name].dtype for name in by})

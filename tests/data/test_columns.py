@@ -163,3 +163,16 @@ def test_lost_leading_zeros_are_named(swap):
     tables = [cells(10001, 10005, 450010), cells("010001", "010005", "450010")][::swap]
     with pytest.raises(DataError, match=r"2 of 3 ids.*leading zeros"):
         columns.match_ids(*tables)
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+def test_a_categorical_keeps_its_own_order(ordered):
+    dtype = pd.CategoricalDtype(["unused", "low", "mid", "high", "Low "], ordered)
+    codes, kinds = columns.categories(cells("high", None, "Low ", "mid", "low", "low", dtype=dtype))
+    assert (kinds.tolist(), codes.tolist()) == (["low", "mid", "high"], [2, -1, 0, 1, 0, 0])
+
+
+@pytest.mark.parametrize("values", [("10", "2"), ("B", "a"), (None, None)])
+def test_a_plain_conversion_to_categories_changes_no_order(values):
+    converted, plain = (columns.categories(cells(*values, dtype=d)) for d in ("category", object))
+    assert converted.values.tolist() == plain.values.tolist()

@@ -80,9 +80,13 @@ def test_no_levels_and_no_strata():
 def with_unused_categories(table):
     backwards = {
         name: pd.CategoricalDtype([999, *table[name].unique()[::-1]], ordered=True)
-        for name in ("hospital", "doctor", "sex", "race")
+        for name in ("hospital", "doctor")
     }
-    return table.astype(backwards | {"y": "category", "urgent": "category"})
+    forwards = {
+        name: pd.CategoricalDtype(["unused", *sorted(table[name].unique())])
+        for name in ("sex", "race")
+    }
+    return table.astype(backwards | forwards | {"y": "category", "urgent": "category"})
 
 
 @pytest.mark.parametrize(

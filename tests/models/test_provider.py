@@ -144,3 +144,19 @@ def test_importing_loads_neither_pymc_nor_matplotlib():
         "sys.exit(bool({'pymc', 'matplotlib'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_categorical_orders_the_strata_the_terms_and_the_tables():
+    rows = patients(strata=3).iloc[:200]
+    rows["group"] = pd.Categorical(rows["group"], ["g2", "g0", "g1"], ordered=True)
+    rows["ward"] = pd.Categorical(["surgical", "medical"] * 100, ["surgical", "medical"])
+    tight = bp.Priors(covariance=bp.Wishart(1e4, 1e4 * np.diag([0.1, 0.5, 1.0]) ** 2))
+    fit = bp.ProviderModel(rows, "y ~ ward", priors=tight, **OPTIONS).fit(seed=1)
+    sds = fit.variation().query("level == 'doctor' and measure == 'sd'").set_index("stratum")
+    assert sds["mean"].round(1).to_dict() == {"g2": 0.1, "g0": 0.5, "g1": 1.0}
+    assert fit.coefficients()["term"].iloc[-1] == "ward[T.medical]"
+    assert fit.flag_counts()["stratum"].unique().tolist() == ["g2", "g0", "g1"]
+    fit.calibration(data=rows)
+    # The wards are equally large, so the totals cannot show that the reference has changed.
+    with pytest.raises(bp.DataError, match="categories differ"):
+        fit.calibration(data=rows.astype({"ward": "str"}))
