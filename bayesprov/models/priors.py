@@ -1,14 +1,16 @@
 """The priors that users state."""
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayesprov.errors import DataError
+from bayesprov.results.labels import positions_of
 
 type Distribution = Any  # a scale, or a PyMC distribution such as `pm.Exponential.dist(1)`
 
@@ -55,7 +57,8 @@ class Wishart:
         Degrees of freedom, above the number of strata less one. None means the number of strata.
     R
         The inverse scale: a matrix in the order of the fit's strata, a number for that multiple
-        of the identity, or a tuple of two numbers for the diagonal and for all other entries.
+        of the identity, or a tuple of two numbers for the diagonal and for all other entries. A
+        DataFrame's rows and columns are matched to the strata by label.
     """
 
     df: float | None
@@ -69,10 +72,17 @@ class Wishart:
         except (TypeError, ValueError):
             raise DataError(f"Wishart's R must be a number or a matrix, not {self.R!r}.") from None
         entries.flags.writeable = False
+        given = self.R
+        if isinstance(given, pd.DataFrame) and not isinstance(given.columns, pd.RangeIndex):
+            rows = given.columns if isinstance(given.index, pd.RangeIndex) else given.index
+            if len(rows) == len(entries) and rows.is_unique and given.columns.is_unique:
+                object.__setattr__(self, "R", pd.DataFrame(entries, rows, given.columns))
+                return
         object.__setattr__(self, "R", entries)
 
-    def sized(self, strata: int) -> "Wishart":
-        """Return this prior with its df and its whole matrix, checked for so many strata."""
+    def sized(self, labels: Sequence[Any]) -> "Wishart":
+        """Return this prior with its df and its whole matrix, checked for these strata."""
+        strata = len(labels)
         matrix, identity = np.asarray(self.R), np.eye(strata)
         if matrix.ndim == 0:
             matrix = matrix * identity
@@ -80,6 +90,9 @@ class Wishart:
             matrix = np.where(identity, matrix[0], matrix[1])
         if matrix.shape != (strata, strata):
             raise DataError(f"Wishart's R has shape {matrix.shape}, but there are {strata} strata.")
+        if isinstance(self.R, pd.DataFrame):
+            places = (positions_of(labels, axis, "label in Wishart's R") for axis in self.R.axes)
+            matrix = matrix[np.ix_(*places)]
         symmetric = np.isfinite(matrix).all() and np.allclose(matrix, matrix.T, atol=0)
         if not symmetric or np.linalg.eigvalsh(matrix)[0] <= 0:
             raise DataError("Wishart's R must be symmetric and positive definite.")

@@ -121,12 +121,12 @@ def specify(design: Design, priors: Priors | None, fixed_top: bool) -> Specifica
         raise DataError("Priors by term must be normal. Any other prior applies to all terms.")
     coefficients = tuple(read[id(prior)] for prior in stated)
     names = [level.name for level in design.levels[fixed_top:]]
-    levels = _random_levels(priors, names, len(design.strata), unit)
+    levels = _random_levels(priors, names, design.strata, unit)
     return Specification(design, scales, intercept, coefficients, fixed_top, levels)
 
 
 def _random_levels(
-    priors: Priors, names: Sequence[str], strata: int, unit: float
+    priors: Priors, names: Sequence[str], strata: Sequence[Any], unit: float
 ) -> tuple[RandomLevel, ...]:
     covariances = _by_name("covariance", priors.covariance, names, "random levels")
     by_name = dict(zip(names, covariances, strict=True))
@@ -140,7 +140,7 @@ def _random_levels(
         if not isinstance(covariance, UniformMargins | LKJ | None):
             choices = "bp.UniformMargins(), bp.LKJ(eta) or bp.Wishart(df, R)"
             raise DataError(f"The covariance prior must be {choices}, not {covariance!r}.")
-        if isinstance(covariance, LKJ) and strata == 1:
+        if isinstance(covariance, LKJ) and len(strata) == 1:
             raise DataError("The LKJ prior matches nothing: one stratum has no correlations.")
         sd = _scalar("sd", sds[with_sd.index(name)], 0.0, unit)
         levels.append(RandomLevel(name, sd, covariance or UniformMargins()))

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytest
 from scipy import stats
@@ -68,3 +69,14 @@ def test_priors_by_term_reach_their_own_term():
 def test_unusable_priors_are_refused(priors, message):
     with pytest.raises(bp.DataError, match=message):
         count_model(counts(3), priors=priors())
+
+
+def test_a_labelled_r_is_matched_to_the_strata():
+    def stated(labels):
+        matrix = pd.DataFrame([[2, 0.5], [0.5, 1]], labels, labels)
+        return patient_model(priors=bp.Priors(covariance=bp.Wishart(3, matrix)))
+
+    matched = stated(["g1", "g0"]).specification.random_levels[0].covariance.R
+    assert matched.tolist() == [[1, 0.5], [0.5, 2]]
+    with pytest.raises(bp.DataError, match="no label in Wishart's R 'g0'"):
+        stated(["g1", "g2"])
