@@ -168,8 +168,10 @@ def _scalar(argument: str, stated: Distribution, mean: float, scale: float) -> S
     elif stated is not None:
         family, parameters = _read_distribution(argument, stated)
         if family != ("halfnormal" if positive else "normal"):
-            text = f"{family}({', '.join(f'{value:.4g}' for value in parameters)})"
-            return ScalarPrior(mean, scale, text, stated)
+            shown = [f"{value:.4g}" for value in parameters]
+            if family in ("exponential", "gamma"):  # the user gave a rate, its reciprocal
+                shown[-1] = f"scale={shown[-1]}"
+            return ScalarPrior(mean, scale, f"{family}({', '.join(shown)})", stated)
         mean, scale = parameters
     text = f"HalfNormal({scale:.4g})" if positive else f"Normal({mean:.4g}, {scale:.4g})"
     return ScalarPrior(mean, scale, text)
@@ -178,20 +180,24 @@ def _scalar(argument: str, stated: Distribution, mean: float, scale: float) -> S
 def _read_distribution(argument: str, stated: Distribution) -> tuple[str, list[float]]:
     """Return a PyMC distribution's family and its parameters, in PyTensor's own convention."""
     import pymc as pm
+    from pymc.pytensorf import rvs_in_graph
 
-    operation = getattr(getattr(stated, "owner", None), "op", None)
-    if not hasattr(operation, "dist_params") or stated.ndim or stated.dtype != "float64":
+    try:
+        parameters = stated.owner.op.dist_params(stated.owner)
+        plain = stated.dtype == "float64" and not stated.ndim and not rvs_in_graph(parameters)
+    except (AttributeError, ValueError):
+        plain = False
+    if not plain:
         raise DataError(
-            f"The {argument} prior must be a scale, or one continuous PyMC distribution such as "
-            f"pm.StudentT.dist(nu=4), not {stated!r}."
+            f"The {argument} prior must be a scale, or one continuous PyMC distribution with "
+            "numbers for its parameters, such as pm.StudentT.dist(nu=4) or "
+            f"pm.HalfStudentT.dist(nu=4), not {stated!r}."
         )
     if argument == "sd" and np.isfinite(pm.logp(stated, -1e-9).eval(mode="FAST_COMPILE")):
         raise DataError(
             "The sd prior allows negative values. Use one such as pm.HalfNormal.dist()."
         )
-    assert operation is not None
-    parameters = operation.dist_params(stated.owner)
-    return operation.name, [float(value.eval(mode="FAST_COMPILE")) for value in parameters]
+    return stated.owner.op.name, [float(value.eval(mode="FAST_COMPILE")) for value in parameters]
 
 
 def _level_prior(level: RandomLevel, strata: int) -> LevelPrior:

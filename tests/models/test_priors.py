@@ -80,3 +80,23 @@ def test_a_labelled_r_is_matched_to_the_strata():
     assert matched.tolist() == [[1, 0.5], [0.5, 2]]
     with pytest.raises(bp.DataError, match="no label in Wishart's R 'g0'"):
         stated(["g1", "g2"])
+
+
+@pytest.mark.parametrize(
+    "nested",
+    [
+        lambda: pm.HalfNormal.dist(pm.Exponential.dist(1)),
+        lambda: pm.Truncated.dist(pm.StudentT.dist(3), lower=0),
+        lambda: pm.Mixture.dist([0.5, 0.5], pm.HalfNormal.dist([0.1, 1])),
+    ],
+)
+def test_a_prior_built_from_other_distributions_is_refused(nested):
+    with pytest.raises(bp.DataError, match="numbers for its parameters"):
+        patient_model(priors=bp.Priors(sd=nested()))
+
+
+def test_a_rate_is_not_shown_as_if_it_were_what_the_user_wrote():
+    priors = bp.Priors(sd={"hospital": pm.Exponential.dist(2), "doctor": pm.Gamma.dist(2, 4)})
+    texts = patient_model(priors=priors).about.priors
+    assert texts["hospital SD"] == "exponential(scale=0.5)"
+    assert texts["doctor SD"] == "gamma(2, scale=0.25)"
