@@ -1,4 +1,4 @@
-"""Warn of terms about which the data say little or nothing. The priors keep such a fit finite."""
+"""Find the terms and the levels about which the data say little or nothing."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -7,8 +7,26 @@ import numpy as np
 
 from bayesprov.data.design import Design, Floats, Integers
 from bayesprov.data.messages import listed, warn
+from bayesprov.errors import DataError
 
 _CHUNK = 8192
+
+
+def check_replication(design: Design) -> None:
+    """Refuse or warn of innermost effects that each belong to a single case.
+
+    Such an effect is one more residual. Correlations between strata do not help: the likelihood
+    sees only the sum of the effects' covariance and the residual variance.
+    """
+    cell = design.unit.astype(np.int64) * len(design.strata) + design.stratum
+    if np.bincount(cell, design.trials).max() > 1:
+        return
+    within = " in a stratum" if len(design.strata) > 1 else ""
+    problem = f"No {design.levels[-1].name!r} has more than one case{within}, so"
+    remedy = "Give a row for each patient or counts with trials=, or leave this level out."
+    if design.link == "identity":
+        raise DataError(f"{problem} its effects cannot be told from the residuals. {remedy}")
+    warn(f"{problem} its effects rest on the prior, and they inflate the coefficients. {remedy}")
 
 
 def warn_of_collinearity(design: Design) -> None:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from bayesprov.data.design import Link
+from bayesprov.data.information import check_replication
 from bayesprov.data.traits import Mundlak, column_totals, encode_providers
 from bayesprov.errors import DataError
 from bayesprov.models.mixed import MixedModel
@@ -101,15 +102,13 @@ class ProviderModel(MixedModel[ProviderFit]):
             data, formula, levels=levels, fixed=fixed, link=link, **options
         )
         options |= {"trait_terms": trait_terms, "column_totals": column_totals(encoded.design)}
-        top = encoded.design.levels[0]
-        if fixed and top.size == 1:
-            raise DataError(f"There is one {top.name}, so the intercept is its fixed effect.")
+        check_replication(encoded.design)
         about = About.of(
             "ProviderModel",
             formula,
             encoded,
             options,
-            fixed=(top.name,) if fixed else (),
+            fixed=fixed,
             higher_is_better=(higher_is_better,) * len(encoded.design.strata),
         )
         self._define(encoded, priors, about)

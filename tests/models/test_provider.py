@@ -160,3 +160,19 @@ def test_a_categorical_orders_the_strata_the_terms_and_the_tables():
     # The wards are equally large, so the totals cannot show that the reference has changed.
     with pytest.raises(bp.DataError, match="categories differ"):
         fit.calibration(data=rows.astype({"ward": "str"}))
+
+
+@pytest.mark.parametrize("strata", [1, 2])
+def test_effects_of_single_cases_are_refused_or_warned_of(strata):
+    def lone(link, extra=0):
+        rows = patients(link, strata)
+        repeated = rows.duplicated(["doctor", "group"])
+        rows = pd.concat([rows[~repeated], rows[repeated].head(extra)])
+        return bp.ProviderModel(rows, "y ~ 1", link=link, **OPTIONS)
+
+    with pytest.raises(bp.DataError, match=r"No 'doctor' has more than one case.*residuals"):
+        lone("identity")
+    with pytest.warns(bp.DataWarning, match="rest on the prior"):
+        lone("probit")
+    lone("identity", extra=1)
+    count_model(counts(strata), link="identity")
