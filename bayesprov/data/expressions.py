@@ -112,7 +112,10 @@ def evaluate(node: Node, columns: Columns, learned: Learned) -> Any:
         case Operation(function, arguments):
             values = [evaluate(argument, columns, learned) for argument in arguments]
             with np.errstate(all="ignore"):
-                return np.asarray(function(*values), dtype=np.float64)
+                result = np.asarray(function(*values), dtype=np.float64)
+            for value in values:  # a comparison would turn 0 / 0 into a plain no
+                result = np.where(np.isnan(value), np.nan, result)
+            return result
         case IsAmong(Column(name), labels):
             codes, kinds = categories(columns[name])
             wanted = {folded(label) for label in labels}

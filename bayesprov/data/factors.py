@@ -9,7 +9,7 @@ import pandas as pd
 from bayesprov.data import limits
 from bayesprov.data.columns import categories, each_cell
 from bayesprov.data.design import Integers
-from bayesprov.data.expressions import Category, Column, Columns, Learned, evaluate
+from bayesprov.data.expressions import Category, Column, Columns, IsAmong, Learned, evaluate, walk
 from bayesprov.data.messages import listed, refuse, warn
 from bayesprov.data.spelling import ZERO_PADDED, as_number, as_text, folded
 from bayesprov.data.terms import Factor
@@ -41,6 +41,19 @@ def learn_categories(
         raise DataError(f"The reference in {factor.name} is not among {listed(labels, 10)}.")
     labels.insert(0, labels.pop(first))
     return np.where(codes == first, 0, codes + (codes < first)), labels
+
+
+def warn_of_absent_labels(factor: Factor, columns: Columns) -> None:
+    """Name the labels that a comparison asks for and no row has, which are mostly mistyped."""
+    for node in walk(factor.tree):
+        if isinstance(node, IsAmong):
+            seen = categories(columns[node.column.name]).values.tolist()
+            found = _positions(list(node.labels), seen)
+            if absent := [label for label, at in zip(node.labels, found, strict=True) if at < 0]:
+                warn(
+                    f"{factor.name} names {listed(absent)}, which no row has. "
+                    f"Column {node.column.name!r} holds {listed(seen, 10)}."
+                )
 
 
 def factor_values(

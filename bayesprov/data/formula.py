@@ -14,7 +14,7 @@ from bayesprov.data import limits
 from bayesprov.data.columns import column, missing_mask
 from bayesprov.data.design import Floats
 from bayesprov.data.expressions import Category, Column, Columns, Learned, Transform, walk
-from bayesprov.data.factors import factor_values, learn_categories
+from bayesprov.data.factors import factor_values, learn_categories, warn_of_absent_labels
 from bayesprov.data.messages import refuse
 from bayesprov.data.terms import Factor, Term, outcome_of, terms_of
 from bayesprov.data.transforms import LEARNERS
@@ -70,6 +70,7 @@ class Covariates:
         learned: Learned = {}
         values = {}
         for factor in _factors_of(_adjusting_terms(formula, strata)):
+            warn_of_absent_labels(factor, columns)
             if found := learn_categories(factor, columns, learned, strata):
                 values[factor.name], categories[factor.name] = found
             else:

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from bayesprov import DataError
+from bayesprov import DataError, DataWarning
 from bayesprov.data.encoding import encode
 from bayesprov.data.formula import Covariates, formula_columns, outcome_column
 
@@ -247,3 +247,13 @@ def test_a_stray_leading_zero_is_not_taken_for_a_code(table):
     with pytest.raises(DataError, match="codes or numbers"):
         matrix_of(padded, "stays")
     assert_array_equal(matrix_of(padded, "I(stays)"), table[["stays"]])
+
+
+def test_a_comparison_hides_no_undefined_value(table):
+    with pytest.raises(DataError, match="gives no finite value"):
+        encode(table, "y ~ I(stays / (stays * kind) > 0.5)")
+
+
+def test_a_mistyped_label_is_named(table):
+    with pytest.warns(DataWarning, match="names 'whte', which no row has"):
+        encode(table, 'y ~ I(race in ["Black", "whte"])')
