@@ -129,9 +129,7 @@ def binary(values: pd.Series, event: Any = None) -> Floats:
         _refuse_unread(values, (result != 0) & (result != 1), "is not 0/1 or yes/no", remedy)
         return result
     codes, kinds = categories(values)
-    is_event = [
-        folded(kind) == folded(event) or as_truth(kind) == as_truth(event) for kind in kinds
-    ]
+    is_event = [_means_the_same(kind, event) for kind in kinds]
     if not any(is_event):
         raise DataError(
             f"event={event!r} never occurs in column {values.name!r}, which holds {listed(kinds)}."
@@ -230,6 +228,13 @@ def match_ids(ids: pd.Series | pd.Index, known: pd.Series | pd.Index) -> tuple[I
             "bayesprov.read_table, or restore the zeros with .astype(str).str.zfill(width)."
         )
     return found, [summary]
+
+
+def _means_the_same(first: Any, second: Any) -> bool:
+    texts = folded(first), folded(second)
+    # F and N both spell a no, but side by side they are codes, such as fatal and nonfatal.
+    letters = all(len(text) == 1 and text.isalpha() for text in texts)
+    return texts[0] == texts[1] or (not letters and as_truth(first) == as_truth(second))
 
 
 def _states_an_order(dtype: Any) -> bool:

@@ -176,3 +176,7 @@ def test_a_categorical_keeps_its_own_order(ordered):
 def test_a_plain_conversion_to_categories_changes_no_order(values):
     converted, plain = (columns.categories(cells(*values, dtype=d)) for d in ("category", object))
     assert converted.values.tolist() == plain.values.tolist()
+
+
+def test_two_letters_are_two_codes():
+    assert columns.binary(cells("F", "N", "f"), event="F").tolist() == [1, 0, 1]
