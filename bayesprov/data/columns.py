@@ -183,18 +183,18 @@ def categories(values: pd.Series) -> Labels:
     return Labels(np.append(np.argsort(order), -1)[codes], kinds[order])
 
 
-def dates(values: pd.Series, dayfirst: bool | None = None) -> NDArray[np.datetime64]:
+def dates(values: pd.Series) -> NDArray[np.datetime64]:
     """Return a column of dates or times, with NaT where it is missing. Zoned times become UTC.
 
-    Whether the day or the month comes first is read from the column as a whole, unless `dayfirst`
-    says so. If the column cannot tell, that is an error.
+    Whether the day or the month comes first is read from the column as a whole. If the column
+    cannot tell, that is an error.
     """
     if values.dtype.kind == "M":
         moments = pd.DatetimeIndex(pd.to_datetime(values, utc=True)).tz_localize(None)
         return moments.to_numpy(dtype="datetime64[us]", copy=True)
     codes, distinct = _factorized(values)
     texts = pd.Series([*map(as_text, distinct), ""], dtype="str", name=values.name)
-    result = spelled_dates(texts, dayfirst).to_numpy(dtype="datetime64[us]")[codes]
+    result = spelled_dates(texts).to_numpy(dtype="datetime64[us]")[codes]
     remedy = (
         "Write dates as 2024-01-31. Day numbers from a spreadsheet, SAS or Stata need "
         'pandas.to_datetime(unit="D", origin=).'

@@ -6,14 +6,15 @@ from bayesprov.data.messages import listed
 from bayesprov.errors import DataError
 
 _YEAR_FIRST = r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|(?:19|20)\d{6}$"
-_YEAR_LAST = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d{2})\b"
+_YEAR_LAST = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4})\b"
 _MONTH_NAME = r"(?i)\d{1,2}\W?[a-z]{3,9}\W{0,2}\d{2}|[a-z]{3,9}\W+\d{1,2}\W+\d{4}"
+_BEFORE_YEAR = r"^(\d{1,2}(?:[-/.]\d{1,2}[-/.]|\W?[A-Za-z]{3,9}\W{0,2}))"
 _UTC_OFFSET = r":\d\d(?:\.\d+)? ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)$"
 
 
-def spelled_dates(texts: pd.Series, dayfirst: bool | None) -> pd.Series:
+def spelled_dates(texts: pd.Series) -> pd.Series:
     """Return the date that each text spells, else NaT. Times with an offset become UTC."""
-    texts = _year_moved_first(texts, dayfirst)
+    texts = _year_moved_first(_with_centuries(texts))
     texts = texts.where(texts.str.match(_YEAR_FIRST) | texts.str.match(_MONTH_NAME))
     timed = texts[texts.str.contains(":")]
     zoned = timed.str.contains(_UTC_OFFSET)
@@ -31,16 +32,19 @@ def spelled_dates(texts: pd.Series, dayfirst: bool | None) -> pd.Series:
     return parsed.dt.tz_localize(None)
 
 
-def _year_moved_first(texts: pd.Series, dayfirst: bool | None) -> pd.Series:
+def _with_centuries(texts: pd.Series) -> pd.Series:
+    """Follow POSIX, where 69 to 99 are in the 1900s. The parser would go by today's date."""
+    if not texts.str.match(_BEFORE_YEAR + r"\d\d\b").any():
+        return texts
+    texts = texts.str.replace(_BEFORE_YEAR + r"(69|[7-9]\d)\b", r"\g<1>19\2", regex=True)
+    return texts.str.replace(_BEFORE_YEAR + r"(\d\d)\b", r"\g<1>20\2", regex=True)
+
+
+def _year_moved_first(texts: pd.Series) -> pd.Series:
     year_last = texts[texts.str.match(_YEAR_LAST)]
     if year_last.empty:
         return texts
-    if dayfirst is None:
-        dayfirst = _day_comes_first(year_last)
-    # Two-digit years follow POSIX: 69 to 99 are in the 1900s.
-    short = r"^(\d{1,2}[-/.]\d{1,2}[-/.])"
-    texts = texts.str.replace(short + r"(69|[7-9]\d)\b", r"\g<1>19\2", regex=True)
-    texts = texts.str.replace(short + r"(\d\d)\b", r"\g<1>20\2", regex=True)
+    dayfirst = _day_comes_first(year_last)
     return texts.str.replace(_YEAR_LAST, r"\3-\2-\1" if dayfirst else r"\3-\1-\2", regex=True)
 
 

@@ -146,10 +146,10 @@ def test_dates_are_never_guessed(values, cause):
         columns.dates(cells(*values))
 
 
-def test_the_user_settles_ambiguous_dates():
-    assert columns.dates(cells("01/02/2024"), dayfirst=True)[0] == np.datetime64("2024-02-01")
-    with pytest.raises(DataError, match="is not a date"):
-        columns.dates(cells("13/02/2024"), dayfirst=False)
+@pytest.mark.parametrize("spelling", ["13/01/{}", "13-Jan-{}", "13JAN{}", "13 January {} 00:00"])
+def test_a_two_digit_year_has_one_century_however_the_month_is_spelled(spelling):
+    found = columns.dates(cells(spelling.format(68), spelling.format(69)))
+    assert_array_equal(found, np.array(["2068-01-13", "1969-01-13"], "datetime64[us]"))
 
 
 def test_ids_match_across_types_and_strays_are_counted():
