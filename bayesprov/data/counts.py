@@ -15,6 +15,7 @@ from bayesprov.errors import DataError
 
 _BELOW = re.compile(r"(?:<|(?:less|fewer) than|under) ?(\d+)")
 _UP_TO = re.compile(r"(?:<=|\u2264|[01] ?(?:-|to)) ?(\d+)")
+_FROM_ONE = re.compile(r"1 ?(?:-|to)")
 _WORDS_OR_SIGNS = re.compile(r"(?!#|-?inf)\D+")  # but not a spreadsheet's #REF!
 
 
@@ -76,9 +77,10 @@ class Counts:
         highest = lowest.copy()
         notes = []
         if below is not None and (censored := self.hidden).any():
-            least = int(((self.events == 0) & ~empty).any())  # published zeros are not hidden
-            lowest[censored], highest[censored] = least, np.minimum(below - 1, trials[censored])
             markers = sorted(set(self.cells[censored & self.marked]), key=str)
+            from_one = any(_FROM_ONE.match(folded(marker)) for marker in markers)
+            least = int(from_one or ((self.events == 0) & ~empty).any())  # zeros are not hidden
+            lowest[censored], highest[censored] = least, np.minimum(below - 1, trials[censored])
             notes.append(
                 f"{counted(int(censored.sum()), 'hidden count')} "
                 f"({listed(markers) if markers else 'blank'}) taken as censored: "

@@ -117,3 +117,8 @@ def test_identity_keeps_counts_and_cannot_censor():
 def test_the_denominator_may_be_a_covariate():
     design = encode(table_of((3, 9)), "`n events` ~ log(n)", trials="n").design
     assert_allclose(design.covariates[:, 0], np.log([100, 300, 9]))
+
+
+def test_a_marker_that_starts_at_one_rules_out_zero():
+    encoded = as_providers(table_of(("1-10", 40)), suppressed_below=11)
+    assert added_cells(encoded) == [[1, 10, 40]]
