@@ -1,6 +1,7 @@
 """Readmission risk from patients' repeated discharges, by five ways of sampling and modelling."""
 
 import numbers
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -10,7 +11,7 @@ import xarray as xr
 
 from bayesprov.arguments import one_of
 from bayesprov.data.columns import categories, column
-from bayesprov.data.design import Design
+from bayesprov.data.design import Booleans, Design
 from bayesprov.data.encoding import Encoded, encode
 from bayesprov.data.formula import formula_columns, outcome_column
 from bayesprov.data.messages import counted, listed, warn
@@ -119,7 +120,7 @@ class ReadmissionModel(MixedModel[ReadmissionFit]):
         sampled = f"{len(frame):,} discharges of {counted(len(stays.ids), 'patient')}"
         notes = [METHODS[method].sentence(), f"{sampled}, {rate:.1%} readmitted.", *notes]
         if METHODS[method].equations:
-            notes += _thin_support(encoded.design, stays)
+            notes += _thin_support(encoded, stays)
         encoded = replace(encoded, kept=kept, notes=(*notes, *encoded.notes))
         vars(self).update(stays=stays)
         self._define(encoded, priors, About.of("ReadmissionModel", formula, encoded, options))
@@ -232,18 +233,28 @@ def _warn_of_cluster_size(design: Design, sizes: np.ndarray) -> None:
         )
 
 
-def _thin_support(design: Design, stays: Stays) -> list[str]:
+def _thin_support(encoded: Encoded, stays: Stays) -> list[str]:
     """Warn where a bootstrap has too few patients to reweight, and so too narrow intervals."""
     if len(stays.ids) < _FEWEST_PATIENTS:
         where = f"With under {_FEWEST_PATIENTS} patients"
     elif rare := [
         term
-        for term, values in zip(design.terms, design.covariates.T, strict=True)
-        if 0 < np.count_nonzero(np.bincount(stays.patient, values != 0)) < _FEWEST_CARRIERS
+        for term, carried in _contrasts(encoded)
+        if 0 < np.count_nonzero(np.bincount(stays.patient, carried)) < _FEWEST_CARRIERS
     ]:
-        where = f"For {listed(rare)}, which under {_FEWEST_CARRIERS} patients have"
+        where = f"For {listed(rare)}, on which under {_FEWEST_CARRIERS} patients differ"
     else:
         return []
     note = f"{where}, the bootstrap's intervals are too narrow. Prefer method='hierarchical'."
     warn(note)
     return [note]
+
+
+def _contrasts(encoded: Encoded) -> Iterator[tuple[str, Booleans]]:
+    """Yield the rows on which a coefficient rests: off a column's usual value, or in a reference."""
+    columns = dict(zip(encoded.design.terms, encoded.design.covariates.T, strict=True))
+    for term, values in columns.items():
+        yield term, values != np.median(values)
+    for name, labels in encoded.covariates.categories.items():
+        if len(dummies := encoded.covariates.groups.get(name, ())) > 1:
+            yield f"{name}[{labels[0]}]", sum(columns[term] for term in dummies) == np.float64(0)

@@ -184,7 +184,12 @@ def test_leaks_and_thin_support_are_warned_of(stays):
     )
     with pytest.warns(bp.DataWarning, match="'log\\(total\\)' follows from a patient's total"):
         bp.ReadmissionModel(table, "readmitted ~ visit + log(total)", **COLUMNS)
-    with pytest.warns(bp.DataWarning, match="'rare', which under 5 patients have"):
+    with pytest.warns(bp.DataWarning, match="'rare', on which under 5 patients differ"):
         bp.ReadmissionModel(table, "readmitted ~ x1 + rare", **COLUMNS)
+    with pytest.warns(bp.DataWarning, match="under 5 patients"):
+        bp.ReadmissionModel(table, "readmitted ~ I(2 - rare)", **COLUMNS)
+    table["ward"] = np.where(table["rare"], "a", np.where(table["x1"] > 0, "b", "c"))
+    with pytest.warns(bp.DataWarning, match=r"'ward\[a\]', on which under 5 patients"):
+        bp.ReadmissionModel(table, "readmitted ~ ward", **COLUMNS)
     with pytest.warns(bp.DataWarning, match="under 40 patients"):
         bp.ReadmissionModel(table.head(30), "readmitted ~ x1", **COLUMNS)
