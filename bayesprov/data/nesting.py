@@ -17,6 +17,8 @@ RESERVED_NAMES = frozenset(
     | {"mean", "sd", "lower", "upper", "intercept", "coefficient", "correlation", "pull"}
     | {"cases", "events", "trials", "observed", "expected", "predicted", "rate", "ratio", "flag"}
     | {"population", "univariate", "shrinkage", "rank", "tier", "p_best", "p_worst"}
+    | {"direction", "position", "beyond", "imputed", "target", "reliability", "difference"}
+    | {"borderline", "part", "predictor"}
 )
 _SUMMARY_ROWS = frozenset({"total", "totals", "subtotal", "grand total", "statewide"})
 

@@ -27,7 +27,7 @@ from bayesprov.results.weighting import DEFAULT_SCHEME, Weighting, Weights
 
 # The names that these tables add to those of every fit. None can also name the providers' ids.
 OWN_NAMES = frozenset(
-    {"indicator", "outside", "mcse", "joint", "observed_share", "direction", "before", "after"}
+    {"indicator", "outside", "mcse", "joint", "observed_share", "before", "after"}
     | {"change", "p_differs", "bonus", "penalty", "payment", "flat", *CellCounts.__annotations__}
 )
 

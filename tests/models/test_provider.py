@@ -176,3 +176,9 @@ def test_effects_of_single_cases_are_refused_or_warned_of(strata):
         lone("probit")
     lone("identity", extra=1)
     count_model(counts(strata), link="identity")
+
+
+@pytest.mark.parametrize("name", ["position", "direction", "imputed", "reliability", "part"])
+def test_no_result_can_overwrite_the_ids(name):
+    with pytest.raises(bp.DataError, match="cannot name a level"):
+        count_model(counts().rename(columns={"facility": name}), levels=name)
