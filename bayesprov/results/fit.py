@@ -100,6 +100,7 @@ class Fit:
         self, var_names: str | Sequence[str] | None = None, *, ci_prob: float = 0.95
     ) -> pd.DataFrame:
         """Return ArviZ's summary of the population parameters, or of the variables named."""
+        from arviz_base import rc_context
         from arviz_stats import summary
 
         check_ci_prob(ci_prob)
@@ -108,7 +109,9 @@ class Fit:
         names = [var_names] if isinstance(var_names, str) else var_names
         variables = [self._group_of(name)[[name]].reset_coords(drop=True) for name in names]
         options = {"ci_prob": ci_prob, "ci_kind": "eti", "round_to": "none"}
-        return pd.concat([pd.DataFrame(summary(variable, **options)) for variable in variables])
+        # ArviZ takes the tail ESS at this global setting, by default the 11% tails. Ours are 5%.
+        with rc_context({"stats.ci_prob": 0.95}):
+            return pd.concat([pd.DataFrame(summary(each, **options)) for each in variables])
 
     def coefficients(self, *, ci_prob: float = 0.95) -> pd.DataFrame:
         """Return the intercepts and coefficients, on the link's scale per unit of a covariate."""

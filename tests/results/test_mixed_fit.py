@@ -77,3 +77,9 @@ def test_without_strata_there_are_no_correlations():
 def test_bad_arguments_are_refused(fit, call):
     with pytest.raises(bp.DataError):
         call(fit)
+
+
+def test_the_summary_shows_the_figures_that_decide_convergence(fit):
+    table, diagnosis = fit.summary(), fit.about.diagnosis
+    found = [table["r_hat"].max(), table["ess_bulk"].min(), table["ess_tail"].min()]
+    assert found == pytest.approx([diagnosis.r_hat, diagnosis.ess_bulk, diagnosis.ess_tail])
