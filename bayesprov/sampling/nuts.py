@@ -13,13 +13,21 @@ from bayesprov.sampling.draws import Draws, Request, effect_stride
 from bayesprov.sampling.progress import progress_bar
 
 _WARM_UP = 400
-_MOST_STORED_VALUES = 500_000_000  # nutpie keeps every draw of every effect, in 4 GB at most
+_MOST_STORED_BYTES = 4e9
+_BYTES_PER_VALUE = 16  # nutpie keeps every draw of an effect twice: as sampled, and as reported
 
 
 def compile_nuts(model: Any, names: Sequence[str]) -> Any:
     import nutpie
 
     return nutpie.compile_pymc_model(model, var_names=list(names))
+
+
+def affordable_lengths(request: Request, values: int) -> list[int]:
+    """Return the first run length, and the longer ones whose draws of so many effects fit."""
+    first, *longer = run_lengths(1000, request.draws)
+    most = _MOST_STORED_BYTES / (_BYTES_PER_VALUE * request.chains * max(values, 1)) - _WARM_UP
+    return [first, *(length for length in longer if length <= most)]
 
 
 def sample_nuts(
@@ -32,8 +40,7 @@ def sample_nuts(
     import nutpie
 
     values = sum(effect_sizes.values())
-    first, *longer = run_lengths(1000, request.draws)
-    lengths = [first, *(n for n in longer if n * request.chains * values <= _MOST_STORED_VALUES)]
+    lengths = affordable_lengths(request, values)
     reached = [0] * request.chains
 
     def note(chains: Sequence[Any]) -> None:
