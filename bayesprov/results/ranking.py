@@ -88,17 +88,11 @@ def tier_table(ranks: Floats, tiers: int) -> pd.DataFrame:
     return pd.DataFrame({"p_best": shares[:, 0], "p_worst": shares[:, -1], **by_tier})
 
 
-def probability_better(first: Floats, second: Floats, *, higher_is_better: bool) -> Floats:
-    """Return the share of draws (the first axis) in which `first` beats `second`.
-
-    The other axes broadcast. A tie counts half.
-    """
-    lead = np.count_nonzero(first > second, axis=0) - np.count_nonzero(first < second, axis=0)
-    return 0.5 + (lead if higher_is_better else -lead) / (2 * len(first))
-
-
 def pairwise_probabilities(scores: Floats, *, higher_is_better: bool) -> Floats:
-    """Return the matrix of probabilities that the row's provider beats the column's."""
+    """Return the matrix of probabilities that the row's provider beats the column's.
+
+    A tie counts half.
+    """
     providers = scores.shape[1]
     if providers > MOST_COMPARED:
         raise DataError(

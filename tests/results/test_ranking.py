@@ -27,13 +27,11 @@ def test_expected_rank_counts_the_providers_that_beat_one(scores, higher):
     beats = ranking.pairwise_probabilities(scores, higher_is_better=higher)
     expected = ranking.rank_estimates(ranking.rank_draws(scores, higher_is_better=higher))["mean"]
     np.testing.assert_allclose(expected, beats.sum(axis=0) + 0.5)
-    first = ranking.probability_better(scores[:, :1], scores, higher_is_better=higher)
-    np.testing.assert_allclose(first, beats[0])
 
 
-def test_probability_better_matches_the_normal_closed_form():
+def test_a_pairwise_probability_matches_the_normal_closed_form():
     scores = np.random.default_rng(0).normal([0, 0.5], 1, (20_000, 2))
-    found = ranking.probability_better(scores[:, 0], scores[:, 1], higher_is_better=False)
+    found = ranking.pairwise_probabilities(scores, higher_is_better=False)[0, 1]
     assert found == pytest.approx(stats.norm.cdf(0.5 / np.sqrt(2)), abs=4 * 0.5 / np.sqrt(20_000))
 
 
