@@ -100,18 +100,20 @@ class Fit:
         self, var_names: str | Sequence[str] | None = None, *, ci_prob: float = 0.95
     ) -> pd.DataFrame:
         """Return ArviZ's summary of the population parameters, or of the variables named."""
-        from arviz_base import rc_context
-        from arviz_stats import summary
+        from arviz_stats import ess, summary
 
         check_ci_prob(ci_prob)
         if var_names is None:
             var_names = [str(name) for name in self.idata["population"].data_vars]
         names = [var_names] if isinstance(var_names, str) else var_names
-        variables = [self._group_of(name)[[name]].reset_coords(drop=True) for name in names]
-        options = {"ci_prob": ci_prob, "ci_kind": "eti", "round_to": "none"}
-        # ArviZ takes the tail ESS at this global setting, by default the 11% tails. Ours are 5%.
-        with rc_context({"stats.ci_prob": 0.95}):
-            return pd.concat([pd.DataFrame(summary(each, **options)) for each in variables])
+        tables = []
+        for name in names:
+            variable = self._group_of(name)[[name]].reset_coords(drop=True)
+            table = summary(variable, ci_prob=ci_prob, ci_kind="eti", round_to="none")
+            # ArviZ's own is for the 11% tails, or a global setting, and may contradict `converged`.
+            tail = ess(variable, method="tail", prob=0.05)[name]
+            tables.append(pd.DataFrame(table).assign(ess_tail=tail.to_numpy().ravel()))
+        return pd.concat(tables)
 
     def coefficients(self, *, ci_prob: float = 0.95) -> pd.DataFrame:
         """Return the intercepts and coefficients, on the link's scale per unit of a covariate."""

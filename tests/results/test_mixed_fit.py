@@ -59,8 +59,10 @@ def test_variation_by_its_definitions(fit):
 
 
 def test_summary_is_arviz_with_95_percent_intervals(fit):
-    plain = az.summary(fit.idata, var_names="sd_doctor", ci_prob=0.95, round_to="none")
-    np.testing.assert_allclose(fit.summary().loc[plain.index], plain)
+    with az.rc_context({"stats.ci_prob": 0.95}):
+        plain = az.summary(fit.idata, var_names=["sd_doctor", "effect_hospital"], round_to="none")
+    found = fit.summary(["sd_doctor", "effect_hospital"])
+    np.testing.assert_allclose(found.loc[plain.index], plain)
     assert len(fit.summary("effect_hospital")) == 18
 
 
