@@ -251,10 +251,10 @@ def _thin_support(encoded: Encoded, stays: Stays) -> list[str]:
 
 
 def _contrasts(encoded: Encoded) -> Iterator[tuple[str, Booleans]]:
-    """Yield the rows on which a coefficient rests: off a column's usual value, or in a reference."""
+    """Yield the rows that a coefficient rests on: off the usual value, or in the reference."""
     columns = dict(zip(encoded.design.terms, encoded.design.covariates.T, strict=True))
     for term, values in columns.items():
-        yield term, values != np.median(values)
+        yield term, values != np.median(values[:: len(values) // 1000 + 1])
     for name, labels in encoded.covariates.categories.items():
         if len(dummies := encoded.covariates.groups.get(name, ())) > 1:
             yield f"{name}[{labels[0]}]", sum(columns[term] for term in dummies) == np.float64(0)
