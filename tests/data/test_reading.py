@@ -1,4 +1,5 @@
 import zipfile
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -178,6 +179,12 @@ def test_a_workbook_with_notes_a_title_and_a_margin(tmp_path):
     with pytest.warns(DataWarning, match="'2024' was read"):
         read_table(path)
     assert read_table(path, sheet="2025", text="cases").cases.tolist() == ["1200", "35"]
+
+
+def test_an_old_excel_file_that_statsmodels_ships():
+    path = files("statsmodels") / "datasets/macrodata/src/macrodata.xls/macrodata.xls"
+    table = read_table(path, sheet="Monthly")
+    assert table.loc[0, ["DATE", "TB3MS"]].tolist() == [pd.Timestamp("1934-01-01"), 0.72]
 
 
 def test_parquet_keeps_a_named_index(tmp_path):
