@@ -107,7 +107,7 @@ class Fit:
             var_names = [str(name) for name in self.idata["population"].data_vars]
         names = [var_names] if isinstance(var_names, str) else var_names
         tables = []
-        for name in names:
+        for name in names:  # one by one, since ArviZ mislabels variables of unlike dimensions
             variable = self._group_of(name)[[name]].reset_coords(drop=True)
             table = summary(variable, ci_prob=ci_prob, ci_kind="eti", round_to="none")
             # ArviZ's own is for the 11% tails, or a global setting, and may contradict `converged`.

@@ -66,6 +66,8 @@ def _dims(name: str, design: Design) -> tuple[str, ...]:
 def assemble(design: Design, draws: Draws, more: dict[str, Floats]) -> xr.DataTree:
     """Build the tree. `more` holds further variables, thinned as the effects are."""
     coordinates = {dim: (dim, labels) for dim, labels in index_coordinates(design).items()}
+    # Given an intercept and effects together, `az.summary` puts the effects under the wrong labels.
+    # These extra coordinates make it raise instead, so they must stay in `posterior`.
     for level in design.levels:
         for column, labels in level.labels.items():
             coordinates[f"{column}_of_{level.name}"] = (level.name, labels.to_numpy())

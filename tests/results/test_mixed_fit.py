@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import arviz as az
 import numpy as np
 import pytest
@@ -60,9 +62,8 @@ def test_variation_by_its_definitions(fit):
 
 def test_summary_is_arviz_with_95_percent_intervals(fit):
     with az.rc_context({"stats.ci_prob": 0.95}):
-        plain = az.summary(fit.idata, var_names=["sd_doctor", "effect_hospital"], round_to="none")
-    found = fit.summary(["sd_doctor", "effect_hospital"])
-    np.testing.assert_allclose(found.loc[plain.index], plain)
+        plain = az.summary(fit.idata, group="population", round_to="none")
+    np.testing.assert_allclose(fit.summary().loc[plain.index], plain)
     assert len(fit.summary("effect_hospital")) == 18
 
 
@@ -85,3 +86,14 @@ def test_the_summary_shows_the_figures_that_decide_convergence(fit):
     table, diagnosis = fit.summary(), fit.about.diagnosis
     found = [table["r_hat"].max(), table["ess_bulk"].min(), table["ess_tail"].min()]
     assert found == pytest.approx([diagnosis.r_hat, diagnosis.ess_bulk, diagnosis.ess_tail])
+
+
+def test_no_summary_shows_an_effect_under_another_label(fit):
+    effects = fit.effects("hospital")
+    labels = "effect_hospital[" + effects["hospital"].astype(str) + ", " + effects["stratum"] + "]"
+    names = ["intercept", "effect_hospital"]
+    tables = [fit.summary(names), az.summary(fit.idata, var_names=names[1], round_to="none")]
+    with suppress(ValueError):
+        tables.append(az.summary(fit.idata, var_names=names, round_to="none"))
+    for table in tables:
+        np.testing.assert_allclose(table.loc[labels, "mean"], effects["mean"], atol=1e-5)
