@@ -257,4 +257,4 @@ def _contrasts(encoded: Encoded) -> Iterator[tuple[str, Booleans]]:
         yield term, values != np.median(values[:: len(values) // 1000 + 1])
     for name, labels in encoded.covariates.categories.items():
         if len(dummies := encoded.covariates.groups.get(name, ())) > 1:
-            yield f"{name}[{labels[0]}]", sum(columns[term] for term in dummies) == np.float64(0)
+            yield f"{name}[{labels[0]}]", np.equal(sum(columns[term] for term in dummies), 0)
