@@ -32,7 +32,7 @@ _ROUNDED_BY_SPREADSHEET = re.compile(r"\d([.,]\d+)?E\+\d+")
 
 
 class Labels(NamedTuple):
-    """A column as positions in its sorted distinct values."""
+    """A column as positions in its distinct values."""
 
     codes: Integers  # -1 where missing
     values: pd.Index
@@ -129,9 +129,7 @@ def binary(values: pd.Series, event: Any = None) -> Floats:
         _refuse_unread(values, (result != 0) & (result != 1), "is not 0/1 or yes/no", remedy)
         return result
     codes, kinds = categories(values)
-    is_event = [
-        folded(kind) == folded(event) or as_truth(kind) == as_truth(event) for kind in kinds
-    ]
+    is_event = [_means_the_same(kind, event) for kind in kinds]
     if not any(is_event):
         raise DataError(
             f"event={event!r} never occurs in column {values.name!r}, which holds {listed(kinds)}."
@@ -166,7 +164,10 @@ def labels(values: pd.Series) -> Labels:
 
 
 def categories(values: pd.Series) -> Labels:
-    """Return a column of categories, each under its commonest spelling, in alphabetical order."""
+    """Return a column of categories, each under its commonest spelling.
+
+    They come in a pandas Categorical's own order, and otherwise alphabetically.
+    """
     codes, distinct = _plain_values(values)
     if distinct and isinstance(distinct[0], str):
         uses: Counter[str] = Counter()
@@ -174,21 +175,26 @@ def categories(values: pd.Series) -> Labels:
             uses[text] += count
         commonest = {folded(text): text for text in sorted(uses, key=lambda t: (uses[t], t))}
         distinct = [commonest[folded(text)] for text in distinct]
-    return _in_order(codes, distinct, key=folded)
+    codes, kinds = _in_order(codes, distinct, key=folded)
+    if not _states_an_order(values.dtype):
+        return Labels(codes, kinds)
+    known = codes >= 0
+    order = np.argsort(values.cat.codes[known].groupby(codes[known]).min().to_numpy())
+    return Labels(np.append(np.argsort(order), -1)[codes], kinds[order])
 
 
-def dates(values: pd.Series, dayfirst: bool | None = None) -> NDArray[np.datetime64]:
+def dates(values: pd.Series) -> NDArray[np.datetime64]:
     """Return a column of dates or times, with NaT where it is missing. Zoned times become UTC.
 
-    Whether the day or the month comes first is read from the column as a whole, unless `dayfirst`
-    says so. If the column cannot tell, that is an error.
+    Whether the day or the month comes first is read from the column as a whole. If the column
+    cannot tell, that is an error.
     """
     if values.dtype.kind == "M":
         moments = pd.DatetimeIndex(pd.to_datetime(values, utc=True)).tz_localize(None)
         return moments.to_numpy(dtype="datetime64[us]", copy=True)
     codes, distinct = _factorized(values)
     texts = pd.Series([*map(as_text, distinct), ""], dtype="str", name=values.name)
-    result = spelled_dates(texts, dayfirst).to_numpy(dtype="datetime64[us]")[codes]
+    result = spelled_dates(texts).to_numpy(dtype="datetime64[us]")[codes]
     remedy = (
         "Write dates as 2024-01-31. Day numbers from a spreadsheet, SAS or Stata need "
         'pandas.to_datetime(unit="D", origin=).'
@@ -222,6 +228,20 @@ def match_ids(ids: pd.Series | pd.Index, known: pd.Series | pd.Index) -> tuple[I
             "bayesprov.read_table, or restore the zeros with .astype(str).str.zfill(width)."
         )
     return found, [summary]
+
+
+def _means_the_same(first: Any, second: Any) -> bool:
+    texts = folded(first), folded(second)
+    # F and N both spell a no, but side by side they are codes, such as fatal and nonfatal.
+    letters = all(len(text) == 1 and text.isalpha() for text in texts)
+    return texts[0] == texts[1] or (not letters and as_truth(first) == as_truth(second))
+
+
+def _states_an_order(dtype: Any) -> bool:
+    """Tell a chosen order from the one of `astype("category")`, which puts "10" before "2"."""
+    return isinstance(dtype, pd.CategoricalDtype) and bool(
+        dtype.ordered or not dtype.categories.is_monotonic_increasing
+    )
 
 
 def _factorized(values: pd.Series | pd.Index) -> tuple[Integers, list[Any]]:

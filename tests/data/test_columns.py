@@ -146,10 +146,10 @@ def test_dates_are_never_guessed(values, cause):
         columns.dates(cells(*values))
 
 
-def test_the_user_settles_ambiguous_dates():
-    assert columns.dates(cells("01/02/2024"), dayfirst=True)[0] == np.datetime64("2024-02-01")
-    with pytest.raises(DataError, match="is not a date"):
-        columns.dates(cells("13/02/2024"), dayfirst=False)
+@pytest.mark.parametrize("spelling", ["13/01/{}", "13-Jan-{}", "13JAN{}", "13 January {} 00:00"])
+def test_a_two_digit_year_has_one_century_however_the_month_is_spelled(spelling):
+    found = columns.dates(cells(spelling.format(68), spelling.format(69)))
+    assert_array_equal(found, np.array(["2068-01-13", "1969-01-13"], "datetime64[us]"))
 
 
 def test_ids_match_across_types_and_strays_are_counted():
@@ -163,3 +163,20 @@ def test_lost_leading_zeros_are_named(swap):
     tables = [cells(10001, 10005, 450010), cells("010001", "010005", "450010")][::swap]
     with pytest.raises(DataError, match=r"2 of 3 ids.*leading zeros"):
         columns.match_ids(*tables)
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+def test_a_categorical_keeps_its_own_order(ordered):
+    dtype = pd.CategoricalDtype(["unused", "low", "mid", "high", "Low "], ordered)
+    codes, kinds = columns.categories(cells("high", None, "Low ", "mid", "low", "low", dtype=dtype))
+    assert (kinds.tolist(), codes.tolist()) == (["low", "mid", "high"], [2, -1, 0, 1, 0, 0])
+
+
+@pytest.mark.parametrize("values", [("10", "2"), ("B", "a"), (None, None)])
+def test_a_plain_conversion_to_categories_changes_no_order(values):
+    converted, plain = (columns.categories(cells(*values, dtype=d)) for d in ("category", object))
+    assert converted.values.tolist() == plain.values.tolist()
+
+
+def test_two_letters_are_two_codes():
+    assert columns.binary(cells("F", "N", "f"), event="F").tolist() == [1, 0, 1]

@@ -144,3 +144,41 @@ def test_importing_loads_neither_pymc_nor_matplotlib():
         "sys.exit(bool({'pymc', 'matplotlib'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_categorical_orders_the_strata_the_terms_and_the_tables():
+    rows = patients(strata=3).iloc[:200]
+    rows["group"] = pd.Categorical(rows["group"], ["g2", "g0", "g1"], ordered=True)
+    rows["ward"] = pd.Categorical(["surgical", "medical"] * 100, ["surgical", "medical"])
+    tight = bp.Priors(covariance=bp.Wishart(1e4, 1e4 * np.diag([0.1, 0.5, 1.0]) ** 2))
+    fit = bp.ProviderModel(rows, "y ~ ward", priors=tight, **OPTIONS).fit(seed=1)
+    sds = fit.variation().query("level == 'doctor' and measure == 'sd'").set_index("stratum")
+    assert sds["mean"].round(1).to_dict() == {"g2": 0.1, "g0": 0.5, "g1": 1.0}
+    assert fit.coefficients()["term"].iloc[-1] == "ward[T.medical]"
+    assert fit.flag_counts()["stratum"].unique().tolist() == ["g2", "g0", "g1"]
+    fit.calibration(data=rows)
+    # The wards are equally large, so the totals cannot show that the reference has changed.
+    with pytest.raises(bp.DataError, match="categories differ"):
+        fit.calibration(data=rows.astype({"ward": "str"}))
+
+
+@pytest.mark.parametrize("strata", [1, 2])
+def test_effects_of_single_cases_are_refused_or_warned_of(strata):
+    def lone(link, extra=0):
+        rows = patients(link, strata)
+        repeated = rows.duplicated(["doctor", "group"])
+        rows = pd.concat([rows[~repeated], rows[repeated].head(extra)])
+        return bp.ProviderModel(rows, "y ~ 1", link=link, **OPTIONS)
+
+    with pytest.raises(bp.DataError, match=r"No 'doctor' has more than one case.*residuals"):
+        lone("identity")
+    with pytest.warns(bp.DataWarning, match="rest on the prior"):
+        lone("probit")
+    lone("identity", extra=1)
+    count_model(counts(strata), link="identity")
+
+
+@pytest.mark.parametrize("name", ["position", "direction", "imputed", "reliability", "part"])
+def test_no_result_can_overwrite_the_ids(name):
+    with pytest.raises(bp.DataError, match="cannot name a level"):
+        count_model(counts().rename(columns={"facility": name}), levels=name)
