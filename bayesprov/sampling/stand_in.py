@@ -24,8 +24,9 @@ from bayesprov.sampling.metric import adapt_spread_metric
 from bayesprov.sampling.tree_layout import Layout, aligned_zeros, new_state
 
 _MOST_NEWTON_STEPS = 60
-_MOMENT_STEPS = 3
+_FEWEST_MOMENT_STEPS, _MOST_MOMENT_STEPS = 3, 12
 _LONGEST_STEP = 1.5  # of a linear predictor, since Newton overshoots far from the mode
+_WIDEST_AVERAGE = 0.7  # Newton's steps cycle if a cell with no events is averaged over more
 
 
 class Approximation(NamedTuple):
@@ -49,8 +50,11 @@ def approximate(layout: Layout, outcome_sd: float) -> Approximation:
         if near and moved < 0.1:
             break
         near = near or moved < 0.5
-    for _ in range(0 if exact else _MOMENT_STEPS):
+    for count in range(1, 1 + (0 if exact else _MOST_MOMENT_STEPS)):
+        sd = fit.sd
         fit.step(fit_spread=True, moments=True)
+        if count >= _FEWEST_MOMENT_STEPS and np.abs(np.log(fit.sd / sd)).max() < 0.1:
+            break
     spread = fit.state.spread
     spread.axes[:] = _axes(fit.spread_information(), floor=0.25)
     centre = adapt_spread_metric(layout, fit.stand_in, fit.state)
@@ -79,7 +83,7 @@ class _Fit:
         coupling = aligned_zeros((len(layout.column_order), state.total.size))
         self.stand_in = StandIn(aligned_zeros(shape), aligned_zeros(shape), coupling)
         self.mean, self.sd = np.zeros(shape), np.full(shape, 0.1 * outcome_sd)
-        self.least_sd = 1e-4 * outcome_sd
+        self.outcome_sd = outcome_sd
         self.longest_step = np.inf if self.terms.link == IDENTITY else _LONGEST_STEP
         self.information = np.zeros((0, 0))
         rows, columns = np.tril_indices(strata)
@@ -90,7 +94,8 @@ class _Fit:
     def step(self, fit_spread: bool, moments: bool) -> float:
         """Refit everything once, and return how far any linear predictor asked to move."""
         terms, state, stand_in = self.terms, self.state, self.stand_in
-        slope, curvature = averaged_slopes(terms, state.fixed, self.mean, self.sd)
+        reach = self.sd if moments else np.minimum(self.sd, _WIDEST_AVERAGE * self.outcome_sd)
+        slope, curvature = averaged_slopes(terms, state.fixed, self.mean, reach)
         cell_slope, cell_curvature = cell_sums(terms, slope), cell_sums(terms, curvature)
         if moments:
             stand_in.precision[:], state.linear[:] = match_moments(
@@ -117,7 +122,7 @@ class _Fit:
             within = self._gram(curvature) - (centre * cell_curvature) @ centre.T
             score = covariate_score(terms, slope)
             moved = self._step_coefficients(centre, within, score - centre @ cell_slope)
-        return max(moved, self._step_cells())
+        return max(moved, self._step_cells(np.inf if moments else self.longest_step))
 
     def _spread_density(self, position: Floats) -> tuple[float, Floats]:
         self.state.spread.position[:] = position
@@ -187,10 +192,10 @@ class _Fit:
             update_coefficients(self.terms, self.stand_in, state)
         return moved
 
-    def _step_cells(self) -> float:
+    def _step_cells(self, longest: float) -> float:
         step = self._means(self.state.linear).reshape(self.mean.shape) - self.mean
-        self.mean += np.clip(step, -self.longest_step, self.longest_step)
+        self.mean += np.clip(step, -longest, longest)
         descend_covariance(self.tree, self.state.up, len(self.state.up.cholesky))
         variance = np.einsum("tkkl->tkl", self.state.up.covariance)
-        self.sd = np.sqrt(np.maximum(variance, self.least_sd**2), order="C")
+        self.sd = np.sqrt(np.maximum(variance, (1e-4 * self.outcome_sd) ** 2), order="C")
         return float(np.abs(step[self.stand_in.precision > 0]).max(initial=0.0))

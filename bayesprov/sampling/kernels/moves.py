@@ -34,12 +34,12 @@ from bayesprov.sampling.kernels.vectors import add_scaled, copy, fill, summed
 
 
 @kernel
-def _propose_units(tree: Tree, state: State, level: int, log_ratio: Floats, rng: Generator) -> None:
+def _propose_units(tree: Tree, state: State, level: int, local_share: float, log_ratio: Floats, rng: Generator) -> None:
     """Draw each unit's z afresh, or take a random-walk step, whose ratio has the normal density."""
     whitened, strata = state.whitened, state.whitened.shape[1]
     for tile in range(tree.first_tile[level], tree.first_tile[level + 1]):
         for lane in range(tree.used[tile]):
-            local = rng.random() < LOCAL_SHARE
+            local = rng.random() < local_share
             for k in range(strata):
                 old, new = whitened[tile, k, lane], rng.standard_normal()
                 if local:
@@ -50,7 +50,7 @@ def _propose_units(tree: Tree, state: State, level: int, log_ratio: Floats, rng:
 
 @kernel
 def move_level(
-    terms: Terms, tree: Tree, stand_in: StandIn, state: State, level: int, rng: Generator
+    terms: Terms, tree: Tree, stand_in: StandIn, state: State, level: int, local_share: float, rng: Generator
 ) -> None:
     """Move a level's units, all other z held. Each is accepted on the excess of its own leaves."""
     old_whitened, old_excess, log_ratio = state.cells[2], state.units[0], state.units[1]
@@ -58,7 +58,7 @@ def move_level(
     copy(old_whitened, state.whitened)
     copy(old_excess, state.excess)
     fill(log_ratio, 0.0)
-    _propose_units(tree, state, level, log_ratio, rng)
+    _propose_units(tree, state, level, local_share, log_ratio, rng)
     if terms.link != IDENTITY:
         update_excess(terms, tree, stand_in, state, state.score[:0])
     add_scaled(log_ratio, 1.0, state.excess)

@@ -7,7 +7,7 @@ from bayesprov.data.design import Floats
 from bayesprov.sampling.kernels.compiled import kernel
 from bayesprov.sampling.kernels.covariance import record_covariance
 from bayesprov.sampling.kernels.density import StandIn, State, TreePrior, update_excess
-from bayesprov.sampling.kernels.hamiltonian import tuning_rate
+from bayesprov.sampling.kernels.hamiltonian import LOCAL_SHARE, tuning_rate
 from bayesprov.sampling.kernels.likelihood import Terms
 from bayesprov.sampling.kernels.links import IDENTITY
 from bayesprov.sampling.kernels.moves import (
@@ -76,7 +76,10 @@ def run_sweeps(
     for sweep in range(start, stop):
         rate = tuning_rate(sweep)
         for level in range(1, len(state.up.cholesky)):
-            move_level(terms, tree, stand_in, state, level, rng)
+            move_level(terms, tree, stand_in, state, level, LOCAL_SHARE, rng)
+            if level < prior.first_free and terms.link != IDENTITY:
+                # Only its wide prior bounds the fixed effect of a provider with no events.
+                move_level(terms, tree, stand_in, state, level, 1.0, rng)
         # The guided move serves as often as warm-up found the stand-in wanting.
         if terms.link != IDENTITY and rng.random() < 0.03 + 2.5 * state.refusals[0]:
             move_spread_guided(terms, tree, prior, stand_in, state, rate, rng)
