@@ -38,7 +38,7 @@ class Fit:
 
     @property
     def converged(self) -> bool:
-        """Whether every population parameter has R-hat at most 1.01 and ESS of at least 400."""
+        """Whether population parameters reach R-hat 1.01 and ESS 400, and effects ESS 200."""
         return not self._problems
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,8 +11,10 @@ from bayesprov.data.design import Floats
 
 HIGHEST_R_HAT = 1.01
 LEAST_ESS = 400
+LEAST_EFFECT_ESS = 200  # among the draws that are kept, which may be as few as 500
 HIGHEST_DIVERGENT_SHARE = 0.01
 MOST_DRAWS = 32_000  # a chain, when the number of draws is left to the sampler
+_SUSPECTS = 5  # effects of each level that get the full diagnosis
 
 TALLY: ContextVar[list[bool] | None] = ContextVar("tally", default=None)
 
@@ -26,6 +28,7 @@ class Diagnosis:
     ess_tail: float
     worst: dict[str, str]
     divergent_share: float = 0.0
+    effect_ess: float | None = None  # the least bulk or tail ESS of the slowest providers' effects
 
     @property
     def problems(self) -> list[str]:
@@ -38,13 +41,46 @@ class Diagnosis:
         for name, label in (("ess_bulk", "bulk"), ("ess_tail", "tail")):
             if not (ess := getattr(self, name)) >= LEAST_ESS:
                 found.append(f"{label} ESS of {self.worst[name]} is {ess:.0f}, under {LEAST_ESS}")
+        if self.effect_ess is not None and not self.effect_ess >= LEAST_EFFECT_ESS:
+            name = self.worst["effect_ess"]
+            found.append(f"ESS of an {name} is {self.effect_ess:.0f}, under {LEAST_EFFECT_ESS}")
         if self.divergent_share > HIGHEST_DIVERGENT_SHARE:
             found.append(f"{self.divergent_share:.1%} of the draws diverged")
         return found
 
 
-def diagnose(population: Mapping[str, Floats], stop_early: bool = False) -> Diagnosis:
-    """Diagnose variables of chains by draws, or with `stop_early` only up to the first failure."""
+def diagnose(
+    population: Mapping[str, Floats], effects: Mapping[str, Floats], stop_early: bool = False
+) -> Diagnosis:
+    """Diagnose variables of chains by draws, or with `stop_early` only up to the first failure.
+
+    Effects are judged by ESS alone. Among thousands, some would fail R-hat by chance.
+    """
+    diagnosis = _diagnose(population, stop_early)
+    if not effects or (stop_early and diagnosis.problems):
+        return diagnosis
+    slow = _diagnose({name: _stickiest(draws) for name, draws in effects.items()}, False)
+    ess, figure = min((slow.ess_bulk, "ess_bulk"), (slow.ess_tail, "ess_tail"))
+    worst = diagnosis.worst | {"effect_ess": slow.worst[figure]}
+    return replace(diagnosis, effect_ess=ess, worst=worst)
+
+
+def _stickiest(effects: Floats) -> Floats:
+    """Return the few effects whose steps from draw to draw are the least for their spread."""
+    draws = effects.reshape(*effects.shape[:2], -1)
+    stickiness = np.empty(draws.shape[2])
+    width = max(250_000 // draws[..., 0].size, 64)
+    for start in range(0, len(stickiness), width):
+        block = draws[..., start : start + width]
+        block = block - block.mean(axis=(0, 1))
+        steps = np.diff(block, axis=1)
+        spread, travel = (np.einsum("cde,cde->e", values, values) for values in (block, steps))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            stickiness[start : start + width] = spread / travel
+    return draws[..., np.argsort(stickiness)[-_SUSPECTS:]].astype(float)
+
+
+def _diagnose(population: Mapping[str, Floats], stop_early: bool) -> Diagnosis:
     from arviz_stats.base import array_stats
 
     figures, worst = {"r_hat": -np.inf, "ess_bulk": np.inf, "ess_tail": np.inf}, {}

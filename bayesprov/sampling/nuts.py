@@ -73,7 +73,12 @@ def sample_nuts(
                     sampler.pause()
                 trace = (sampler.inspect() if whole is None else whole).isel(draw=slice(length))
                 population = {name: trace.posterior[name].to_numpy() for name in population_names}
-                diagnosis = diagnose(population, stop_early=not last)
+                stride = effect_stride(request.chains, trace.posterior.sizes["draw"], values)
+                effects = {
+                    name: trace.posterior[name].to_numpy()[:, ::stride].astype(np.float32)
+                    for name in effect_sizes
+                }
+                diagnosis = diagnose(population, effects, stop_early=not last)
                 if not diagnosis.problems:
                     break
                 if whole is None:
@@ -82,10 +87,5 @@ def sample_nuts(
         if whole is None:
             sampler.cancel()
     stats = {name: stat.to_numpy() for name, stat in trace.sample_stats.items() if stat.ndim == 2}
-    stride = effect_stride(request.chains, trace.posterior.sizes["draw"], values)
-    effects = {
-        name: trace.posterior[name].to_numpy()[:, ::stride].astype(np.float32)
-        for name in effect_sizes
-    }
     diagnosis = replace(diagnosis, divergent_share=float(stats["diverging"].mean()))
     return Draws(population, effects, stride, diagnosis, stats)

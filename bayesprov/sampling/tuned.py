@@ -34,7 +34,8 @@ def sample_tuned(target: Target, request: Request) -> Draws:
     last = run_lengths(_first_length(target), request.draws)[-1]
     with closing(run_chains(target, request)) as rounds:
         for population, effects, stride in rounds:
-            diagnosis = diagnose(population, stop_early=population["intercept"].shape[1] < last)
+            may_go_on = population["intercept"].shape[1] < last
+            diagnosis = diagnose(population, effects, stop_early=may_go_on)
             if not diagnosis.problems:
                 return Draws(population, effects, stride, diagnosis)
     return Draws(population, effects, stride, diagnosis)

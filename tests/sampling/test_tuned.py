@@ -8,7 +8,11 @@ import sys
 import threading
 
 import numpy as np
+import pandas as pd
 import pytest
+from arviz_stats.base import array_stats
+from scipy import stats
+from scipy.special import expit
 
 import bayesprov as bp
 from bayesprov.sampling import convergence, draws, tuned
@@ -55,13 +59,13 @@ def test_chains_double_to_the_cap_and_thinning_keeps_draws_paired(monkeypatch):
 
 def test_a_stuck_or_wandering_parameter_fails():
     good = np.random.default_rng(0).normal(size=(4, 1000, 3))
-    assert not diagnose({"sd": good}).problems
+    assert not diagnose({"sd": good}, {}).problems
     for bad in (
         np.ones((4, 1000)),
         good[..., 0] + np.arange(4)[:, None],
         np.full((4, 1000), np.nan),
     ):
-        assert "of stuck" in diagnose({"sd": good, "stuck": bad}).problems[0]
+        assert "of stuck" in diagnose({"sd": good, "stuck": bad}, {}).problems[0]
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -144,3 +148,40 @@ def test_the_process_that_compiles_draws_the_same_bits_as_a_later_one(tmp_path):
     assert list(tmp_path.rglob("*run_sweeps*"))
     assert first
     assert first == later
+
+
+@pytest.mark.parametrize("fault", ["stuck in a tail", "one chain apart", "never moves"])
+def test_one_bad_effect_among_thousands_fails_the_fit(fault):
+    rng = np.random.default_rng(0)
+    population = {"sd": rng.normal(size=(4, 1000))}
+    effects = rng.normal(size=(4, 125, 5000, 2)).astype(np.float32)
+    assert not diagnose(population, {"effect_doctor": effects}).problems
+    bad = effects[:, :, 4321, 1]
+    if fault == "stuck in a tail":
+        bad[2, 40:70] = 4
+    elif fault == "one chain apart":
+        bad[0] += 2
+    else:
+        bad[:] = np.arange(4)[:, None]
+    assert "effect_doctor" in diagnose(population, {"effect_doctor": effects}).problems[0]
+
+
+@pytest.mark.parametrize("scale", [2.5, 10])
+def test_the_fixed_effect_of_a_provider_with_no_events_matches_quadrature(scale):
+    table = pd.DataFrame({"facility": range(30), "indicator": "a", "eligible": 20})
+    table["events"] = np.arange(30) % 6
+    fit = count_model(table, fixed="facility", priors=bp.Priors(intercept=scale)).fit(seed=1)
+    assert fit.converged
+    totals = fit.draws("effect_facility")[..., 0] + fit.draws("intercept")
+    # Totals are Normal(centre, scale), around a centre that has the rest of the intercept's prior.
+    grid = np.linspace(-8 * scale, 8 * scale, 4001)
+    centre = grid[1500:2500:5]
+    prior = stats.norm.pdf(grid, centre[:, None], scale)
+    likelihood = stats.binom.pmf(np.arange(6)[:, None], 20, expit(grid))
+    evidence = prior @ likelihood.T
+    weight = stats.norm.pdf(centre, 0, scale * np.sqrt(1 - 1 / 30)) * (evidence**5).prod(axis=1)
+    posterior = weight / evidence[:, 0] @ prior * likelihood[0]
+    for power in (1, 2):
+        drawn = (totals[:, ::6] ** power).mean(axis=1).reshape(4, -1)
+        wanted = np.average(grid**power, weights=posterior)
+        assert abs(drawn.mean() - wanted) < 4 * array_stats.mcse(drawn)

@@ -34,7 +34,9 @@ from bayesprov.sampling.kernels.vectors import add_scaled, copy, fill, summed
 
 
 @kernel
-def _propose_units(tree: Tree, state: State, level: int, local_share: float, log_ratio: Floats, rng: Generator) -> None:
+def _propose_units(
+    tree: Tree, state: State, level: int, local_share: float, log_ratio: Floats, rng: Generator
+) -> None:
     """Draw each unit's z afresh, or take a random-walk step, whose ratio has the normal density."""
     whitened, strata = state.whitened, state.whitened.shape[1]
     for tile in range(tree.first_tile[level], tree.first_tile[level + 1]):
@@ -50,7 +52,13 @@ def _propose_units(tree: Tree, state: State, level: int, local_share: float, log
 
 @kernel
 def move_level(
-    terms: Terms, tree: Tree, stand_in: StandIn, state: State, level: int, local_share: float, rng: Generator
+    terms: Terms,
+    tree: Tree,
+    stand_in: StandIn,
+    state: State,
+    level: int,
+    local_share: float,
+    rng: Generator,
 ) -> None:
     """Move a level's units, all other z held. Each is accepted on the excess of its own leaves."""
     old_whitened, old_excess, log_ratio = state.cells[2], state.units[0], state.units[1]
