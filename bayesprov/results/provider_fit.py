@@ -1,15 +1,13 @@
 """The fit of a `ProviderModel`: report cards, disparities and model checks."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import cached_property
 from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesprov.arguments import one_of, whole
+from bayesprov.arguments import one_of
 from bayesprov.data.design import Floats
 from bayesprov.data.reading import Table
 from bayesprov.errors import DataError
@@ -17,20 +15,14 @@ from bayesprov.results import predictive, reliability
 from bayesprov.results.case_mix_calibration import case_mix_calibration
 from bayesprov.results.disparities import PARTS, Disparity, strata_to_compare
 from bayesprov.results.estimates import check_ci_prob, tabulate
-from bayesprov.results.fitted_rows import fitted_design
 from bayesprov.results.flags import count_flags
 from bayesprov.results.funnel import funnel_table
-from bayesprov.results.hierarchy import Hierarchy, trait_values
-from bayesprov.results.mixed_fit import MixedFit
+from bayesprov.results.provider_draws import ProviderDraws
 from bayesprov.results.provider_ranks import chosen_units, pair_table, rank_table
-from bayesprov.results.row_blocks import Rows
-from bayesprov.results.standardisation import fixed_average, standardise
-from bayesprov.results.standardised_rates import Method, Standardiser
-
-DRAWS_GROUP = "provider_draws"
+from bayesprov.results.standardised_rates import Method
 
 
-class ProviderFit(MixedFit):
+class ProviderFit(ProviderDraws):
     """Posterior draws of a `ProviderModel`, and the tables made from them.
 
     Tables take a `level`, by default the innermost. They have a row for each provider and stratum,
@@ -273,16 +265,15 @@ class ProviderFit(MixedFit):
         """
         return case_mix_calibration(self._rows(data), groups, ci_prob)
 
-    def loo(self, *, data: Table | None = None, max_rows: int = 20_000) -> Any:
+    def loo(self, *, data: Table | None = None) -> Any:
         """Return ArviZ's leave-one-row-out result, for `az.compare`.
 
         It judges predictions for another row of a known provider, and says nothing about new
-        providers. A thread holds under 30 MB, never a value per row per draw. Past `max_rows`,
-        ArviZ smooths a random sample of that many, which corrects plain importance sampling.
+        providers. A thread holds under 30 MB, never a value per row per draw.
         """
         from bayesprov.results.loo import leave_rows_out
 
-        return leave_rows_out(self._rows(data), whole("max_rows", max_rows, 100))
+        return leave_rows_out(self._rows(data))
 
     def effects(self, level: str | None = None, *, ci_prob: float = 0.95) -> pd.DataFrame:
         """Return each unit's shrunken effect in each stratum, on the link's scale.
@@ -298,81 +289,9 @@ class ProviderFit(MixedFit):
             table["target"] = np.repeat(draws.traits @ draws.slopes.mean(axis=0), len(self.strata))
         return table
 
-    def provider_draws(self) -> xr.Dataset:
-        """Return all that the provider-level tables and figures need of the patients' rows.
-
-        A fit whose `idata` has it as the group ``"provider_draws"`` needs no model for them.
-        """
-        if DRAWS_GROUP in self.idata.children:
-            return self.idata[DRAWS_GROUP].to_dataset()
-        depths, fixed = range(len(self.about.levels)), len(self.about.fixed)
-        parts = [self._traits, self._fixed_average, self._standardiser.dataset]
-        parts += [self._moments(depth, "average") for depth in depths]
-        parts += [self._moments(depth, "any") for depth in depths[fixed:]]
-        labels = self.idata["posterior"].to_dataset().coords
-        dims = ("chain", "draw", "stratum", *self.about.levels)
-        return xr.merge(parts).assign_coords({dim: labels[dim].to_numpy() for dim in dims})
-
     @property
     def higher_is_better(self) -> bool:
         return self.about.higher_is_better[0]
-
-    def _saved_or(self, compute: Callable[[], xr.Dataset]) -> xr.Dataset:
-        if DRAWS_GROUP in self.idata.children:
-            return self.provider_draws()
-        if self.model is None:
-            raise DataError(f"This fit has neither its model nor the group {DRAWS_GROUP!r}.")
-        return compute()
-
-    @cached_property
-    def _traits(self) -> xr.Dataset:
-        if not self.about.options.get("trait_terms"):
-            return xr.Dataset()
-        return self._saved_or(lambda: trait_values(self, self.model.encoded.design))
-
-    @cached_property
-    def _hierarchy(self) -> Hierarchy:
-        return Hierarchy.of(self, self._traits)
-
-    @cached_property
-    def _fixed_average(self) -> xr.Dataset:
-        if not self.about.fixed:
-            return xr.Dataset()
-        chains = self.idata["posterior"].sizes["chain"]
-        return self._saved_or(lambda: fixed_average(self._rows(), chains))
-
-    @cached_property
-    def _judged(self) -> Hierarchy:
-        """The hierarchy with its average provider. For fixed effects that takes the rows."""
-        if not self.about.fixed:
-            return self._hierarchy
-        effects = self._fixed_average["fixed_average"].to_numpy()
-        return replace(self._hierarchy, fixed_average=effects.reshape(-1, len(self.strata)))
-
-    def _judged_rows(self) -> Rows:
-        return Rows(fitted_design(self, None), self._judged)
-
-    @cached_property
-    def _standardiser(self) -> Standardiser:
-        chains = self.idata["posterior"].sizes["chain"]
-        return Standardiser(
-            self._judged, self._saved_or(lambda: standardise(self._judged_rows(), chains))
-        )
-
-    @cached_property
-    def _known_moments(self) -> dict[tuple[int, str], xr.Dataset]:
-        return {}
-
-    def _moments(self, depth: int, reference: predictive.Reference) -> xr.Dataset:
-        if (depth, reference) not in self._known_moments:
-            seed = self.about.seed or 0
-            self._known_moments[depth, reference] = self._saved_or(
-                lambda: predictive.predictive_moments(self._judged_rows(), depth, reference, seed)
-            )
-        return self._known_moments[depth, reference]
-
-    def _rows(self, data: Table | None = None) -> Rows:
-        return Rows(fitted_design(self, data), self._hierarchy)
 
     def _depth(self, level: str | None) -> int:
         return self.about.levels.index(self.level_named(level))

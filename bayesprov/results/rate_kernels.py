@@ -1,24 +1,15 @@
 """Loops over rows by draws. The draws lie along the last axis, where the loops vectorise."""
 
-import math
-
 import numpy as np
 
 from bayesprov.data.design import Floats, Integers
 from bayesprov.sampling.kernels.compiled import kernel, scalar
 from bayesprov.sampling.kernels.elementary import decay
-from bayesprov.sampling.kernels.links import log_normal_cdf
+from bayesprov.sampling.kernels.links import normal_cdf
 
 # Six-point interpolation on this grid reproduces either inverse link to within 1e-9.
 GRID_STEP = 1 / 16
 GRID_MARGIN = 3
-
-
-@scalar
-def _normal_cdf(x: float) -> float:
-    """Return Phi(x). The lower tail is the density over the slope of log Phi."""
-    tail = decay(0.5 * x * x) / (math.sqrt(2 * math.pi) * log_normal_cdf(-abs(x))[1])
-    return tail if x < 0.0 else 1.0 - tail
 
 
 @kernel
@@ -27,7 +18,7 @@ def probit_rates(values: Floats, stratum: Integers, scale: Floats) -> None:
     for row in range(len(values)):
         value, factor = values[row], scale[stratum[row]]
         for draw in range(len(value)):
-            value[draw] = _normal_cdf(value[draw] * factor[draw])
+            value[draw] = normal_cdf(value[draw] * factor[draw])
 
 
 @kernel

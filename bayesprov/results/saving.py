@@ -16,7 +16,8 @@ from bayesprov.files import atomic_path
 from bayesprov.results.about import About
 from bayesprov.results.composite_fit import CompositeFit
 from bayesprov.results.fit import Fit
-from bayesprov.results.provider_fit import DRAWS_GROUP, ProviderFit
+from bayesprov.results.provider_draws import DRAWS_GROUP
+from bayesprov.results.provider_fit import ProviderFit
 from bayesprov.results.readmission_fit import ReadmissionFit
 from bayesprov.sampling.convergence import Diagnosis
 

@@ -4,10 +4,14 @@ import numpy as np
 import pytest
 import xarray as xr
 from arviz_stats import compare, loo
+from arviz_stats.base import array_stats
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
 
 import bayesprov as bp
+from bayesprov.results.pareto_smoothing import leave_one_out
 from tests import cases
 from tests.report_cards import BruteForce, fit_of, short_fit
 
@@ -38,18 +42,23 @@ def test_loo_is_that_of_arviz_on_the_whole_matrix(shape):
     assert "nothing about new providers" in repr(found)
 
 
-def test_a_sample_of_rows_gives_the_same_comparison():
+@given(st.sampled_from([100, 226, 1000, 4000]), st.sampled_from([0.01, 1, 5, 60]), st.booleans())
+def test_smoothing_is_that_of_arviz_for_light_heavy_and_tied_tails(draws, spread, tied):
+    values = -spread * np.random.default_rng(draws).chisquare(1, (5, draws))
+    if tied:
+        values[0] = np.minimum(values[0], np.sort(values[0])[5])
+    assert_allclose(leave_one_out(values), array_stats.loo(values[:, None]), rtol=1e-8, atol=1e-9)
+
+
+def test_a_row_whose_likelihood_never_varies_keeps_it():
+    assert_allclose(leave_one_out(np.full((1, 200), -3.0)), [[-3], [np.nan], [0]], atol=1e-12)
+
+
+def test_arviz_compares_the_results():
     data = {"per_cell": 40}
-    fits = {
-        f: short_fit(cases.patient_model(formula=f, data=data), 200) for f in ("y ~ 1", "y ~ age")
-    }
-    whole, sampled = ({f: fit.loo(max_rows=n) for f, fit in fits.items()} for n in (5000, 200))
-    for name, result in sampled.items():
-        assert result.subsample_size == 200
-        assert abs(result.elpd - whole[name].elpd) < 4 * result.subsampling_se < 0.5
-    first, second = (compare(results, round_to="none") for results in (whole, sampled))
-    assert first.index.tolist() == second.index.tolist() == ["y ~ age", "y ~ 1"]
-    assert_allclose(first[["elpd_diff", "dse"]], second[["elpd_diff", "dse"]], rtol=0.03)
+    formulas = ("y ~ 1", "y ~ age")
+    results = {f: short_fit(cases.patient_model(formula=f, data=data), 200).loo() for f in formulas}
+    assert compare(results).index.tolist() == ["y ~ age", "y ~ 1"]
 
 
 def test_one_row_a_provider_draws_a_warning():
@@ -68,7 +77,7 @@ def test_no_value_is_held_for_every_row_and_draw(monkeypatch):
     rows = cases.patients(units=(20,), per_cell=1000)
     fit = short_fit(bp.ProviderModel(rows, "y ~ age", levels="doctor"), 500)
     tracemalloc.start()
-    fit.loo(max_rows=100), fit.rates(), fit.calibration(), fit.predictive_check()
+    fit.loo(), fit.rates(), fit.calibration(), fit.predictive_check()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2 * 30e6 < 8 * 1000 * len(rows) / 5

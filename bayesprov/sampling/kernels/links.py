@@ -28,11 +28,22 @@ _TAIL_SERIES = paired(chebyshev.cheb2poly(chebyshev.chebinterpolate(_scaled_tail
 
 
 @scalar
+def _tail_over_bell(x: float) -> float:
+    """Return Phi(-|x|) exp(x^2 / 2)."""
+    t = _KNEE / (_KNEE + abs(x))
+    return t * polynomial(_TAIL_SERIES, 2.0 * t - 1.0)
+
+
+@scalar
+def normal_cdf(x: float) -> float:
+    tail = _tail_over_bell(x) * decay(0.5 * x * x)
+    return tail if x < 0.0 else 1.0 - tail
+
+
+@scalar
 def log_normal_cdf(x: float) -> tuple[float, float]:
     """Return log Phi(x) and its slope. The lower tail stays in logs, so it never underflows."""
-    t = _KNEE / (_KNEE + abs(x))
-    scaled_tail = t * polynomial(_TAIL_SERIES, 2.0 * t - 1.0)
-    bell = decay(0.5 * x * x)
+    scaled_tail, bell = _tail_over_bell(x), decay(0.5 * x * x)
     inner = scaled_tail if x < 0.0 else 1.0 - bell * scaled_tail
     value = log(inner) - (0.5 * x * x if x < 0.0 else 0.0)
     return value, _DENSITY_AT_ZERO * (1.0 if x < 0.0 else bell) / inner
