@@ -11,6 +11,7 @@ import tempfile
 import time
 import warnings
 from dataclasses import replace
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 
@@ -34,14 +35,19 @@ def provider_calls(fit, _table):
     calls[f"ranks, {top}"] = lambda: fit.ranks(top)
     calls |= tables(fit, "variation correlations effects flag_counts reliability cases_needed")
     calls |= tables(fit, "gaps disparity funnel predictive_check calibration loo")
+    calls |= tables(fit, "reliability_by_volume rate_draws")
+    calls["compare"] = lambda: fit.compare(fit.units(top)[top][:2].tolist(), top)
     for name in ["caterpillar", "ranks", "funnel", "effect_by_volume", "correlation_posteriors"]:
         calls[f"plots.{name}"] = drawn(getattr(bp.plots, name), fit)
+    calls["plots.model_graph"] = drawn(bp.plots.model_graph, fit.model)
     return calls
 
 
 def composite_calls(fit, _table):
     cell = fit.providers[0], fit.strata[0]
     calls = tables(fit, "rates correlations composite ranks tiers tier_changes flags reliability")
+    calls |= tables(fit, "effects variation flag_counts reliability_by_volume cases_needed")
+    calls["compare"] = lambda: fit.compare(fit.providers[:2].tolist())
     calls |= {"explain": lambda: fit.explain(*cell), "payments": lambda: fit.payments(budget=1)}
     for name in ("shrinkage", "correlation_map", "composite", "tiers"):
         calls[f"plots.{name}"] = drawn(getattr(bp.plots, name), fit)
@@ -51,7 +57,12 @@ def composite_calls(fit, _table):
 def readmission_calls(fit, table):
     fit, table = replace(fit, model=None), table[table["patient"].factorize()[0] % 5 < 2]
     names = ("predict", "performance", "calibration")
-    return {name: lambda name=name: getattr(fit, name)(table) for name in names}
+    calls = {name: partial(getattr(fit, name), table) for name in names}
+    ids = {"patient": "patient", "order": "visit"}
+    calls["split_patients"] = partial(bp.split_patients, table, patient="patient", seed=1)
+    calls["baseline_table"] = partial(bp.baseline_table, table, table, ["x1", "x3"], **ids)
+    calls["plots.calibration"] = lambda: drawn(bp.plots.calibration, fit.calibration(table))()
+    return calls
 
 
 CALLS = {
@@ -71,14 +82,19 @@ def measure(build, folder, show=print):
     fit, fitting = timed(lambda: model.fit(seed=1, progress=False))
     show(f"{'build':32}{building:8.2f} s\n{'fit':32}{fitting:8.2f} s")
     calls = CALLS[build.func](fit, build.args[0]) | tables(fit, "summary coefficients")
-    # A copy has cached nothing, so these two pay for all that they need.
+    # A copy has cached nothing, so these three pay for all that they need.
     calls["report"] = lambda: bp.report(replace(fit), folder / "report.html", overwrite=True)
+    calls["report, counts hidden"] = lambda: bp.report(
+        replace(fit), folder / "hidden.html", overwrite=True, hide_counts_below=11
+    )
     calls["save"] = lambda: replace(fit).save(folder / "fit.nc", overwrite=True)
     calls["load"] = lambda: bp.load(folder / "fit.nc")
     for name, call in calls.items():
         seconds = timed(call)[1]
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # Linux counts kilobytes
         show(f"{name:32}{seconds:8.2f} s{seconds / fitting:7.2f} fits, peak so far {peak:.2f} GB")
+    sizes = (f"{path.name} {path.stat().st_size / 1e6:.1f} MB" for path in sorted(folder.iterdir()))
+    show(", ".join(sizes))
 
 
 def main():

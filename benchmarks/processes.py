@@ -43,17 +43,27 @@ def run(*arguments, **environment):
 
 
 def command_line(folder):
-    file = folder / "visits.csv"
-    bp.simulate.visits(seed=1)[0].to_csv(file, index=False)
-    model = "--formula outcome~x1 --level hospital --level doctor --strata stratum --link probit"
-    commands = {
-        "--help": [],
-        "demo": [],
-        "provider": [file, *model.split(), "--seed", 1, "--out", folder / "out"],
-        "report": [folder / "out" / "fit.nc", "--out", folder / "again.html"],
+    tables = {
+        "provider": bp.simulate.visits(seed=1)[0],
+        "composite": bp.simulate.indicators(seed=1)[0],
+        "readmission": bp.simulate.discharges(seed=1)[0],
     }
+    flags = {
+        "provider": "--formula outcome~x1 --level hospital --level doctor --strata stratum "
+        "--link probit",
+        "composite": "--provider facility --indicator indicator --events events --trials eligible",
+        "readmission": "--formula readmitted~x1+x2+x3 --patient patient --order visit",
+    }
+    commands = {"--help": [], "demo": []}
+    for name, table in tables.items():
+        table.to_csv(file := folder / f"{name}.csv", index=False)
+        commands[name] = [file, *flags[name].split(), "--seed", 1, "--out", folder / name]
+    commands["report"] = [folder / "provider" / "fit.nc", "--out", folder / "again.html"]
     for name, arguments in commands.items():
-        print(f"bayesprov {name}: {run('-m', 'bayesprov', name, *arguments)[0]:.1f} s")
+        # The first run may compile.
+        overwrite = ["--overwrite"] * bool(arguments)
+        seconds = [run("-m", "bayesprov", name, *arguments, *overwrite)[0] for _ in range(2)]
+        print(f"bayesprov {name}: {seconds[1]:.1f} s")
 
 
 def main():

@@ -65,6 +65,13 @@ def add_matrix_product(out: Floats, left: Floats, right: Floats) -> None:
 
 
 @kernel
+def multiply_by_transpose(matrix: Floats, out: Floats) -> None:
+    for i in range(len(out)):
+        for j in range(len(out)):
+            out[i, j] = dot(matrix[i], matrix[j])
+
+
+@kernel
 def invert_lower(lower: Floats, out: Floats) -> None:
     """Write the transpose of a lower triangle's inverse."""
     fill(out, 0.0)
@@ -82,9 +89,7 @@ def _precision_terms(
     inverse, precision, pulled = scratch[0], scratch[1], scratch[2]
     strata, power, value = len(cholesky), prior.precision_power[level], 0.0
     invert_lower(cholesky, inverse)
-    for i in range(strata):
-        for j in range(strata):
-            precision[i, j] = dot(inverse[i], inverse[j])
+    multiply_by_transpose(inverse, precision)
     for i in range(strata):
         value -= power * np.log(precision[i, i]) + 0.5 * dot(prior.scale[level, i], precision[i])
         for j in range(strata):
@@ -130,12 +135,12 @@ def add_prior(
 
 
 @kernel
-def record_covariance(cholesky: Floats, out: Floats) -> None:
+def record_covariance(covariance: Floats, out: Floats) -> None:
     """Write the SDs, then the correlations above the diagonal, row by row."""
-    strata = at = len(cholesky)
+    strata = at = len(covariance)
     for k in range(strata):
-        out[k] = np.sqrt(dot(cholesky[k], cholesky[k]))
+        out[k] = np.sqrt(covariance[k, k])
     for i in range(strata):
         for j in range(i + 1, strata):
-            out[at] = dot(cholesky[i], cholesky[j]) / (out[i] * out[j])
+            out[at] = covariance[i, j] / (out[i] * out[j])
             at += 1

@@ -5,6 +5,7 @@ from numpy.random import Generator
 
 from bayesprov.data.design import Floats
 from bayesprov.sampling.kernels.compiled import kernel
+from bayesprov.sampling.kernels.covariance import record_covariance
 from bayesprov.sampling.kernels.grid import (
     Grid,
     GridState,
@@ -143,19 +144,6 @@ def move_covariance(grid: Grid, state: GridState, rng: Generator) -> None:
 
 
 @kernel
-def _record(state: GridState, out: Floats) -> None:
-    size = len(state.mean)
-    copy(out[:size], state.mean)
-    sd, at = out[size:], 2 * size
-    for k in range(size):
-        sd[k] = np.sqrt(state.covariance[k, k])
-    for i in range(size):
-        for m in range(i + 1, size):
-            out[at] = state.covariance[i, m] / (sd[i] * sd[m])
-            at += 1
-
-
-@kernel
 def run_grid_sweeps(
     grid: Grid,
     state: GridState,
@@ -179,7 +167,8 @@ def run_grid_sweeps(
             move_means(grid, state, rng)
             move_covariance(grid, state, rng)
         if draw >= 0:
-            _record(state, population[draw])
+            copy(population[draw][: len(state.mean)], state.mean)
+            record_covariance(state.covariance, population[draw][len(state.mean) :])
         if draw >= 0 and draw % stride == 0:
             for j in range(effects.shape[1]):
                 for k in range(effects.shape[2]):

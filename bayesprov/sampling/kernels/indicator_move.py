@@ -124,7 +124,7 @@ def _attach(grid: Grid, state: GridState, k: int, variance: float) -> None:
 
 @kernel
 def _move_cells(grid: Grid, state: GridState, k: int, variance: float, rng: Generator) -> float:
-    """Move every z, each accepted on its own, and return the cells' log_density density."""
+    """Move every z, each accepted on its own, and return the cells' log density."""
     cells, proposed = state.rows[:ROWS], state.rows[ROWS:]
     local = rng.random() < LOCAL_SHARE
     copy(proposed[PREDICTED], cells[PREDICTED])

@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from bayesprov.data.design import Floats
 from bayesprov.sampling.kernels.compiled import kernel
-from bayesprov.sampling.kernels.covariance import record_covariance
+from bayesprov.sampling.kernels.covariance import multiply_by_transpose, record_covariance
 from bayesprov.sampling.kernels.density import StandIn, State, TreePrior, update_excess
 from bayesprov.sampling.kernels.hamiltonian import LOCAL_SHARE, tuning_rate
 from bayesprov.sampling.kernels.likelihood import Terms
@@ -39,7 +39,8 @@ def _record_population(
     at = strata + len(coefficient)
     copy(out[strata:at], coefficient)
     for level in range(prior.first_free, len(state.up.cholesky)):
-        record_covariance(state.up.cholesky[level], out[at:])
+        multiply_by_transpose(state.up.cholesky[level], state.matrices[0])
+        record_covariance(state.matrices[0], out[at:])
         at += strata * (strata + 1) // 2
     if terms.link == IDENTITY:
         out[at] = np.exp(state.spread.position[-1])

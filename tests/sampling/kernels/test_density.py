@@ -78,7 +78,7 @@ class Target:
         parts = [totals[0, 0], state.coefficients.position[np.argsort(self.layout.column_order)]]
         for cholesky in state.up.cholesky[1:]:
             parts.append(np.empty(strata * (strata + 1) // 2))
-            record_covariance(cholesky, parts[-1])
+            record_covariance(cholesky @ cholesky.T, parts[-1])
         if design.link == "identity":
             parts.append(np.exp(state.spread.position[-1:]))
         named = self.target.name_population(np.concatenate(parts))
