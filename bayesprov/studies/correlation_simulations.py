@@ -106,9 +106,15 @@ def simulation_study(
         Seconds after which no further data set is queued.
     """
     one_of("model", model, _LINKS)
+    points = _points(simulations)
+    if _LINKS[model][1] == "identity" and any(point["patients"] < 3 for point in points):
+        raise DataError(
+            f"`patients` must be at least 3 for model={model!r}: with one patient in each stratum, "
+            "a doctor's effects cannot be told from the residuals. Raise it, or use model='probit'."
+        )
     run = run_study(
         _replicate,
-        _points(simulations),
+        points,
         shared={"model": model, "skewed": bool(skewed)},
         replicates=replicates,
         seed=seed,

@@ -66,6 +66,13 @@ def test_each_model_and_error_is_a_study_of_its_own(tmp_path):
     assert all(row["upper"] < -0.2 for row in found)
 
 
+@pytest.mark.filterwarnings("ignore::bayesprov.DataWarning", "ignore::bayesprov.ConvergenceWarning")
+@pytest.mark.parametrize(("model", "patients"), [("probit", 2), ("continuous", 3)])
+def test_the_fewest_patients_allowed_do_run(model, patients):
+    point = POINT.assign(hospitals=8, doctors=4, patients=patients)
+    assert bp.simulation_study(point, model=model, replicates=1).fits == 3
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -75,6 +82,8 @@ def test_each_model_and_error_is_a_study_of_its_own(tmp_path):
         ({"simulations": POINT.assign(sd=0.2)}, "no setting"),
         ({"simulations": POINT.assign(correlation=2)}, "between"),
         ({"simulations": POINT.assign(doctors=1)}, "at least 2"),
+        ({"simulations": POINT.assign(patients=2), "model": "continuous"}, "at least 3"),
+        ({"simulations": POINT.assign(patients=2), "model": "linear_probability"}, "at least 3"),
     ],
 )
 def test_bad_settings_are_refused(options, message):
