@@ -194,11 +194,15 @@ def _sheet(file: Path, sheet: str | int | None) -> pd.DataFrame:
 
 def _read_typed(file: Path, encoding: str | None, typing: _Typing) -> pd.DataFrame:
     """Read a format that records each column's type."""
+    orders: dict[str, list[str]] = {}
     match file.suffix.lower():
         case ".dta":
             frame = pd.read_stata(file)
-            # Value labels become text, so that an age labelled only at 99 is no set of categories.
             labelled = frame.select_dtypes("category")
+            # Partial labels stay text, so that an age labelled only at 99 is no set of categories.
+            for name, values in labelled.items():
+                if values.cat.categories.inferred_type == "string":
+                    orders[str(name)] = list(dict.fromkeys(map(as_text, values.cat.categories)))
             frame[labelled.columns] = labelled.astype(object).map(as_text, na_action="ignore")
         case ".sas7bdat":
             frame = pd.read_sas(file, encoding=encoding or "infer")
@@ -216,5 +220,8 @@ def _read_typed(file: Path, encoding: str | None, typing: _Typing) -> pd.DataFra
             values = typing.column(name, pa.chunked_array(pa.array(values)), None)
         elif typing.wants_text(name):
             values = typing.column(name, _text_cells(values), None)
+        if name in orders and not typing.wants_text(name):
+            kinds = [label for label in orders[name] if label not in typing.na_values]
+            values = values.astype(pd.CategoricalDtype(kinds, ordered=True))
         columns.append(values)
     return assembled(headers, columns)

@@ -192,12 +192,23 @@ def test_parquet_keeps_a_named_index(tmp_path):
     assert_frame_equal(read_table(tmp_path / "t.parquet"), TABLE)
 
 
-def test_stata_value_labels_become_text(tmp_path):
-    table = TABLE.assign(sex=pd.Categorical(["male", None, "female"]))
+def test_stata_value_labels_keep_their_order(tmp_path):
+    table = TABLE.assign(risk=pd.Categorical(["high", None, "low"], ["low", "high"], ordered=True))
     table.to_stata(tmp_path / "t.dta", write_index=False, version=118)
-    assert_frame_equal(
-        read_table(tmp_path / "t.dta"), table.astype({"sex": "str"}), check_dtype=False
-    )
+    assert_frame_equal(read_table(tmp_path / "t.dta"), table, check_dtype=False)
+    model = {"formula": "deaths ~ 1", "trials": "cases", "levels": ["hospital"], "strata": "risk"}
+    table.fillna({"risk": "low"}).to_stata(tmp_path / "t.dta", version=118)
+    assert list(encode(tmp_path / "t.dta", **model).design.strata) == ["low", "high"]
+
+
+def test_stata_labels_are_tidied_and_partial_ones_become_text(tmp_path):
+    labels = {"risk": {1: " low", 2: "low ", 3: "high", 9: "N/A"}, "age": {99: "99 or more"}}
+    table = pd.DataFrame({"risk": [3, 9, 1, 2], "age": [70, 99, 8, 70]})
+    table.to_stata(tmp_path / "t.dta", write_index=False, value_labels=labels)
+    risk = pd.Categorical(["high", None, "low", "low"], ["low", "high"], ordered=True)
+    wanted = pd.DataFrame({"risk": risk, "age": ["70", "99 or more", "8", "70"]})
+    assert_frame_equal(read_table(tmp_path / "t.dta"), wanted)
+    assert_frame_equal(read_table(tmp_path / "t.dta", text=["risk"]), wanted.astype("str"))
 
 
 def test_sas_transport_keeps_its_zeros():
