@@ -63,9 +63,10 @@ def compare_periods(
     if expected is not None and events is None:
         raise DataError("`expected` serves the joint model, which needs `events` too.")
     values = {"measure": measure, "cases": cases, "events": events, "expected": expected}
-    cells = _read_cells(as_frame(data, ids=[provider]), provider, period, by, values)
+    frame = as_frame(data, ids=[provider])
+    cells = _read_cells(frame, provider, period, by, values)
     least = [whole("thresholds", each, 0) for each in np.ravel(thresholds).tolist()]
-    groups = sorted(cells["group"].unique().tolist())
+    groups = [0] if by is None else categories(column(frame, by)).values.tolist()
     points = [{"group": group, "threshold": each} for group in groups for each in least]
     shared = {"cells": cells, "ci_prob": ci_prob}
     run = run_study(

@@ -58,6 +58,17 @@ def test_a_threshold_is_met_in_both_periods_and_the_joint_model_finds_the_truth(
     assert table.loc[2, "units"] == 0 and table.loc[2, ["stratified", "joint"]].isna().all()
 
 
+def test_groups_come_in_a_categoricals_own_order(reports):
+    order = ["small", "medium", "unused", "large"]
+    size = (reports["hospital"].astype(int) % 3).map({0: "large", 1: "medium", 2: "small"})
+    plain, ordered = (
+        bp.compare_periods(reports.assign(size=sizes), by="size", thresholds=[0], **ROLES)
+        for sizes in (size, size.astype(pd.CategoricalDtype(order)))
+    )
+    assert ordered["size"].tolist() == ["small", "medium", "large"]
+    pd.testing.assert_frame_equal(ordered, plain[::-1].reset_index(drop=True))
+
+
 def without_zeros(table):
     return table["hospital"].where(table["year"] == 2016, table["hospital"].str[3:])
 
