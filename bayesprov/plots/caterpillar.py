@@ -9,7 +9,7 @@ from bayesprov.data.messages import singular
 from bayesprov.plots import card_parts
 from bayesprov.plots.labels import PERCENT, label_providers
 from bayesprov.plots.style import INK, new_figure, styled
-from bayesprov.results.flags import TOO_FEW
+from bayesprov.results.flags import MIN_CASES, TOO_FEW
 from bayesprov.results.provider_fit import ProviderFit
 from bayesprov.results.ranking import direction_text
 from bayesprov.results.standardised_rates import Method
@@ -22,7 +22,7 @@ def caterpillar(
     method: Method = "indirect",
     *,
     stratum: Any = None,
-    min_cases: int = 25,
+    min_cases: int = MIN_CASES,
     ci_prob: float = 0.95,
 ) -> Figure:
     """Draw each provider's standardised rate and interval, coloured by its flag.

@@ -11,7 +11,7 @@ from bayesprov.data.messages import singular
 from bayesprov.errors import DataError
 from bayesprov.plots import card_parts
 from bayesprov.plots.style import BLUE, GREY, INK, VERMILION, new_figure, styled
-from bayesprov.results.flags import TOO_FEW
+from bayesprov.results.flags import MIN_CASES, TOO_FEW
 from bayesprov.results.funnel import ABOVE, BELOW, INSIDE, Funnel, checked_limits
 from bayesprov.results.provider_fit import ProviderFit
 from bayesprov.results.ranking import direction_text
@@ -25,7 +25,7 @@ def funnel(
     stratum: Any = None,
     limits: float | Sequence[float] = (0.95, 0.998),
     overdispersed: bool = False,
-    min_cases: int = 25,
+    min_cases: int = MIN_CASES,
     scale: float = 1.0,
 ) -> Figure:
     """Draw each provider's observed over expected events against its effective cases.

@@ -10,7 +10,7 @@ from bayesprov.reporting import wording as w
 from bayesprov.reporting.grid import PAGE_ROWS, Column, Columns, Grid
 from bayesprov.reporting.page import Block, Facts, Picture, Section, Tally
 from bayesprov.reporting.published import PublishedComposite, PublishedProviders
-from bayesprov.results.flags import BETTER, FLAGS, NO_DIFFERENT, TOO_FEW, WORSE
+from bayesprov.results.flags import BETTER, FLAGS, MIN_CASES, NO_DIFFERENT, TOO_FEW, WORSE
 
 _FLAG_ORDER = (WORSE, BETTER, NO_DIFFERENT, TOO_FEW)
 _MOST_POSTERIORS = 6
@@ -91,8 +91,8 @@ def glossary(own_terms: dict[str, str]) -> Section:
         "Shrinkage": "Few cases say little, so an estimate that rests on few is drawn towards the "
         "average. That guards against verdicts that are mere luck.",
         "Verdict": "Better or worse where the whole interval lies on one side of average. “No "
-        "different” means that the data cannot tell, and is no proof of being average. Under 25 "
-        "cases are too few. A borderline verdict could change in another run.",
+        "different” means that the data cannot tell, and is no proof of being average. Under "
+        f"{MIN_CASES} cases are too few. A borderline verdict could change in another run.",
         "Reliability": "How well the data tell one provider from the others, from 0 (not at all) "
         "to 1 (perfectly).",
     }

@@ -6,8 +6,7 @@ import numpy as np
 
 from bayesprov.data.design import Booleans, Floats, Integers
 from bayesprov.reporting.sums import Sums
-
-MIN_CASES = 25  # under which the tables, by default, give no verdict
+from bayesprov.results.flags import MIN_CASES
 
 
 def cells_to_hide(

@@ -15,7 +15,7 @@ from bayesprov.results.cell_counts import CellCounts
 from bayesprov.results.cell_rates import rate_chunks, shrinkage_table
 from bayesprov.results.composite_cards import CompositeRatios
 from bayesprov.results.estimates import estimates
-from bayesprov.results.flags import TOO_FEW, count_flags
+from bayesprov.results.flags import MIN_CASES, TOO_FEW, count_flags
 from bayesprov.results.labels import positions_of
 from bayesprov.results.mixed_fit import MixedFit
 from bayesprov.results.monte_carlo import mean_and_error
@@ -247,7 +247,7 @@ class CompositeFit(MixedFit):
         self,
         weights: Weights = DEFAULT_SCHEME,
         *,
-        min_cases: int = 25,
+        min_cases: int = MIN_CASES,
         margin: float = 0.0,
         ci_prob: float = 0.95,
     ) -> pd.DataFrame:

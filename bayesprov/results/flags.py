@@ -8,6 +8,7 @@ from bayesprov.data.design import Booleans, Floats, Integers
 from bayesprov.results.monte_carlo import mean_and_error
 
 BETTER, NO_DIFFERENT, WORSE, TOO_FEW = FLAGS = ("better", "no different", "worse", "too few cases")
+MIN_CASES = 25  # under which the tables, by default, give no verdict
 
 _BORDERLINE_ERRORS = 2
 

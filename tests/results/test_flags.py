@@ -1,3 +1,5 @@
+from inspect import signature
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +9,11 @@ from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 from scipy.stats import norm
 
+import bayesprov as bp
+from bayesprov.results.composite_fit import CompositeFit
 from bayesprov.results.estimates import estimates
-from bayesprov.results.flags import count_flags, flag_table
+from bayesprov.results.flags import MIN_CASES, count_flags, flag_table
+from bayesprov.results.provider_fit import ProviderFit
 from tests.report_cards import BruteForce, fit_of
 
 
@@ -101,3 +106,9 @@ def test_a_fit_flags_in_its_stated_direction(shape):
     assert counts["expected_false"].sum() == pytest.approx(
         (ratio[:, wanted == high] <= 1.1).mean(0).sum()
     )
+
+
+def test_tables_and_figures_share_one_default_of_minimum_cases():
+    tables = [ProviderFit.rates, ProviderFit.funnel, CompositeFit.flags]
+    for call in (*tables, bp.plots.caterpillar, bp.plots.funnel):
+        assert signature(call).parameters["min_cases"].default == MIN_CASES
