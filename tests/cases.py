@@ -63,9 +63,8 @@ def count_model(table, **options):
 def reported_draws(fit, most_effects=8):
     """Return chains by draws for each population parameter and a few effects of each level."""
     variables = dict(fit.idata["population"].data_vars)
-    variables |= {
-        f"effect_{name}": fit.idata["posterior"][f"effect_{name}"] for name in fit.about.levels
-    }
+    for name in (f"effect_{level}" for level in fit.about.levels):
+        variables[name] = fit.idata["posterior"][name].transpose(..., "stratum")
     scalars = {}
     for name, variable in variables.items():
         flat = variable.to_numpy().reshape(*variable.shape[:2], -1).astype(float)

@@ -18,9 +18,6 @@ def free_variables(specification: Specification, draws: dict[str, Floats]) -> di
         free["coefficient_per_sd"] = draws["coefficient"] * scales.covariate_sd
         shift = draws["coefficient"] @ scales.covariate_mean
         free["intercept_at_means"] = draws["intercept"] + shift[..., None]
-    if specification.fixed_top:
-        name = specification.design.levels[0].name
-        free[f"zero_sum_{name}"] = draws[f"effect_{name}"].swapaxes(-1, -2)
     strata = len(specification.design.strata)
     first, second = np.triu_indices(strata, 1)
     for level in specification.random_levels:

@@ -23,17 +23,19 @@ def build_graph(specification: Specification) -> pm.Model:
     strata = len(design.strata)
     with pm.Model(coords=index_coordinates(design)) as model:
         intercept, predictor = _add_regression(specification)
-        total = intercept[None, :]
+        total = intercept[:, None]  # strata by units, the order that `az.summary` labels rightly
         random_levels = {level.name: level for level in specification.random_levels}
         for depth, level in enumerate(design.levels):
-            total = total[level.parent]
+            total = total[:, level.parent]
             if level.name in random_levels:
                 cholesky = add_cholesky(random_levels[level.name], strata)
                 centred = _is_well_measured(specification, depth)
                 total += add_effects(level.name, cholesky, total, centred)
             else:
-                total += _add_fixed_effects(level.name, specification.intercept.scale)
-        predictor += total.ravel()[design.unit.astype(np.int64) * strata + design.stratum]
+                scale, dims = specification.intercept.scale, ("stratum", level.name)
+                total += pm.ZeroSumNormal(f"effect_{level.name}", scale, dims=dims)
+        units = design.levels[-1].size if design.levels else 1
+        predictor += total.ravel()[design.stratum.astype(np.int64) * units + design.unit]
         identity = design.link == "identity"
         residual_sd = pm.HalfNormal("residual_sd", scales.outcome_sd) if identity else None
         add_outcome(design, predictor, residual_sd)
@@ -62,11 +64,6 @@ def _add_regression(specification: Specification) -> tuple[Any, Any]:
     pm.Deterministic("intercept", intercept - coefficient @ scales.covariate_mean, dims="stratum")
     standardised = (design.covariates - scales.covariate_mean) / scales.covariate_sd
     return intercept, offset + pt.dot(standardised, per_sd)
-
-
-def _add_fixed_effects(name: str, scale: float) -> Any:
-    by_stratum = pm.ZeroSumNormal(f"zero_sum_{name}", scale, dims=("stratum", name))
-    return pm.Deterministic(f"effect_{name}", by_stratum.T, dims=(name, "stratum"))
 
 
 def _is_well_measured(specification: Specification, depth: int) -> bool:

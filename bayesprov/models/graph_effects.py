@@ -126,22 +126,22 @@ class _Tanh(Transform):
 class _Whiten(Transform):
     """Sample standard normal coordinates, which suits units with little data."""
 
-    name, ndim_supp = "whitened", 1
+    name, ndim_supp = "whitened", 2
 
     def forward(self, value: Any, *inputs: Any) -> Any:
-        return value @ _inverse(inputs[-2]).T
+        return _inverse(inputs[-2]) @ value
 
     def backward(self, value: Any, *inputs: Any) -> Any:
-        return value @ _matrix(inputs[-2]).T
+        return inputs[-2] @ value
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
-        return pt.zeros_like(value[..., 0]) + _log_determinant(inputs[-2])
+        return value.shape[-1] * _log_determinant(inputs[-2])
 
 
 class _AddParent(Transform):
     """Sample each unit's total, which suits units with much data."""
 
-    name, ndim_supp = "total", 1
+    name, ndim_supp = "total", 2
 
     def forward(self, value: Any, *inputs: Any) -> Any:
         return value + inputs[-1]
@@ -150,35 +150,30 @@ class _AddParent(Transform):
         return value - inputs[-1]
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
-        return pt.zeros_like(value[..., 0])
-
-
-def _matrix(cholesky: Any) -> Any:
-    """Drop the axis of length 1 that PyTensor adds to broadcast over units."""
-    return cholesky[0] if cholesky.ndim == 3 else cholesky
+        return pt.zeros_like(value[..., 0, 0])
 
 
 def _inverse(cholesky: Any) -> Any:
-    cholesky = _matrix(cholesky)
-    return pt.linalg.solve_triangular(cholesky, pt.eye(cholesky.shape[0]), lower=True)
+    return pt.linalg.solve_triangular(cholesky, pt.eye(cholesky.shape[-1]), lower=True)
 
 
 def _log_determinant(cholesky: Any) -> Any:
-    return pt.log(pt.diagonal(_matrix(cholesky))).sum()
+    return pt.log(pt.diagonal(cholesky, axis1=-2, axis2=-1)).sum(axis=-1)
 
 
 def _effect_logp(effect: Any, cholesky: Any, _parent_total: Any) -> Any:
-    whitened = effect @ _inverse(cholesky).T
-    return -0.5 * (whitened**2 + np.log(2 * np.pi)).sum(axis=-1) - _log_determinant(cholesky)
+    whitened = _inverse(cholesky) @ effect
+    standard = -0.5 * (whitened**2 + np.log(2 * np.pi)).sum(axis=(-2, -1))
+    return standard - effect.shape[-1] * _log_determinant(cholesky)
 
 
 def _effect_draw(cholesky: Floats, parent_total: Floats, rng: Generator, size: Any) -> Floats:
-    shape = parent_total.shape if size is None else (*size, parent_total.shape[-1])
-    return np.einsum("...ij,...j->...i", cholesky, rng.standard_normal(shape))
+    shape = parent_total.shape if size is None else (*size, *parent_total.shape[-2:])
+    return cholesky @ rng.standard_normal(shape)
 
 
 def add_effects(name: str, cholesky: Any, parent_total: Any, centred: bool) -> Any:
-    """Add Normal(0, L L') effects. The parents' totals serve only to help NUTS."""
+    """Add a Normal(0, L L') column for each unit. The parents' totals serve only to help NUTS."""
     return pm.CustomDist(
         f"effect_{name}",
         cholesky,
@@ -186,7 +181,7 @@ def add_effects(name: str, cholesky: Any, parent_total: Any, centred: bool) -> A
         logp=_effect_logp,
         random=_effect_draw,
         support_point=lambda _rv, _size, _cholesky, total: pt.zeros_like(total),
-        signature="(q,q),(q)->(q)",
+        signature="(q,q),(q,n)->(q,n)",
         default_transform=_AddParent() if centred else _Whiten(),
-        dims=(name, "stratum"),
+        dims=("stratum", name),
     )

@@ -97,7 +97,7 @@ class MixedModel[F: Fit]:
         nuts = sampler == "nuts" or self.specification.needs_nuts
         drawn = self._sample_nuts(request) if nuts else self._sample_tuned(request)
         thinned = {name: values[:, :: drawn.stride] for name, values in drawn.population.items()}
-        more = free_variables(self.specification, thinned | drawn.effects)
+        more = free_variables(self.specification, thinned)
         idata = assemble(self.encoded.design, drawn, more | self._derived(thinned | drawn.effects))
         idata.update(self._groups())
         about = self.about.with_sampling("nuts" if nuts else "tuned", request.seed, drawn.diagnosis)

@@ -84,9 +84,10 @@ class Fit:
         """Return a variable's draws, with the chains joined along the first axis.
 
         A population parameter comes with every draw, or with `thinned` only those that pair with
-        the effects' draws.
+        the effects' draws. Effects and rates are draws by units by strata.
         """
-        values = self._group_of(name, thinned)[name].to_numpy()
+        variable = self._group_of(name, thinned)[name].variable
+        values = variable.transpose(..., "stratum", missing_dims="ignore").to_numpy()
         return values.reshape(-1, *values.shape[2:])
 
     def _group_of(self, name: str, thinned: bool = False) -> xr.Dataset:
@@ -107,8 +108,8 @@ class Fit:
             var_names = [str(name) for name in self.idata["population"].data_vars]
         names = [var_names] if isinstance(var_names, str) else var_names
         tables = []
-        for name in names:  # one by one, since ArviZ mislabels variables of unlike dimensions
-            variable = self._group_of(name)[[name]].reset_coords(drop=True)
+        for name in names:  # one by one, since the effects may have fewer draws than the rest
+            variable = self._group_of(name)[[name]]
             table = summary(variable, ci_prob=ci_prob, ci_kind="eti", round_to="none")
             # ArviZ's own is for the 11% tails, or a global setting, and may contradict `converged`.
             tail = ess(variable, method="tail", prob=0.05)[name]

@@ -2,6 +2,9 @@
 
 `posterior` holds whole joint draws of every variable, thinned where the effects are many.
 `population` holds every draw of the population parameters. `providers` holds each cell's totals.
+
+Beside a variable by stratum, `az.summary` mislabels one by unit and stratum, so `posterior` puts
+the stratum first. Its arrays are views: in memory the stratum is last, as the tables need.
 """
 
 from typing import Any
@@ -22,6 +25,7 @@ _DIMS = {
     "partial_correlation_": ("pair",),
     "bartlett_normals_": ("pair",),
 }
+_BLOCK_VALUES = 250_000
 
 
 def correlation_matrices(pairs: Floats, strata: int) -> Floats:
@@ -56,8 +60,6 @@ def _dims(name: str, design: Design) -> tuple[str, ...]:
     for level in design.levels:
         if name == f"effect_{level.name}":
             return (level.name, "stratum")
-        if name == f"zero_sum_{level.name}":
-            return ("stratum", level.name)
     if name == "rate":
         return (design.levels[-1].name, "stratum")
     return next(dims for start, dims in _DIMS.items() if name.startswith(start))
@@ -66,11 +68,6 @@ def _dims(name: str, design: Design) -> tuple[str, ...]:
 def assemble(design: Design, draws: Draws, more: dict[str, Floats]) -> xr.DataTree:
     """Build the tree. `more` holds further variables, thinned as the effects are."""
     coordinates = {dim: (dim, labels) for dim, labels in index_coordinates(design).items()}
-    # Given an intercept and effects together, `az.summary` puts the effects under the wrong labels.
-    # These extra coordinates make it raise instead, so they must stay in `posterior`.
-    for level in design.levels:
-        for column, labels in level.labels.items():
-            coordinates[f"{column}_of_{level.name}"] = (level.name, labels.to_numpy())
     chains, length = next(iter(draws.population.values())).shape[:2]
 
     def group(variables: dict[str, Any], stride: int = 1) -> xr.Dataset:
@@ -83,16 +80,46 @@ def assemble(design: Design, draws: Draws, more: dict[str, Floats]) -> xr.DataTr
         return {name: (("chain", "draw", *_dims(name, design)), v) for name, v in variables.items()}
 
     thinned = {name: values[:, :: draws.stride] for name, values in draws.population.items()}
+    posterior = group(labelled(thinned | draws.effects | more), draws.stride)
     groups = {
-        "posterior": group(labelled(thinned | draws.effects | more), draws.stride),
+        "posterior": posterior.transpose("chain", "draw", "stratum", ...),
         "population": group(labelled(draws.population)),
     }
     if design.levels:
-        groups["providers"] = group(_cell_totals(design))
+        groups["providers"] = group(_cell_totals(design)).assign_coords(_ids(design))
     if draws.sample_stats:
         stats = {name: (("chain", "draw"), v) for name, v in draws.sample_stats.items()}
         groups["sample_stats"] = group(stats).isel(draw=slice(None, None, draws.stride))
     return xr.DataTree.from_dict(groups)
+
+
+def restore_layout(posterior: xr.DataTree) -> None:
+    """Put the stratum last in the memory of draws just read from a file, without a second copy."""
+    for variable in posterior.variables.values():
+        if variable.dims[:-1] == ("chain", "draw", "stratum"):
+            variable.data = _strata_last_in_memory(variable.to_numpy())
+
+
+def _strata_last_in_memory(values: Floats) -> Floats:
+    """Return an equal array, made by overwriting this one a few draws at a time."""
+    chains, length, strata, units = values.shape
+    by_stratum = values.reshape(-1, strata, units)
+    by_unit = by_stratum.reshape(-1, units, strata)
+    step = max(_BLOCK_VALUES // (strata * units), 1)
+    for start in range(0, len(by_unit), step):
+        block = by_stratum[start : start + step].copy()
+        for stratum in range(strata):  # NumPy is slow to copy along a short last axis
+            by_unit[start : start + step, :, stratum] = block[:, stratum]
+    return by_unit.reshape(chains, length, units, strata).mT
+
+
+def _ids(design: Design) -> dict[str, Any]:
+    """Return each unit's own id and its parents'. In `posterior` they would break `az.summary`."""
+    return {
+        f"{column}_of_{level.name}": (level.name, labels.to_numpy())
+        for level in design.levels
+        for column, labels in level.labels.items()
+    }
 
 
 def _cell_totals(design: Design) -> dict[str, Any]:

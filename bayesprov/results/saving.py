@@ -16,6 +16,7 @@ from bayesprov.files import atomic_path
 from bayesprov.results.about import About
 from bayesprov.results.composite_fit import CompositeFit
 from bayesprov.results.fit import Fit
+from bayesprov.results.posterior import restore_layout
 from bayesprov.results.provider_fit import DRAWS_GROUP, ProviderFit
 from bayesprov.results.readmission_fit import ReadmissionFit
 from bayesprov.sampling.convergence import Diagnosis
@@ -40,7 +41,7 @@ def save(fit: Fit, path: str | PathLike[str], *, overwrite: bool = False) -> Non
         groups = {name: fit.idata[name].to_dataset() for name in wanted if name in fit.idata}
         if isinstance(fit, ProviderFit):
             groups[DRAWS_GROUP] = fit.provider_draws()
-        groups = {name: _writable(name, group) for name, group in groups.items()}
+        groups = {name: _writable(group) for name, group in groups.items()}
         tree = xr.DataTree.from_dict(groups)
         tree.attrs = {
             _FORMAT_KEY: FORMAT,
@@ -85,6 +86,7 @@ def load(path: str | PathLike[str]) -> Any:
             f"({type(error).__name__}: {error})"
         ) from error
     del idata.attrs[_ABOUT_KEY], idata.attrs[_FORMAT_KEY]
+    restore_layout(idata.children["posterior"])
     return fit_class(idata, about)
 
 
@@ -109,10 +111,10 @@ def _read_about(file: Path) -> About:
     return About(**fields | {"diagnosis": Diagnosis(**fields["diagnosis"])})
 
 
-def _writable(name: str, group: xr.Dataset) -> xr.Dataset:
-    """netCDF has no extra coordinate with a space in its name. `providers` keeps such ids."""
+def _writable(group: xr.Dataset) -> xr.Dataset:
+    """netCDF has no extra coordinate with a space in its name, so such ids become variables."""
     spaced = [c for c in group.coords if c not in group.dims and len(str(c).split()) > 1]
-    return group.reset_coords(spaced, drop=name != "providers").drop_encoding()
+    return group.reset_coords(spaced).drop_encoding()
 
 
 def _plain(value: object) -> object:

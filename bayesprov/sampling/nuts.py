@@ -74,8 +74,9 @@ def sample_nuts(
                 trace = (sampler.inspect() if whole is None else whole).isel(draw=slice(length))
                 population = {name: trace.posterior[name].to_numpy() for name in population_names}
                 stride = effect_stride(request.chains, trace.posterior.sizes["draw"], values)
+                kept = trace.posterior.dataset.isel(draw=slice(None, None, stride))
                 effects = {
-                    name: trace.posterior[name].to_numpy()[:, ::stride].astype(np.float32)
+                    name: np.ascontiguousarray(kept[name].transpose(..., "stratum"), np.float32)
                     for name in effect_sizes
                 }
                 diagnosis = diagnose(population, effects, stop_early=not last)

@@ -14,9 +14,9 @@ from tests.cases import assert_same_posterior, count_model, counts, patient_mode
 QUICKLY = {"compile_kwargs": {"mode": "FAST_COMPILE"}}
 
 
-@pytest.fixture(scope="module")
-def fit():
-    return patient_model("probit", 3).fit(seed=1)
+@pytest.fixture(scope="module", params=[(), "hospital"], ids=["random", "fixed"])
+def fit(request):
+    return patient_model("probit", 3, fixed=request.param).fit(seed=1)
 
 
 def some_draws(fit):
@@ -27,12 +27,14 @@ def predictor(fit, draws):
     design, posterior = fit.model.encoded.design, draws["posterior"].dataset.isel(chain=0)
     total = posterior["intercept"].values[:, design.stratum]
     for depth, name in enumerate(fit.about.levels):
-        total += posterior[f"effect_{name}"].values[:, design.unit_at(depth), design.stratum]
+        total += posterior[f"effect_{name}"].values[:, design.stratum, design.unit_at(depth)]
     return total + posterior["coefficient"].values @ design.covariates.T
 
 
 def test_tuned_draws_hold_every_free_variable(fit):
-    assert {variable.name for variable in fit.model.pymc.free_RVs} <= set(fit.idata["posterior"])
+    graph = fit.model.pymc
+    for name in (variable.name for variable in graph.free_RVs):
+        assert fit.idata["posterior"][name].dims[2:] == tuple(graph.named_vars_to_dims[name])
 
 
 def test_log_likelihood_of_tuned_draws(fit):
@@ -60,8 +62,8 @@ def test_prior_predictive_effects_have_the_drawn_covariance():
         prior["prior"]["effect_facility"].values[0],
         prior["prior"].dataset.isel(chain=0),
     )
-    np.testing.assert_allclose(effects.std(axis=1), drawn["sd_facility"], rtol=0.13)
-    found = np.arctanh([np.corrcoef(draw.T)[0, 1] for draw in effects])
+    np.testing.assert_allclose(effects.std(axis=2), drawn["sd_facility"], rtol=0.13)
+    found = np.arctanh([np.corrcoef(draw)[0, 1] for draw in effects])
     np.testing.assert_allclose(found, np.arctanh(drawn["correlation_facility"][:, 0]), atol=0.18)
     assert (prior["prior_predictive"]["outcome"] <= model.encoded.design.trials).all()
 

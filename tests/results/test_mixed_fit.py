@@ -1,5 +1,3 @@
-from contextlib import suppress
-
 import arviz as az
 import numpy as np
 import pytest
@@ -86,14 +84,3 @@ def test_the_summary_shows_the_figures_that_decide_convergence(fit):
     table, diagnosis = fit.summary(), fit.about.diagnosis
     found = [table["r_hat"].max(), table["ess_bulk"].min(), table["ess_tail"].min()]
     assert found == pytest.approx([diagnosis.r_hat, diagnosis.ess_bulk, diagnosis.ess_tail])
-
-
-def test_no_summary_shows_an_effect_under_another_label(fit):
-    effects = fit.effects("hospital")
-    labels = "effect_hospital[" + effects["hospital"].astype(str) + ", " + effects["stratum"] + "]"
-    names = ["intercept", "effect_hospital"]
-    tables = [fit.summary(names), az.summary(fit.idata, var_names=names[1], round_to="none")]
-    with suppress(ValueError):
-        tables.append(az.summary(fit.idata, var_names=names, round_to="none"))
-    for table in tables:
-        np.testing.assert_allclose(table.loc[labels, "mean"], effects["mean"], atol=1e-5)

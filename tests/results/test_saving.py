@@ -227,7 +227,7 @@ def test_a_truncated_file_is_refused(share, copy):
 
 def test_one_changed_bit_in_a_draw_is_noticed(fits, copy):
     content = bytearray((path := copy("composite")).read_bytes())
-    content[content.index(fits["composite"].draws("rate")[5].tobytes())] ^= 1
+    content[content.index(fits["composite"].draws("rate")[5].T.tobytes())] ^= 1
     path.write_bytes(content)
     with pytest.raises(bp.DataError, match="damaged or incomplete"):
         bp.load(path)

@@ -67,7 +67,7 @@ def careful_nuts(model, names):
     scalars = {}
     for name in names:
         variable, index = name.removesuffix("]").split("[")
-        values = trace.posterior[variable].to_numpy()
+        values = trace.posterior[variable].transpose(..., "stratum", missing_dims="ignore").values
         scalars[name] = values.reshape(*values.shape[:2], -1)[:, :, int(index)]
     return scalars
 

@@ -84,7 +84,7 @@ class Target:
         named = self.target.name_population(np.concatenate(parts))
         effects = totals - totals.reshape(-1, strata)[self.layout.tree.parent]
         effects = np.split(effects[self.occupied], np.cumsum([lv.size for lv in design.levels]))
-        named |= {f"effect_{lv.name}": e for lv, e in zip(design.levels, effects, strict=False)}
+        named |= {f"effect_{lv.name}": e.T for lv, e in zip(design.levels, effects, strict=False)}
         return named | free_variables(self.specification, named)
 
 
