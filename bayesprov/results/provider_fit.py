@@ -15,7 +15,7 @@ from bayesprov.results import predictive, reliability
 from bayesprov.results.case_mix_calibration import case_mix_calibration
 from bayesprov.results.disparities import PARTS, Disparity, strata_to_compare
 from bayesprov.results.estimates import check_ci_prob, tabulate
-from bayesprov.results.flags import count_flags
+from bayesprov.results.flags import MIN_CASES, count_flags
 from bayesprov.results.funnel import funnel_table
 from bayesprov.results.provider_draws import ProviderDraws
 from bayesprov.results.provider_ranks import chosen_units, pair_table, rank_table
@@ -38,7 +38,7 @@ class ProviderFit(ProviderDraws):
         method: Method = "indirect",
         *,
         overall: bool = False,
-        min_cases: int = 25,
+        min_cases: int = MIN_CASES,
         margin: float = 0.0,
         ci_prob: float = 0.95,
     ) -> pd.DataFrame:
@@ -79,6 +79,7 @@ class ProviderFit(ProviderDraws):
         """Return the draws of the standardised rates, by chain, draw, provider and stratum."""
         draws = self._standardiser.rate_draws(self._depth(level), method, overall)
         like = self.idata["posterior"].dataset[f"effect_{self.level_named(level)}"]
+        like = like.transpose(..., "stratum")
         like = like.isel(stratum=[0]).assign_coords(stratum=["all"]) if overall else like
         return like.copy(deep=False, data=draws.reshape(like.shape)).rename("rate")
 
@@ -212,7 +213,7 @@ class ProviderFit(ProviderDraws):
         overall: bool = False,
         limits: float | Sequence[float] = (0.95, 0.998),
         overdispersed: bool = False,
-        min_cases: int = 25,
+        min_cases: int = MIN_CASES,
     ) -> pd.DataFrame:
         """Return each provider's unshrunken ratio, and the posterior predictive limits for it.
 
