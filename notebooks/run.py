@@ -22,10 +22,11 @@ WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 NUMBER = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?%?")
 
 
-def execute(notebook: NotebookNode) -> None:
+def execute(notebook: NotebookNode, seconds: int = 180) -> None:
     config = Config({"KernelManager": {"transport_encryption": "auto"}})
-    options = {"timeout": 180, "record_timing": False, "resources": {"metadata": {"path": FOLDER}}}
-    # Now and then an idle kernel misses a request. A cell that really hangs fails every time.
+    options = {"timeout": seconds, "record_timing": False}
+    options["resources"] = {"metadata": {"path": FOLDER}}
+    # Now and then ipykernel 7 misses a request. A cell that really hangs fails every time.
     for tries_left in (2, 1, 0):
         client = NotebookClient(notebook, config=config, shutdown_kernel="immediate", **options)
         try:

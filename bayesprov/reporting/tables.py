@@ -14,7 +14,6 @@ from bayesprov.reporting.published import (
     PublishedReadmission,
     publish,
 )
-from bayesprov.results.estimates import tabulate
 from bayesprov.results.fit import Fit
 from bayesprov.results.flags import count_flags
 from bayesprov.results.readmission_fit import METHODS
@@ -145,13 +144,13 @@ def indicators(view: PublishedComposite) -> pd.DataFrame:
 
 
 def odds_ratios(fit: Fit) -> pd.DataFrame:
-    """Return the odds ratio per unit of each term."""
-    population = fit.idata["population"]
-    if "coefficient" not in population:
-        return pd.DataFrame(columns=["term", "mean", "sd", "lower", "upper"])
-    terms = pd.DataFrame({"term": population["term"].to_numpy()})
-    with np.errstate(over="ignore", invalid="ignore"):
-        return tabulate(terms, np.exp(fit.draws("coefficient")), 0.95)
+    """Return the odds ratio per unit of each term. Its `mean` is geometric.
+
+    The plain mean of a skewed ratio overstates it, and can lie beyond its own interval.
+    """
+    table = fit.coefficients().iloc[1:].set_index("term").drop(columns="sd")
+    with np.errstate(over="ignore"):
+        return np.exp(table).reset_index()
 
 
 def _readmission_tables(view: PublishedReadmission) -> Tables:

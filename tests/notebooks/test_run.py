@@ -60,3 +60,14 @@ def test_figures_show_once(executed):
 def test_a_warning_a_path_and_a_broken_slider_are_faults(executed):
     kinds = sorted(fault.split(":")[0] for fault in run.faults(executed[0]))
     assert kinds == ["A path of this machine", "A warning", "ZeroDivisionError"]
+
+
+def test_a_notebook_that_stalls_once_starts_again(tmp_path):
+    marker = str(tmp_path / "stalled")
+    source = (
+        f"import os, time\nif not os.path.exists({marker!r}):\n"
+        f"    os.mkdir({marker!r})\n    time.sleep(600)\nprint('done')"
+    )
+    notebook = new_notebook(cells=[new_code_cell(source)])
+    run.execute(notebook, seconds=3)
+    assert run.text_of(notebook.cells[0].outputs[0]) == "done\n"

@@ -8,7 +8,7 @@ from sklearn.model_selection import cross_val_predict
 import bayesprov as bp
 from bayesprov.reporting.disclosure import without_small_counts
 from bayesprov.reporting.export import write_csv
-from bayesprov.reporting.tables import result_tables
+from bayesprov.reporting.tables import odds_ratios, result_tables
 
 
 def exported(fit, folder, **options):
@@ -172,3 +172,17 @@ def test_a_stratum_called_all_is_counted_apart_from_the_overall_flags(visits):
 def test_a_note_that_gives_only_a_bound_stays_as_it_is():
     note = "For 'ward', which under 5 patients have, the bootstrap's intervals are too narrow."
     assert without_small_counts(note, 11) == note
+
+
+def test_a_vague_odds_ratio_lies_inside_its_interval():
+    stays, _ = bp.simulate.discharges(300, covariates=1, seed=1)
+    stays["rare"] = (stays["readmitted"] == 1).cumsum().eq(1) & (stays["readmitted"] == 1)
+    with pytest.warns(bp.DataWarning, match="only events"):
+        model = bp.ReadmissionModel(
+            stays, "readmitted ~ rare", patient="patient", order="visit", method="all"
+        )
+    fit = model.fit(seed=1)
+    (row,) = odds_ratios(fit).itertuples()
+    logs = fit.draws("coefficient")
+    assert row.lower < row.mean < row.upper < np.exp(logs).mean()
+    assert row.mean == pytest.approx(np.exp(logs.mean()))
