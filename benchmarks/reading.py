@@ -1,12 +1,20 @@
-"""Time reading and encoding a CSV file of patient rows beside `pandas.read_csv` alone."""
+"""Time reading and encoding a CSV file of patient rows beside `pandas.read_csv` alone.
 
+    python -m benchmarks.reading [FILE ...]
+
+Files that are named are only read, since they come with no model.
+"""
+
+import sys
 import tempfile
 import timeit
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from bayesprov import read_table
 from bayesprov.data.encoding import encode
 
 
@@ -25,6 +33,10 @@ def visits(rows: int, covariates: int) -> pd.DataFrame:
     )
 
 
+def best_of_three(call) -> float:
+    return min(timeit.repeat(call, number=1, repeat=3))
+
+
 def compare(path: Path, rows: int, covariates: int) -> None:
     table = visits(rows, covariates)
     table.to_csv(path, index=False)
@@ -35,14 +47,22 @@ def compare(path: Path, rows: int, covariates: int) -> None:
         lambda: encode(path, formula, **options),
         lambda: encode(table, formula, **options),
     )
-    pandas, from_file, from_frame = (min(timeit.repeat(call, number=1, repeat=3)) for call in calls)
+    pandas, from_file, from_frame = map(best_of_three, calls)
     print(
         f"{rows:,} by {covariates}: pandas {pandas:.3f} s, from the file {from_file:.3f} s "
         f"({from_file / pandas:.1f} times), from a DataFrame {from_frame:.3f} s"
     )
 
 
-if __name__ == "__main__":
+def main() -> None:
+    for file in sys.argv[1:]:
+        pandas = best_of_three(partial(pd.read_csv, file, encoding_errors="replace"))
+        ours = best_of_three(partial(read_table, file))
+        print(f"{Path(file).name}: pandas {pandas:.3f} s, read_table {ours:.3f} s")
     with tempfile.TemporaryDirectory() as folder:
         for shape in ((18_000, 2), (130_000, 150), (1_260_000, 20)):
             compare(Path(folder) / "visits.csv", *shape)
+
+
+if __name__ == "__main__":
+    main()

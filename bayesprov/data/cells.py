@@ -1,6 +1,5 @@
 """Give each column of text cells its type, without ever turning a code into a number."""
 
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -10,11 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesprov.data.messages import listed
-from bayesprov.data.spelling import ZERO_PADDED, plain_number
+from bayesprov.data.spelling import ZERO_PADDED, plain_number, plain_numbers
 from bayesprov.errors import DataError
 
 # Leading zeros, more digits than a float holds, or a nursing home such as 14E169.
-_CODE = re.compile(rf"{ZERO_PADDED.pattern}|\d{{16,}}$|\d+E\d+$")
+_CODE = rf"^({ZERO_PADDED.pattern}|\d{{16,}}$|\d+E\d+$)"
+_WHOLE = r"^-?\d{1,15}$"
 _BOOLEANS = {"true", "false"}
 _HEAD = 20
 
@@ -31,7 +31,7 @@ def number_style(sample: Iterable[str], decimal: str | None, separator: str) -> 
     """Return the stated decimal mark, or else the one that the sample's numbers need."""
     if decimal is not None:
         return NumberStyle(decimal, True, separator)
-    needed = _needed_marks(text.strip() for text in set(sample) if "." in text or "," in text)
+    needed = _needed_marks(_readings(pa.array([text.strip() for text in set(sample)], pa.string())))
     if len(needed) == 1:
         return NumberStyle(needed.pop(), False, separator)
     return NumberStyle("." if separator == "," else None, False, separator)
@@ -48,30 +48,36 @@ def typed_column(
     name: str, cells: pa.ChunkedArray, style: NumberStyle, na_values: Sequence[str]
 ) -> pd.Series:
     """Return numbers or booleans if every cell is one, and otherwise text."""
-    if (plain := _plain_numbers(cells, style.decimal)) is not None:
+    if (plain := _cast_directly(cells, style.decimal)) is not None:
         return pd.Series(plain.to_numpy(), copy=False)
     cells = as_text_column(cells, na_values)
     distinct = pc.unique(cells).drop_null()
     if 0 < len(distinct) <= 6 and {text.lower() for text in distinct.to_pylist()} <= _BOOLEANS:
         truth = pc.equal(pc.utf8_lower(cells), "true").to_pandas()
         return truth.astype("boolean") if cells.null_count else truth
-    texts = distinct.filter(pc.invert(pc.utf8_is_alpha(pc.utf8_slice_codeunits(distinct, 0, 1))))
-    candidates = texts.to_pylist()
-    if (len(distinct) and not candidates) or any(map(_CODE.match, candidates)):
+    is_word = pc.utf8_is_alpha(pc.utf8_slice_codeunits(distinct, 0, 1))
+    candidates = distinct.filter(pc.invert(is_word))
+    if (len(distinct) and not len(candidates)) or _matching(candidates, _CODE):
         return cells.to_pandas()
-    decimal = _column_decimal(name, candidates, style)
-    respelled = {text: plain_number(text, decimal) for text in candidates} if decimal else {}
+    readings = _readings(candidates)
+    decimal = _column_decimal(name, candidates, readings, style)
+    if decimal is None:
+        return cells.to_pandas()
+    numbers = readings[decimal]
     # Numbers beside markers such as "Too Few to Report" stay text, but lose their local spelling.
-    if any(plain not in (None, text) for text, plain in respelled.items()):
-        spellings = [respelled.get(text) or text for text in distinct.to_pylist()]
-        cells = pa.array(spellings, cells.type).take(pc.index_in(cells, value_set=distinct))
-    if len(respelled) < len(distinct) or None in respelled.values():
+    if pc.not_equal(numbers, candidates).true_count:
+        cells = pc.coalesce(numbers.take(pc.index_in(cells, value_set=candidates)), cells)
+    if len(numbers) - numbers.null_count < len(distinct):
         return cells.to_pandas()
-    whole = all(re.fullmatch(r"-?\d{1,15}", str(plain)) for plain in respelled.values())
+    whole = _matching(numbers, _WHOLE) == len(numbers)
     return cells.cast(pa.int64() if whole else pa.float64()).to_pandas()
 
 
-def _plain_numbers(cells: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray | None:
+def _matching(texts: pa.Array, pattern: str) -> int:
+    return pc.match_substring_regex(texts, pattern).true_count
+
+
+def _cast_directly(cells: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray | None:
     """Convert the usual column of numbers at Arrow's speed. Return None for any other."""
     head = [text for text in cells[:_HEAD].to_pylist() if text]
     if not head or not all(plain_number(text, decimal or ".") for text in head):
@@ -91,24 +97,33 @@ def _plain_numbers(cells: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArr
     return None
 
 
-def _needed_marks(texts: Iterable[str]) -> set[str]:
+def _readings(texts: pa.Array) -> dict[str, pa.Array]:
+    return {mark: plain_numbers(texts, mark) for mark in ".,"}
+
+
+def _needed_marks(readings: dict[str, pa.Array]) -> set[str]:
     """Return the decimal marks without which some text would not be a number."""
-    readings = {(bool(plain_number(text, ".")), bool(plain_number(text, ","))) for text in texts}
-    return {mark for mark, only in ((".", (True, False)), (",", (False, True))) if only in readings}
+    return {
+        mark
+        for mark, other in (".,", ",.")
+        if pc.and_(readings[mark].is_valid(), readings[other].is_null()).true_count
+    }
 
 
-def _column_decimal(name: str, texts: list[str], style: NumberStyle) -> str | None:
+def _column_decimal(
+    name: str, texts: pa.Array, readings: dict[str, pa.Array], style: NumberStyle
+) -> str | None:
     """Return a column's decimal mark, or None if its cells disagree."""
     if style.stated:
         return style.decimal
-    marked = [text for text in texts if "." in text or "," in text]
-    if needed := _needed_marks(marked):
+    if needed := _needed_marks(readings):
         return needed.pop() if len(needed) == 1 else None
     if style.decimal is not None:
         return style.decimal
     # Only files with semicolons commonly put a point between thousands.
-    unclear = [t for t in marked if plain_number(t) and ("," in t or style.separator == ";")]
-    if unclear:
+    numbers = texts.filter(readings["."].is_valid())
+    doubtful = "[.,]" if style.separator == ";" else ","
+    if unclear := numbers.filter(pc.match_substring_regex(numbers, doubtful)).to_pylist():
         raise DataError(
             f"In column {name!r}, {listed(unclear, 3)} could have decimals or thousands. Read the "
             'file with read_table(path, decimal=".") or decimal=",".'

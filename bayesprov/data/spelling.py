@@ -5,6 +5,8 @@ import unicodedata
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 # "None" is left out on purpose: in clinical data it is a finding.
 MISSING_MARKERS = (
@@ -23,8 +25,8 @@ _THOUSANDS = {".": ", '", ",": ". '"}
 _NUMBER = {
     decimal: re.compile(
         rf"[-+]?((\d+|[1-9]\d{{0,2}}([{marks}]\d{{3}})+)([{decimal}]\d*)?|[{decimal}]\d+)"
-        r"(e[-+]?\d+)?",
-        re.ASCII | re.IGNORECASE,
+        r"([eE][-+]?\d+)?",
+        re.ASCII,
     )
     for decimal, marks in _THOUSANDS.items()
 }
@@ -54,6 +56,18 @@ def plain_number(text: str, decimal: str = ".") -> str | None:
     """Return a number as Python spells it, or None if `text` is none under this decimal mark."""
     text = _plain_characters(text)
     return text.translate(_TO_PLAIN[decimal]) if _NUMBER[decimal].fullmatch(text) else None
+
+
+def plain_numbers(texts: pa.Array, decimal: str) -> pa.Array:
+    """Apply `plain_number` to a whole array, at Arrow's speed."""
+    if (unusual := pc.invert(pc.string_is_ascii(texts))).true_count:
+        respelled = map(_plain_characters, texts.filter(unusual).to_pylist())
+        texts = pc.replace_with_mask(texts, unusual, pa.array(respelled, texts.type))
+    matches = pc.match_substring_regex(texts, f"^{_NUMBER[decimal].pattern}$")
+    texts = pc.if_else(matches, texts, None)
+    for mark in _THOUSANDS[decimal]:
+        texts = pc.replace_substring(texts, mark, "")
+    return pc.replace_substring(texts, decimal, ".")
 
 
 def as_number(value: Any) -> float:
