@@ -60,7 +60,8 @@ def readmission_calls(fit, table):
     calls = {name: partial(getattr(fit, name), table) for name in names}
     ids = {"patient": "patient", "order": "visit"}
     calls["split_patients"] = partial(bp.split_patients, table, patient="patient", seed=1)
-    calls["baseline_table"] = partial(bp.baseline_table, table, table, ["x1", "x3"], **ids)
+    halves = calls["split_patients"]()
+    calls["baseline_table"] = partial(bp.baseline_table, *halves, ["x1", "x3"], **ids)
     calls["plots.calibration"] = lambda: drawn(bp.plots.calibration, fit.calibration(table))()
     return calls
 

@@ -82,7 +82,7 @@ class MixedModel[F: Fit]:
         draws
             Per chain, after warm-up. By default the chains double in length until every population
             parameter has R-hat at most 1.01 and bulk and tail ESS of at least 400, and the slowest
-            providers' effects an ESS of 200, up to 32,000.
+            providers' effects an ESS of 100, up to 32,000.
         progress
             Whether to show a bar. By default it shows in terminals and notebooks.
 

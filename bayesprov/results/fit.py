@@ -38,7 +38,7 @@ class Fit:
 
     @property
     def converged(self) -> bool:
-        """Whether population parameters reach R-hat 1.01 and ESS 400, and effects ESS 200."""
+        """Whether population parameters reach R-hat 1.01 and ESS 400, and effects ESS 100."""
         return not self._problems
 
     @property

@@ -11,7 +11,7 @@ from bayesprov.data.design import Floats
 
 HIGHEST_R_HAT = 1.01
 LEAST_ESS = 400
-LEAST_EFFECT_ESS = 200  # among the draws that are kept, which may be as few as 500
+LEAST_EFFECT_ESS = 100  # among 200,000 effects of 500 independent draws, chance alone gives 220
 HIGHEST_DIVERGENT_SHARE = 0.01
 MOST_DRAWS = 32_000  # a chain, when the number of draws is left to the sampler
 _SUSPECTS = 5  # effects of each level that get the full diagnosis
