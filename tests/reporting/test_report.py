@@ -59,7 +59,7 @@ def test_findings_agree_with_the_tables(provider_fit, visits):
 
 
 def test_findings_give_the_true_factor(readmission_fit):
-    ratio = np.exp(readmission_fit.draws("coefficient")[:, 0]).mean()
+    ratio = np.exp(readmission_fit.draws("coefficient")[:, 0].mean())
     assert f"“x1” multiplies the odds by {ratio:.2f}" in " ".join(findings(readmission_fit))
 
 
