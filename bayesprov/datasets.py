@@ -5,11 +5,11 @@ import os
 import numpy as np
 import pandas as pd
 
-from bayesprov.data.columns import column, dates, missing_mask, numbers
-from bayesprov.data.messages import refuse
-from bayesprov.data.reading import read_table
-from bayesprov.data.spelling import MISSING_MARKERS, header_key
+from bayesprov.columns.spelling import MISSING_MARKERS, header_key
+from bayesprov.columns.values import column, dates, missing_mask, numbers
 from bayesprov.errors import DataError
+from bayesprov.io.reading import read_table
+from bayesprov.messages import refuse
 
 __all__ = ["diabetes", "hrrp", "surgical"]
 

@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 import bayesprov as bp
-from bayesprov.results.composite_fit import CompositeFit
-from bayesprov.results.provider_fit import ProviderFit
-from bayesprov.results.readmission_fit import ReadmissionFit
+from bayesprov.readmission.fit import ReadmissionFit
+from bayesprov.results.composite.fit import CompositeFit
+from bayesprov.results.provider.fit import ProviderFit
 
 PAGE = Path(__file__).with_name("reference.md")
 SECTION = re.compile(r"^(\w[\w ]*)\n-{3,}\n", re.MULTILINE)

@@ -10,7 +10,7 @@ import xarray as xr
 from scipy.optimize import brentq
 
 import bayesprov as bp
-from bayesprov.results.provider_draws import DRAWS_GROUP
+from bayesprov.results.provider.kept_draws import DRAWS_GROUP
 from tests import cases
 
 _NODES = np.linspace(-7, 7, 141)

@@ -5,9 +5,13 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "bayesprov"
 LAYERS = [
+    {"columns", "compiling"},
+    {"io", "formula", "families"},
     {"data"},
-    {"results", "sampling"},
+    {"sampling"},
+    {"results"},
     {"models"},
+    {"readmission"},
     {"plots", "studies"},
     {"reporting"},
     {"cli"},

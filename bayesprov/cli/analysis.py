@@ -22,8 +22,8 @@ from bayesprov.cli.terminal import plain_messages
 from bayesprov.cli.values import priors_from
 from bayesprov.models.mixed import MixedModel
 from bayesprov.models.priors import Priors
+from bayesprov.results.composite.weighting import Weights
 from bayesprov.results.fit import Fit
-from bayesprov.results.weighting import Weights
 from bayesprov.sampling.draws import Request
 
 

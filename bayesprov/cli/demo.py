@@ -12,9 +12,9 @@ from bayesprov.cli.publishing import exit_unless_converged, remembering, write_r
 from bayesprov.cli.terminal import plain_messages
 from bayesprov.cli.tour import tour
 from bayesprov.models.composite import CompositeModel
-from bayesprov.models.readmission import ReadmissionModel
+from bayesprov.readmission.model import ReadmissionModel
 from bayesprov.reporting.export import write_csv
-from bayesprov.reporting.scores import scores_of
+from bayesprov.reporting.held_out_scores import scores_of
 from bayesprov.results.fit import Fit
 from bayesprov.studies.split import split_patients
 

@@ -11,11 +11,11 @@ from bayesprov.cli.analysis import Run
 from bayesprov.cli.folder import FIT
 from bayesprov.cli.publishing import remembering, with_notes
 from bayesprov.cli.source import read_source
-from bayesprov.data.messages import counted, warn
-from bayesprov.data.stays import complete_stays
 from bayesprov.errors import DataError, DataWarning
-from bayesprov.models.readmission import ReadmissionModel
-from bayesprov.reporting.scores import Scores, scores_of
+from bayesprov.messages import counted, warn
+from bayesprov.readmission.model import ReadmissionModel
+from bayesprov.readmission.stays import complete_stays
+from bayesprov.reporting.held_out_scores import Scores, scores_of
 from bayesprov.studies.split import split_patients
 
 _USUAL_HOLDOUT = 0.4

@@ -9,10 +9,10 @@ import typer
 from bayesprov.cli import printing
 from bayesprov.cli.folder import FIT, REPORT, tables_in
 from bayesprov.cli.terminal import NOT_CONVERGED, in_flags, tell
-from bayesprov.data.messages import listed
+from bayesprov.messages import listed
+from bayesprov.reporting.disclosure.published import threshold
 from bayesprov.reporting.export import write_csv
 from bayesprov.reporting.findings import findings
-from bayesprov.reporting.published import threshold
 from bayesprov.reporting.report import report
 from bayesprov.reporting.tables import result_tables
 from bayesprov.results.fit import Fit

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from bayesprov import datasets
+from bayesprov.arrays import Booleans
 from bayesprov.cli.flags import Source
-from bayesprov.data.columns import column
-from bayesprov.data.design import Booleans
-from bayesprov.data.messages import counted, listed
-from bayesprov.data.reading import read_table
-from bayesprov.data.spelling import MISSING_MARKERS, folded, header_key
+from bayesprov.columns.spelling import MISSING_MARKERS, folded, header_key
+from bayesprov.columns.values import column
 from bayesprov.errors import DataError
+from bayesprov.io.reading import read_table
+from bayesprov.messages import counted, listed
 
 _CONDITION = re.compile(r"(?P<column>[^=]+?)\s*(?P<negated>!)?==?(?P<value>.*)")
 _MOST_CATEGORIES = 60  # a column with more values may identify patients, so no note quotes it

@@ -8,7 +8,7 @@ import pandas as pd
 from bayesprov import simulate
 from bayesprov.cli import printing
 from bayesprov.models.provider import ProviderModel
-from bayesprov.results.provider_fit import ProviderFit
+from bayesprov.results.provider.fit import ProviderFit
 from bayesprov.studies.stratified import compare_stratified, stratified_effects
 
 _LEVELS = {"hospital": 40, "doctor": 25}

@@ -10,7 +10,7 @@ from bayesprov.cli.flags import PriorFlags
 from bayesprov.errors import DataError
 from bayesprov.models.composite import CompositeModel
 from bayesprov.models.priors import LKJ, Covariance, Priors, UniformMargins, Wishart
-from bayesprov.results.weighting import Weighting
+from bayesprov.results.composite.weighting import Weighting
 
 
 def priors_from(flags: PriorFlags) -> Priors | None:

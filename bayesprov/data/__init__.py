@@ -1,1 +1,1 @@
-"""Read a table, validate it and encode it as arrays."""
+"""Check a table and encode it as arrays."""

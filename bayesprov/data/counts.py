@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bayesprov.data.columns import each_cell, missing_mask
-from bayesprov.data.design import Booleans, Floats
-from bayesprov.data.messages import counted, listed, refuse
-from bayesprov.data.spelling import as_number, folded
+from bayesprov.arrays import Booleans, Floats
+from bayesprov.columns.spelling import as_number, folded
+from bayesprov.columns.values import each_cell, missing_mask
 from bayesprov.errors import DataError
+from bayesprov.messages import counted, listed, refuse
 
 _BELOW = re.compile(r"(?:<|(?:less|fewer) than|under) ?(\d+)")
 _UP_TO = re.compile(r"(?:<=|\u2264|[01] ?(?:-|to)) ?(\d+)")

@@ -3,13 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-type Floats = NDArray[np.floating[Any]]
-type Integers = NDArray[np.integer[Any]]
-type Booleans = NDArray[np.bool_]
+from bayesprov.arrays import Booleans, Floats, Integers
+
 type Link = Literal["logit", "probit", "identity"]
 
 

@@ -7,8 +7,10 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from bayesprov.data import limits
-from bayesprov.data.columns import (
+from bayesprov import limits
+from bayesprov.arrays import Booleans, Floats, Integers
+from bayesprov.columns.spelling import as_truth, header_key
+from bayesprov.columns.values import (
     binary,
     categories,
     column,
@@ -18,15 +20,14 @@ from bayesprov.data.columns import (
     numbers,
 )
 from bayesprov.data.counts import Counts
-from bayesprov.data.design import Booleans, Design, Floats, Integers, Link
-from bayesprov.data.formula import Covariates, formula_columns, outcome_column
+from bayesprov.data.design import Design, Link
 from bayesprov.data.information import warn_of_collinearity, warn_of_separation
-from bayesprov.data.messages import counted, listed
 from bayesprov.data.nesting import check_level_names, nest
 from bayesprov.data.offset import offset_from
-from bayesprov.data.reading import Table, as_frame
-from bayesprov.data.spelling import as_truth, header_key
 from bayesprov.errors import DataError
+from bayesprov.formula.covariates import Covariates, formula_columns, outcome_column
+from bayesprov.io.reading import Table, as_frame
+from bayesprov.messages import counted, listed
 
 
 @dataclass(frozen=True, eq=False)

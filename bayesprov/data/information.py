@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from bayesprov.data.design import Design, Floats, Integers
-from bayesprov.data.messages import listed, warn
+from bayesprov.arrays import Floats, Integers
+from bayesprov.data.design import Design
 from bayesprov.errors import DataError
+from bayesprov.messages import listed, warn
 
 _CHUNK = 8192
 

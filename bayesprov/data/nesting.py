@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bayesprov.data import limits
-from bayesprov.data.columns import labels
-from bayesprov.data.design import Integers, Level
-from bayesprov.data.messages import counted, listed
+from bayesprov import limits
+from bayesprov.arrays import Integers
+from bayesprov.columns.values import labels
+from bayesprov.data.design import Level
 from bayesprov.errors import DataError
+from bayesprov.messages import counted, listed
 
 # A level's name becomes a column of the result tables and a dimension of the posterior.
 RESERVED_NAMES = frozenset(

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from bayesprov.data.columns import each_cell, numbers
-from bayesprov.data.design import Floats, Integers, Link
-from bayesprov.data.links import apply_link
-from bayesprov.data.messages import counted, refuse
-from bayesprov.data.spelling import as_number
+from bayesprov.arrays import Floats, Integers
+from bayesprov.columns.spelling import as_number
+from bayesprov.columns.values import each_cell, numbers
+from bayesprov.data.design import Link
+from bayesprov.families.links import apply_link
+from bayesprov.messages import counted, refuse
 
 
 def offset_from(

@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from bayesprov.data import limits
-from bayesprov.data.design import Design, Floats, Integers
+from bayesprov import limits
+from bayesprov.arrays import Floats, Integers
+from bayesprov.data.design import Design
 from bayesprov.data.encoding import Encoded, encode
-from bayesprov.data.formula import formula_columns
-from bayesprov.data.messages import listed
-from bayesprov.data.reading import Table
-from bayesprov.data.terms import terms_of
 from bayesprov.errors import DataError
+from bayesprov.formula.covariates import formula_columns
+from bayesprov.formula.terms import terms_of
+from bayesprov.io.reading import Table
+from bayesprov.messages import listed
 
 type TraitTerms = dict[str, list[str]]  # the design's terms that are traits, by level
 type Mundlak = bool | str | Sequence[str]

@@ -1,1 +1,1 @@
-"""The model classes, their priors and their PyMC graph."""
+"""The provider models, their priors and their PyMC graph."""

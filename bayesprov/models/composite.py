@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayesprov.columns.lookup import positions_of
 from bayesprov.data.encoding import encode_counts
-from bayesprov.data.messages import counted
-from bayesprov.data.reading import Table
 from bayesprov.errors import DataError
+from bayesprov.io.reading import Table
+from bayesprov.messages import counted
 from bayesprov.models.mixed import MixedModel
 from bayesprov.models.priors import Priors
 from bayesprov.results.about import About
-from bayesprov.results.cell_counts import CellCounts
-from bayesprov.results.cell_rates import rate_draws
-from bayesprov.results.composite_fit import OWN_NAMES, CompositeFit
-from bayesprov.results.labels import positions_of
+from bayesprov.results.composite.cell_counts import CellCounts
+from bayesprov.results.composite.cell_rates import rate_draws
+from bayesprov.results.composite.fit import OWN_NAMES, CompositeFit
 
 type Direction = bool | Mapping[Any, bool] | Collection[Any]
 

@@ -5,7 +5,7 @@ With them a posterior from the tuned sampler works in PyMC's predictive and like
 
 import numpy as np
 
-from bayesprov.data.design import Floats
+from bayesprov.arrays import Floats
 from bayesprov.models.priors import Wishart
 from bayesprov.models.specification import Specification
 from bayesprov.results.posterior import correlation_matrices

@@ -55,7 +55,7 @@ class MixedModel[F: Fit]:
     @cached_property
     def pymc(self) -> "pm.Model":
         """The model in PyMC, for `pm.sample`, predictive sampling and the like."""
-        from bayesprov.models.graph import build_graph
+        from bayesprov.models.pymc.graph import build_graph
 
         return build_graph(self.specification)
 

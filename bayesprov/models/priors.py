@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from bayesprov.columns.lookup import positions_of
 from bayesprov.errors import DataError
-from bayesprov.results.labels import positions_of
 
 type Distribution = Any  # a scale, or a PyMC distribution such as `pm.Exponential.dist(1)`
 

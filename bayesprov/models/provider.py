@@ -13,7 +13,7 @@ from bayesprov.errors import DataError
 from bayesprov.models.mixed import MixedModel
 from bayesprov.models.priors import Priors
 from bayesprov.results.about import About
-from bayesprov.results.provider_fit import ProviderFit
+from bayesprov.results.provider.fit import ProviderFit
 
 
 class ProviderModel(MixedModel[ProviderFit]):

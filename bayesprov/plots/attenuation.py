@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bayesprov.data.messages import singular
 from bayesprov.errors import DataError
+from bayesprov.messages import singular
 from bayesprov.plots.style import BLUE, INK, ORANGE, VERMILION, new_figure, styled
 
 _MOST_ROWS = 60

@@ -7,12 +7,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from bayesprov.columns.lookup import positions_of
 from bayesprov.errors import DataError
 from bayesprov.plots.labels import short
 from bayesprov.plots.style import BLUE, GREY, INK, VERMILION
-from bayesprov.results.flags import BETTER, NO_DIFFERENT, TOO_FEW, WORSE
-from bayesprov.results.labels import positions_of
-from bayesprov.results.provider_fit import ProviderFit
+from bayesprov.results.cards.flags import BETTER, NO_DIFFERENT, TOO_FEW, WORSE
+from bayesprov.results.provider.fit import ProviderFit
 
 PALE = "#D5D8DC"
 FLAG_COLOURS = {TOO_FEW: PALE, NO_DIFFERENT: GREY, BETTER: BLUE, WORSE: VERMILION}  # back to front

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from bayesprov.data.messages import singular
+from bayesprov.messages import singular
 from bayesprov.plots import card_parts
 from bayesprov.plots.labels import PERCENT, label_providers
 from bayesprov.plots.style import INK, new_figure, styled
-from bayesprov.results.flags import MIN_CASES, TOO_FEW
-from bayesprov.results.provider_fit import ProviderFit
-from bayesprov.results.ranking import direction_text
-from bayesprov.results.standardised_rates import Method
+from bayesprov.results.cards.flags import MIN_CASES, TOO_FEW
+from bayesprov.results.cards.ranking import direction_text
+from bayesprov.results.provider.fit import ProviderFit
+from bayesprov.results.provider.standardised_rates import Method
 
 
 @styled

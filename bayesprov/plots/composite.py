@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from bayesprov.plots.composite_parts import require_composite, weights_text
 from bayesprov.plots.labels import PERCENT, label_providers
 from bayesprov.plots.style import BLUE, GREY, INK, ORANGE, new_figure, styled
-from bayesprov.results.composite_fit import CompositeFit
-from bayesprov.results.ranking import direction_text
-from bayesprov.results.weighting import DEFAULT_SCHEME, Weights
+from bayesprov.results.cards.ranking import direction_text
+from bayesprov.results.composite.fit import CompositeFit
+from bayesprov.results.composite.weighting import DEFAULT_SCHEME, Weights
 
 _BARS = "#A9D8F3"  # pale, so that the observed scores show against them
 _MOST_CLIPPED_SHARE = 0.02

@@ -1,8 +1,8 @@
 """What the figures of a composite share."""
 
 from bayesprov.errors import DataError
-from bayesprov.results.composite_fit import CompositeFit
-from bayesprov.results.weighting import Weights
+from bayesprov.results.composite.fit import CompositeFit
+from bayesprov.results.composite.weighting import Weights
 
 
 def require_composite(fit: object) -> None:

@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.cluster.hierarchy import leaves_list, linkage
 
-from bayesprov.data.messages import singular
 from bayesprov.errors import DataError
+from bayesprov.messages import singular
 from bayesprov.plots.labels import short
 from bayesprov.plots.style import DIVERGING, INK, new_figure, styled
 from bayesprov.results.mixed_fit import MixedFit

@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from bayesprov.data.messages import singular
 from bayesprov.errors import DataError
+from bayesprov.messages import singular
 from bayesprov.plots.labels import short
 from bayesprov.plots.style import BLUE, GREY, INK, new_figure, styled
 from bayesprov.results.mixed_fit import MixedFit

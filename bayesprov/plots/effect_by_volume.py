@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from bayesprov.data.messages import singular
 from bayesprov.errors import DataError
+from bayesprov.messages import singular
 from bayesprov.plots import card_parts
 from bayesprov.plots.style import BLUE, INK, ORANGE, SKY, new_figure, styled
-from bayesprov.results.provider_fit import ProviderFit
-from bayesprov.results.ranking import direction_text
-from bayesprov.results.reliability import volume_groups
+from bayesprov.results.cards.ranking import direction_text
+from bayesprov.results.cards.reliability import volume_groups
+from bayesprov.results.provider.fit import ProviderFit
 
 
 @styled

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from bayesprov.data.messages import singular
 from bayesprov.errors import DataError
+from bayesprov.messages import singular
 from bayesprov.plots import card_parts
 from bayesprov.plots.style import BLUE, GREY, INK, VERMILION, new_figure, styled
-from bayesprov.results.flags import MIN_CASES, TOO_FEW
-from bayesprov.results.funnel import ABOVE, BELOW, INSIDE, Funnel, checked_limits
-from bayesprov.results.provider_fit import ProviderFit
-from bayesprov.results.ranking import direction_text
+from bayesprov.results.cards.flags import MIN_CASES, TOO_FEW
+from bayesprov.results.cards.ranking import direction_text
+from bayesprov.results.provider.fit import ProviderFit
+from bayesprov.results.provider.funnel import ABOVE, BELOW, INSIDE, Funnel, checked_limits
 
 
 @styled

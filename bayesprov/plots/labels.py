@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
-from bayesprov.data.messages import singular
+from bayesprov.messages import singular
 
 MOST_NAMED = 40  # providers whose ids fit along an axis
 PERCENT = FuncFormatter(lambda rate, _: f"{round(100 * rate, 8) + 0:g}%")

@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
 from bayesprov.arguments import one_of
-from bayesprov.data.messages import counted
 from bayesprov.errors import DataError
+from bayesprov.messages import counted
 from bayesprov.plots.method_looks import method_looks
 from bayesprov.plots.style import new_figure, styled
 

@@ -9,7 +9,7 @@ MARKERS = "os^Dv"
 
 def method_looks() -> dict[str, dict[str, Any]]:
     """Return the arguments of `plot` by method."""
-    from bayesprov.results.readmission_fit import METHODS
+    from bayesprov.readmission.fit import METHODS
 
     # Under independence GEE lies on the line of all discharges, which must show through.
     hollow = {"linestyle": "--", "fillstyle": "none"}

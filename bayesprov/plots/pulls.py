@@ -10,12 +10,12 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from bayesprov.arguments import whole
-from bayesprov.data.messages import singular
+from bayesprov.columns.lookup import positions_of
+from bayesprov.messages import singular
 from bayesprov.plots.composite_parts import require_composite
 from bayesprov.plots.labels import PERCENT, short
 from bayesprov.plots.style import BLUE, GREY, INK, ORANGE, new_figure, styled
-from bayesprov.results.composite_fit import CompositeFit
-from bayesprov.results.labels import positions_of
+from bayesprov.results.composite.fit import CompositeFit
 
 
 @styled

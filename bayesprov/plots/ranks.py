@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bayesprov.data.messages import singular
+from bayesprov.messages import singular
 from bayesprov.plots import card_parts
 from bayesprov.plots.labels import label_providers
 from bayesprov.plots.style import BLUE, INK, SKY, new_figure, styled
-from bayesprov.results.provider_fit import ProviderFit
-from bayesprov.results.standardised_rates import Method
+from bayesprov.results.provider.fit import ProviderFit
+from bayesprov.results.provider.standardised_rates import Method
 
 
 @styled

@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from bayesprov.data.messages import singular
+from bayesprov.columns.lookup import positions_of
+from bayesprov.messages import singular
 from bayesprov.plots.composite_parts import require_composite
 from bayesprov.plots.labels import PERCENT, short, wrapped
 from bayesprov.plots.style import BLUE, GREY, INK, VERMILION, new_figure, styled
-from bayesprov.results.composite_fit import CompositeFit
-from bayesprov.results.labels import positions_of
+from bayesprov.results.composite.fit import CompositeFit
 
 _COLOURS = {"typical": BLUE, "nontypical": VERMILION, "imputed": GREY}
 _MARKERS = {"typical": "o", "nontypical": "D", "imputed": "s"}

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bayesprov.data.messages import singular
+from bayesprov.messages import singular
 from bayesprov.plots.card_parts import PALE
 from bayesprov.plots.labels import PERCENT, short
 from bayesprov.plots.style import INK, new_figure, styled

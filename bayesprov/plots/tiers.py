@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 from bayesprov.plots.composite_parts import require_composite, weights_text
 from bayesprov.plots.labels import MOST_NAMED, PERCENT, label_providers
 from bayesprov.plots.style import INK, new_figure, styled
-from bayesprov.results.composite_fit import CompositeFit
-from bayesprov.results.ranking import direction_text, tier_of
-from bayesprov.results.weighting import DEFAULT_SCHEME, Weights
+from bayesprov.results.cards.ranking import direction_text, tier_of
+from bayesprov.results.composite.fit import CompositeFit
+from bayesprov.results.composite.weighting import DEFAULT_SCHEME, Weights
 
 _MOST_BARS = 200
 

@@ -4,23 +4,23 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtr, ndtri
 
-from bayesprov.data.formula import outcome_column
-from bayesprov.data.reading import Table
-from bayesprov.data.terms import terms_of
+from bayesprov.formula.covariates import outcome_column
+from bayesprov.formula.terms import terms_of
+from bayesprov.io.reading import Table
 from bayesprov.reporting import tables
 from bayesprov.reporting import wording as w
-from bayesprov.reporting.disclosure import without_small_counts
-from bayesprov.reporting.published import (
+from bayesprov.reporting.disclosure.masking import without_small_counts
+from bayesprov.reporting.disclosure.published import (
     Published,
     PublishedComposite,
     PublishedProviders,
     PublishedReadmission,
     publish,
 )
+from bayesprov.results.cards.flags import BETTER, FLAGS, WORSE, count_flags
+from bayesprov.results.cards.reliability import cases_for
+from bayesprov.results.composite.weighting import Weights
 from bayesprov.results.fit import Fit
-from bayesprov.results.flags import BETTER, FLAGS, WORSE, count_flags
-from bayesprov.results.reliability import cases_for
-from bayesprov.results.weighting import Weights
 
 type Topics = dict[str, list[str]]
 

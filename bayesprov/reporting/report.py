@@ -6,24 +6,24 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from bayesprov.data.reading import Table
 from bayesprov.errors import DataError
 from bayesprov.files import atomic_path
-from bayesprov.reporting.audit import audit_sections
-from bayesprov.reporting.composite_report import composite_report, composite_sheet
-from bayesprov.reporting.findings import not_converged
-from bayesprov.reporting.page import Body, render
-from bayesprov.reporting.provider_report import provider_report, provider_sheet
-from bayesprov.reporting.published import (
+from bayesprov.io.reading import Table
+from bayesprov.reporting.disclosure.published import (
     Published,
     PublishedComposite,
     PublishedProviders,
     PublishedReadmission,
     publish,
 )
-from bayesprov.reporting.readmission_report import readmission_report
+from bayesprov.reporting.findings import not_converged
+from bayesprov.reporting.html.audit import audit_sections
+from bayesprov.reporting.html.composite_page import composite_report, composite_sheet
+from bayesprov.reporting.html.page import Body, render
+from bayesprov.reporting.html.provider_page import provider_report, provider_sheet
+from bayesprov.reporting.html.readmission_page import readmission_report
+from bayesprov.results.composite.weighting import Weights
 from bayesprov.results.fit import Fit
-from bayesprov.results.weighting import Weights
 
 
 def report(

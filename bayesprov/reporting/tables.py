@@ -5,20 +5,20 @@ import re
 import numpy as np
 import pandas as pd
 
-from bayesprov.data.reading import Table
 from bayesprov.errors import DataError
-from bayesprov.reporting.disclosure import whole_counts, withhold
-from bayesprov.reporting.published import (
+from bayesprov.io.reading import Table
+from bayesprov.readmission.fit import METHODS
+from bayesprov.reporting.disclosure.masking import whole_counts, withhold
+from bayesprov.reporting.disclosure.published import (
     PublishedComposite,
     PublishedProviders,
     PublishedReadmission,
     publish,
 )
+from bayesprov.results.cards.flags import count_flags
+from bayesprov.results.cards.reliability import by_volume
+from bayesprov.results.composite.weighting import Weights
 from bayesprov.results.fit import Fit
-from bayesprov.results.flags import count_flags
-from bayesprov.results.readmission_fit import METHODS
-from bayesprov.results.reliability import by_volume
-from bayesprov.results.weighting import Weights
 
 type Tables = dict[str, pd.DataFrame]
 

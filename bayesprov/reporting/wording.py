@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesprov.data.messages import singular as singular
+from bayesprov.messages import singular as singular
 
 type Format = Callable[[float], str]
 

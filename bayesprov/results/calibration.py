@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import betaincinv, ndtri
 
 from bayesprov.arguments import whole
-from bayesprov.data.design import Floats, Integers
+from bayesprov.arrays import Floats, Integers
 from bayesprov.results.estimates import check_ci_prob
 
 

@@ -5,7 +5,7 @@ import numbers
 import numpy as np
 import pandas as pd
 
-from bayesprov.data.design import Floats
+from bayesprov.arrays import Floats
 from bayesprov.errors import DataError
 
 _CHUNK_VALUES = 1_000_000

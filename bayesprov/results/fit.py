@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesprov.data.design import Floats
+from bayesprov.arrays import Floats
 from bayesprov.errors import ConvergenceWarning, DataError
 from bayesprov.results.about import About
 from bayesprov.results.estimates import check_ci_prob, tabulate

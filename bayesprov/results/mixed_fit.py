@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from bayesprov.data.design import Floats
+from bayesprov.arrays import Floats
 from bayesprov.errors import DataError
 from bayesprov.results.estimates import tabulate
 from bayesprov.results.fit import Fit

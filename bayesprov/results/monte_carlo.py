@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesprov.data.design import Floats
+from bayesprov.arrays import Floats
 
 _BATCHES = 32
 _CHUNK_VALUES = 1_000_000

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayesprov.data.design import Design, Floats, Level
+from bayesprov.arrays import Floats
+from bayesprov.data.design import Design, Level
 from bayesprov.sampling.draws import Draws
 
 _DIMS = {

@@ -13,13 +13,13 @@ import xarray as xr
 from bayesprov import __version__
 from bayesprov.errors import DataError
 from bayesprov.files import atomic_path
+from bayesprov.readmission.fit import ReadmissionFit
 from bayesprov.results.about import About
-from bayesprov.results.composite_fit import CompositeFit
+from bayesprov.results.composite.fit import CompositeFit
 from bayesprov.results.fit import Fit
 from bayesprov.results.posterior import restore_layout
-from bayesprov.results.provider_draws import DRAWS_GROUP
-from bayesprov.results.provider_fit import ProviderFit
-from bayesprov.results.readmission_fit import ReadmissionFit
+from bayesprov.results.provider.fit import ProviderFit
+from bayesprov.results.provider.kept_draws import DRAWS_GROUP
 from bayesprov.sampling.convergence import Diagnosis
 
 FORMAT = 1

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from bayesprov.data.design import Floats
+from bayesprov.arrays import Floats
 from bayesprov.sampling.kernels.covariates import add_to_score, finish_score
 from bayesprov.sampling.kernels.likelihood import BLOCK, Terms, sum_cells, term_slopes
-from bayesprov.sampling.tree_layout import new_cell_sums
+from bayesprov.sampling.tree.layout import new_cell_sums
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(9)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesprov.data.design import Floats
+from bayesprov.arrays import Floats
 
 HIGHEST_R_HAT = 1.01
 LEAST_ESS = 400

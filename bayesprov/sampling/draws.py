@@ -4,7 +4,7 @@ import secrets
 from dataclasses import dataclass, field
 
 from bayesprov.arguments import whole
-from bayesprov.data.design import Floats
+from bayesprov.arrays import Floats
 from bayesprov.sampling.convergence import Diagnosis
 
 _WANTED_EFFECT_DRAWS = 1000

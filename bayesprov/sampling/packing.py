@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesprov.data.design import Floats, Integers
+from bayesprov.arrays import Floats, Integers
 from bayesprov.sampling.kernels.covariates import PATTERNS, Covariates
 from bayesprov.sampling.target import Target
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesprov.data.design import Design, Floats
+from bayesprov.arrays import Floats
+from bayesprov.data.design import Design
 
 
 class LevelPrior(NamedTuple):

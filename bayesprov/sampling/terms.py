@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from bayesprov.data.design import Design, Floats, Integers
+from bayesprov.arrays import Floats, Integers
+from bayesprov.data.design import Design
+from bayesprov.families.kernels import LINK_CODES
 from bayesprov.sampling.kernels.likelihood import BLOCK, Terms
-from bayesprov.sampling.kernels.links import LINK_CODES
 from bayesprov.sampling.packing import pack_covariates
 from bayesprov.sampling.target import Target, row_means
 

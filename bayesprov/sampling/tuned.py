@@ -11,14 +11,14 @@ import numpy as np
 from joblib import cpu_count
 from numba.core import event
 
+from bayesprov.arrays import Floats
 from bayesprov.blas import one_blas_thread
-from bayesprov.data.design import Floats
 from bayesprov.sampling.convergence import diagnose, run_lengths
 from bayesprov.sampling.draws import Draws, Request, effect_stride
-from bayesprov.sampling.grid_chain import GridSampler, is_grid
+from bayesprov.sampling.grid.chain import GridSampler, is_grid
 from bayesprov.sampling.progress import Report, progress_bar
 from bayesprov.sampling.target import Target
-from bayesprov.sampling.tree_chain import TreeSampler
+from bayesprov.sampling.tree.chain import TreeSampler
 
 _BATCH_SECONDS = 0.05  # how long a kernel runs before Ctrl-C and the progress bar get a turn
 _MANY_ROWS = 100_000

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from bayesprov.arguments import finite, whole
-from bayesprov.data.design import Floats
+from bayesprov.arrays import Floats
 from bayesprov.errors import DataError
 
 _MOST_VALUES = 1_000_000_000

@@ -10,7 +10,8 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from bayesprov.arguments import correlation_matrix, finite, one_of, whole
-from bayesprov.data.design import Floats, Integers, Link
+from bayesprov.arrays import Floats, Integers
+from bayesprov.data.design import Link
 from bayesprov.errors import DataError
 from bayesprov.simulate.ingredients import (
     coefficients_of,

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesprov.arguments import finite, numbers_within, one_of
-from bayesprov.data.design import Floats, Link
+from bayesprov.arrays import Floats
+from bayesprov.data.design import Link
 from bayesprov.errors import DataError
 from bayesprov.studies.binary_moments import binary_correlation, mean_information
 

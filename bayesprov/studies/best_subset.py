@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesprov.data.design import Booleans, Floats, Integers
+from bayesprov.arrays import Booleans, Floats, Integers
 
 PENALTY = 2.0
 MOST_NODES = 300_000

@@ -4,8 +4,9 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import gammaln, softmax
 
-from bayesprov.data.design import Floats, Link
-from bayesprov.data.links import information, inverse_link
+from bayesprov.arrays import Floats
+from bayesprov.data.design import Link
+from bayesprov.families.links import information, inverse_link
 
 _GRID = np.linspace(-6, 6, 241)  # of the effect, in SDs
 _WEIGHTS = np.exp(-(_GRID**2) / 2) / np.exp(-(_GRID**2) / 2).sum()

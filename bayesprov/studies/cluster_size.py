@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesprov.data.columns import binary, column
-from bayesprov.data.design import Floats, Integers
-from bayesprov.data.messages import warn
-from bayesprov.data.reading import Table, as_frame
-from bayesprov.data.stays import QUESTIONS, Missing, Stays, complete_stays
+from bayesprov.arrays import Floats, Integers
+from bayesprov.columns.values import binary, column
 from bayesprov.errors import DataError
+from bayesprov.io.reading import Table, as_frame
+from bayesprov.messages import warn
+from bayesprov.readmission.fit import ReadmissionFit
+from bayesprov.readmission.stays import QUESTIONS, Missing, Stays, complete_stays
 from bayesprov.results.estimates import check_ci_prob, tabulate
-from bayesprov.results.readmission_fit import ReadmissionFit
 from bayesprov.sampling.draws import Request
 
 _DRAWS = 2000

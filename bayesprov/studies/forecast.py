@@ -5,16 +5,16 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from bayesprov.data.columns import match_ids
-from bayesprov.data.design import Floats
+from bayesprov.arrays import Floats
+from bayesprov.columns.spelling import folded
+from bayesprov.columns.values import match_ids
 from bayesprov.data.encoding import encode_counts
-from bayesprov.data.messages import counted, warn
-from bayesprov.data.reading import Table
-from bayesprov.data.spelling import folded
 from bayesprov.errors import DataError
-from bayesprov.results.cell_counts import CellCounts, shift_rates
-from bayesprov.results.composite_fit import CompositeFit
-from bayesprov.results.weighting import DEFAULT_SCHEME, Weights
+from bayesprov.io.reading import Table
+from bayesprov.messages import counted, warn
+from bayesprov.results.composite.cell_counts import CellCounts, shift_rates
+from bayesprov.results.composite.fit import CompositeFit
+from bayesprov.results.composite.weighting import DEFAULT_SCHEME, Weights
 
 
 def forecast_check(

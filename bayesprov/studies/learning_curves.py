@@ -10,15 +10,15 @@ import pandas as pd
 from scipy import stats
 
 from bayesprov.arguments import whole
-from bayesprov.data.design import Floats
+from bayesprov.arrays import Floats
 from bayesprov.data.encoding import encode
-from bayesprov.data.reading import Table
-from bayesprov.data.stays import Missing, Stays
 from bayesprov.errors import DataError, DataWarning
-from bayesprov.models.readmission import Method
+from bayesprov.io.reading import Table
+from bayesprov.readmission.model import Method
+from bayesprov.readmission.risk_measures import MEASURES
+from bayesprov.readmission.stays import Missing, Stays
+from bayesprov.readmission.working_correlation import Correlation
 from bayesprov.results.estimates import check_ci_prob
-from bayesprov.results.risk_measures import MEASURES
-from bayesprov.sampling.working_correlation import Correlation
 from bayesprov.studies.method_comparison import Recipe
 from bayesprov.studies.runner import Folder, run_study
 from bayesprov.studies.split import split_patients

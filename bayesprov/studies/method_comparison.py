@@ -6,17 +6,17 @@ from typing import Any, Self
 
 import pandas as pd
 
-from bayesprov.data.columns import column
-from bayesprov.data.formula import formula_columns, outcome_column
-from bayesprov.data.messages import warn
-from bayesprov.data.reading import Table, as_frame
-from bayesprov.data.stays import Missing, Sample, Stays, complete_stays
+from bayesprov.columns.values import column
 from bayesprov.errors import DataError, NoSolutionError
-from bayesprov.models.readmission import Method, ReadmissionModel, check_method
-from bayesprov.results.readmission_fit import METHODS, ReadmissionFit
-from bayesprov.results.risk_measures import MEASURES
+from bayesprov.formula.covariates import formula_columns, outcome_column
+from bayesprov.io.reading import Table, as_frame
+from bayesprov.messages import warn
+from bayesprov.readmission.fit import METHODS, ReadmissionFit
+from bayesprov.readmission.model import Method, ReadmissionModel, check_method
+from bayesprov.readmission.risk_measures import MEASURES
+from bayesprov.readmission.stays import Missing, Sample, Stays, complete_stays
+from bayesprov.readmission.working_correlation import Correlation
 from bayesprov.sampling.draws import Request
-from bayesprov.sampling.working_correlation import Correlation
 from bayesprov.studies.selection import Selection, select_variables
 from bayesprov.studies.split import split_patients
 from bayesprov.studies.stacking import stacked

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from bayesprov.arguments import whole
-from bayesprov.data.columns import categories, column, labels, match_ids, missing_mask, numbers
-from bayesprov.data.messages import listed, refuse
-from bayesprov.data.reading import Table, as_frame
+from bayesprov.columns.values import categories, column, labels, match_ids, missing_mask, numbers
 from bayesprov.errors import DataError
+from bayesprov.io.reading import Table, as_frame
+from bayesprov.messages import listed, refuse
 from bayesprov.models.provider import ProviderModel
 from bayesprov.results.estimates import check_ci_prob
 from bayesprov.studies.runner import run_study

@@ -9,9 +9,9 @@ import pandas as pd
 from bayesprov.errors import DataError
 from bayesprov.models.mixed import MixedModel
 from bayesprov.models.priors import LKJ, Priors, Wishart
-from bayesprov.results.composite_fit import CompositeFit
-from bayesprov.results.flags import BETTER, WORSE
-from bayesprov.results.provider_fit import ProviderFit
+from bayesprov.results.cards.flags import BETTER, WORSE
+from bayesprov.results.composite.fit import CompositeFit
+from bayesprov.results.provider.fit import ProviderFit
 from bayesprov.studies.stacking import stacked
 
 _FITTED = "as fitted"

@@ -8,15 +8,15 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from bayesprov.arguments import numbers_within
-from bayesprov.data.design import Floats, Integers
-from bayesprov.data.formula import outcome_column
-from bayesprov.data.messages import listed, warn
-from bayesprov.data.reading import Table
-from bayesprov.data.stays import Missing
-from bayesprov.data.terms import Term, terms_of
-from bayesprov.models.readmission import Method, ReadmissionModel
-from bayesprov.sampling.estimating_equations import InestimableError
-from bayesprov.sampling.working_correlation import Correlation, solve
+from bayesprov.arrays import Floats, Integers
+from bayesprov.formula.covariates import outcome_column
+from bayesprov.formula.terms import Term, terms_of
+from bayesprov.io.reading import Table
+from bayesprov.messages import listed, warn
+from bayesprov.readmission.estimating_equations import InestimableError
+from bayesprov.readmission.model import Method, ReadmissionModel
+from bayesprov.readmission.stays import Missing
+from bayesprov.readmission.working_correlation import Correlation, solve
 from bayesprov.studies.best_subset import MOST_NODES, best_subset
 
 

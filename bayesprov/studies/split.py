@@ -8,15 +8,15 @@ import pandas as pd
 from scipy import stats
 
 from bayesprov.arguments import one_of, whole
-from bayesprov.data.columns import column, missing_mask, numbers
-from bayesprov.data.design import Booleans, Floats, Integers
-from bayesprov.data.expressions import Column
-from bayesprov.data.factors import learn_categories
-from bayesprov.data.messages import listed
-from bayesprov.data.reading import Table, as_frame
-from bayesprov.data.stays import Stays, complete_stays
-from bayesprov.data.terms import Factor
+from bayesprov.arrays import Booleans, Floats, Integers
+from bayesprov.columns.values import column, missing_mask, numbers
 from bayesprov.errors import DataError
+from bayesprov.formula.expressions import Column
+from bayesprov.formula.factors import learn_categories
+from bayesprov.formula.terms import Factor
+from bayesprov.io.reading import Table, as_frame
+from bayesprov.messages import listed
+from bayesprov.readmission.stays import Stays, complete_stays
 
 _HALVES = ("training", "validation")
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesprov.arguments import numbers_within, one_of, whole
-from bayesprov.data.design import Floats
+from bayesprov.arrays import Floats
 from bayesprov.errors import DataError
 from bayesprov.models.mixed import MixedModel
 from bayesprov.results.estimates import check_ci_prob

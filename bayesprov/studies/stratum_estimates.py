@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtr
 
-from bayesprov.data.design import Design, Floats
-from bayesprov.data.links import information, inverse_link, score_weight
+from bayesprov.arrays import Floats
+from bayesprov.data.design import Design
+from bayesprov.families.links import information, inverse_link, score_weight
 from bayesprov.models.mixed import MixedModel
 from bayesprov.results.mixed_fit import MixedFit
 from bayesprov.results.posterior import correlation_matrices

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesprov.data.design import Booleans, Design, Integers, Level
+from bayesprov.arrays import Booleans, Integers
+from bayesprov.data.design import Design, Level
 from bayesprov.errors import DataError
 from bayesprov.models.mixed import MixedModel
 from bayesprov.models.priors import Priors, Wishart

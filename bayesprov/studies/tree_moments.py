@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesprov.data.design import Floats, Integers
+from bayesprov.arrays import Floats, Integers
 
 
 class _Upward(NamedTuple):

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, ndtr
 
-from bayesprov import DataError, DataWarning
-from bayesprov.data import limits
+from bayesprov import DataError, DataWarning, limits
 from bayesprov.data.encoding import encode
 
 pytestmark = pytest.mark.filterwarnings("error")

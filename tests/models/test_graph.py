@@ -8,7 +8,7 @@ import pytest
 from scipy import special
 
 import bayesprov as bp
-from bayesprov.models.likelihood_op import weighted_log_cdf
+from bayesprov.models.pymc.likelihood_op import weighted_log_cdf
 from tests.cases import assert_same_posterior, count_model, counts, patient_model, reported_draws
 
 QUICKLY = {"compile_kwargs": {"mode": "FAST_COMPILE"}}

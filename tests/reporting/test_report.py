@@ -7,8 +7,9 @@ import pytest
 from matplotlib.text import Text
 
 import bayesprov as bp
-from bayesprov.reporting import page, wording
+from bayesprov.reporting import wording
 from bayesprov.reporting.findings import findings
+from bayesprov.reporting.html import page
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.linalg import block_diag
 from scipy.optimize import linprog
 
-from bayesprov.reporting.suppression import cells_to_hide
+from bayesprov.reporting.disclosure.suppression import cells_to_hide
 
 BELOW = 11
 

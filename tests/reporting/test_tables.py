@@ -6,7 +6,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.model_selection import cross_val_predict
 
 import bayesprov as bp
-from bayesprov.reporting.disclosure import without_small_counts
+from bayesprov.reporting.disclosure.masking import without_small_counts
 from bayesprov.reporting.export import write_csv
 from bayesprov.reporting.tables import odds_ratios, result_tables
 

@@ -17,7 +17,7 @@ from scipy.special import expit
 import bayesprov as bp
 from bayesprov.sampling import convergence, draws, tuned
 from bayesprov.sampling.convergence import diagnose
-from bayesprov.sampling.tree_chain import TreeChain
+from bayesprov.sampling.tree.chain import TreeChain
 from tests.cases import count_model, counts, patient_model
 
 

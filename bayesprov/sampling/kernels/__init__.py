@@ -1,1 +1,1 @@
-"""The compiled parts of the tuned sampler. docs/sampler.md derives each of them."""
+"""The compiled parts that both tuned samplers use. docs/sampler.md derives them."""

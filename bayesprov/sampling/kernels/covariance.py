@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesprov.data.design import Floats
-from bayesprov.sampling.kernels.compiled import kernel
-from bayesprov.sampling.kernels.vectors import add_scaled, dot, fill
+from bayesprov.arrays import Floats
+from bayesprov.compiling.kernel import kernel
+from bayesprov.compiling.vectors import add_scaled, dot, fill
 
 
 class CovariancePrior(NamedTuple):

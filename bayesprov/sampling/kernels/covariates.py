@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesprov.data.design import Floats, Integers
-from bayesprov.sampling.kernels.compiled import kernel
-from bayesprov.sampling.kernels.vectors import add_scaled, copy, dot, fill
+from bayesprov.arrays import Floats, Integers
+from bayesprov.compiling.kernel import kernel
+from bayesprov.compiling.vectors import add_scaled, copy, dot, fill
 
 PATTERNS = 256
 TALLIES = 4  # terms take turns among them, so that no addition waits for the one before

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bayesprov.data.design import Floats
-from bayesprov.sampling.kernels.compiled import kernel
-from bayesprov.sampling.kernels.vectors import add_scaled, copy, dot
+from bayesprov.arrays import Floats
+from bayesprov.compiling.kernel import kernel
+from bayesprov.compiling.vectors import add_scaled, copy, dot
 
 QUARTER_TURN = np.pi / 2
 # A stand-in's tail is too light for a cell with no events, and fresh draws alone would stick

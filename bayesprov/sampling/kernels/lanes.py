@@ -6,10 +6,10 @@ vectorises across units for any number of strata.
 
 import numpy as np
 
-from bayesprov.data.design import Floats
-from bayesprov.sampling.kernels.compiled import kernel
-from bayesprov.sampling.kernels.elementary import log
-from bayesprov.sampling.kernels.vectors import summed
+from bayesprov.arrays import Floats
+from bayesprov.compiling.elementary import log
+from bayesprov.compiling.kernel import kernel
+from bayesprov.compiling.vectors import summed
 
 
 @kernel

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesprov.data.design import Floats, Integers
-from bayesprov.sampling.kernels.compiled import kernel
+from bayesprov.arrays import Floats, Integers
+from bayesprov.compiling.kernel import kernel
+from bayesprov.compiling.vectors import fill
+from bayesprov.families.kernels import evaluate_censored, evaluate_terms
 from bayesprov.sampling.kernels.covariates import Covariates, add_to_score, finish_score
-from bayesprov.sampling.kernels.links import evaluate_censored, evaluate_terms
-from bayesprov.sampling.kernels.vectors import fill
 
 BLOCK = 1024
 

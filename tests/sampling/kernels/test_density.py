@@ -7,10 +7,10 @@ from scipy.stats import norm
 
 import bayesprov as bp
 from bayesprov.models.free_variables import free_variables
-from bayesprov.sampling.kernels import density
 from bayesprov.sampling.kernels.covariance import record_covariance
-from bayesprov.sampling.kernels.excess_gradient import excess_gradient
-from bayesprov.sampling.tree_chain import TreeSampler
+from bayesprov.sampling.tree.chain import TreeSampler
+from bayesprov.sampling.tree.kernels import density
+from bayesprov.sampling.tree.kernels.excess_gradient import excess_gradient
 from tests.cases import count_model, counts, patient_model
 
 

@@ -1,0 +1,1 @@
+"""How kernels are compiled and cached, and the arithmetic that they all share."""

@@ -1,0 +1,1 @@
+"""The distributions of an outcome. Nothing outside this folder asks which one it has."""

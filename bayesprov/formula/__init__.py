@@ -1,0 +1,1 @@
+"""Check a formula against the whitelist, and make its matrix of covariates."""

@@ -1,0 +1,53 @@
+"""The wording that errors, warnings and notes about data share."""
+
+import re
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesprov.arrays import Booleans
+from bayesprov.errors import DataError, DataWarning
+
+SHOWN = 5
+
+
+def counted(count: int, noun: str) -> str:
+    """Return "1 row" or "1,200 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def singular(column: str) -> str:
+    """Return what a column of ids names: "Hospital ID" and "doctor_code" lose their last word."""
+    return re.sub(r"(?<=\w)[ _](id|code|name|number|npi)$", "", column, flags=re.IGNORECASE)
+
+
+def listed(values: Iterable[Any], most: int = SHOWN) -> str:
+    """Return the first few values, and how many more there are."""
+    values = list(values)
+    shown = ", ".join(_quoted(value) for value in values[:most])
+    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def refuse(values: pd.Series, bad: Booleans, problem: str, remedy: str) -> None:
+    """Raise a `DataError` that shows the first few distinct values where `bad`, if it ever is."""
+    if not bad.any():
+        return
+    first = values[bad].drop_duplicates().head(SHOWN)
+    shown = ", ".join(f"{_quoted(value)} (row {row})" for row, value in first.items())
+    rows = counted(int(bad.sum()), "row")
+    raise DataError(f"Column {values.name!r} {problem} in {rows}: {shown}. {remedy}")
+
+
+def warn(message: str) -> None:
+    """Issue a `DataWarning` that points at the user's own line."""
+    warnings.warn(message, DataWarning, skip_file_prefixes=(str(Path(__file__).parent),))
+
+
+def _quoted(value: Any) -> str:
+    if isinstance(value, str):
+        return repr(str(value) if len(value) <= 60 else f"{value[:57]}...")
+    return str(value.item() if isinstance(value, np.generic) else value)

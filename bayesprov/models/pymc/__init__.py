@@ -1,0 +1,1 @@
+"""The PyMC model, which defines the posterior that every sampler draws from."""

@@ -1,0 +1,1 @@
+"""Readmission risk from repeated discharges: the cohort, the models and their evaluation."""

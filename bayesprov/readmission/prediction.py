@@ -1,0 +1,111 @@
+"""Risks for new discharges, from a fit's draws and the table passed alone."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from bayesprov.arrays import Floats, Integers
+from bayesprov.columns.values import binary, categories, column
+from bayesprov.formula.covariates import Covariates, outcome_column
+from bayesprov.readmission.patient_risk import integrated_risk
+from bayesprov.readmission.stays import Stays, patient_blocks
+from bayesprov.results.estimates import estimates
+from bayesprov.results.fit import Fit
+from bayesprov.threads import on_threads
+
+_MOST_DRAWS = 1000
+_CHUNK_ROWS = 500
+
+
+def read_outcome(fit: Fit, frame: pd.DataFrame) -> Floats:
+    """Return the outcome as the fit read it, with NaN where it is not known yet."""
+    cells, options = column(frame, outcome_column(fit.about.formula)), fit.about.options
+    if options["event"] is not None:
+        codes, seen = categories(cells)
+        if set(map(str, seen)) <= set(options["non_events"]):
+            return np.where(codes < 0, np.nan, 0.0)
+    return binary(cells, options["event"])
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """A table's rows, arranged so that each patient's stays are together and in order."""
+
+    rows: Integers  # each arranged row's position in the table
+    covariates: Floats
+    history: Floats  # the outcomes that later stays may use
+    starts: Integers  # each patient's first arranged row, and then the number of rows
+    intercept: Floats
+    coefficient: Floats  # terms by draws
+    sd: Floats | None  # of the patients' effects
+
+    @classmethod
+    def of(cls, fit: Fit, frame: pd.DataFrame, stays: Stays | None, outcome: Floats | None) -> Self:
+        """Without ordered `stays` and their `outcome`, each row is taken for a new patient."""
+        covariates = Covariates.from_json(fit.about.options["covariates"]).matrix(frame)
+        intercept = fit.draws("intercept")[:, 0]
+        used = np.linspace(0, len(intercept) - 1, min(len(intercept), _MOST_DRAWS)).astype(int)
+        coefficient = (
+            fit.draws("coefficient")[used].T if covariates.shape[1] else np.empty((0, len(used)))
+        )
+        sd = fit.draws(f"sd_{fit.about.levels[0]}")[used, 0] if fit.about.levels else None
+        rows, starts, history = (
+            np.arange(len(frame)),
+            np.arange(len(frame) + 1),
+            np.full(len(frame), np.nan),
+        )
+        if (
+            sd is not None
+            and outcome is not None
+            and stays is not None
+            and stays.earlier is not None
+        ):
+            # Patients with equally many stays share a grid, so they are put side by side.
+            rows = np.lexsort((stays.earlier, stays.patient, stays.sizes[stays.patient]))
+            starts, history = np.append(np.flatnonzero(stays.first[rows]), len(rows)), outcome[rows]
+        return cls(rows, covariates[rows], history, starts, intercept[used], coefficient, sd)
+
+    @property
+    def draws(self) -> int:
+        return len(self.intercept)
+
+    @property
+    def earlier_stays(self) -> Integers:
+        """By row of the table, how many earlier outcomes its risk rests on."""
+        before = np.cumsum(~np.isnan(self.history)) - ~np.isnan(self.history)
+        return self._as_in_table(before - np.repeat(before[self.starts[:-1]], np.diff(self.starts)))
+
+    def risks(self, draws: slice) -> Floats:
+        """Return some draws by all the table's rows."""
+        return np.ascontiguousarray(
+            self._as_in_table(self._risks(slice(0, len(self.starts) - 1), draws)).T
+        )
+
+    def mean(self) -> Floats:
+        """Return each row's posterior mean risk."""
+        blocks = patient_blocks(self.starts, _CHUNK_ROWS)
+        parts = on_threads(lambda block: self._risks(block).mean(axis=1), blocks)
+        return self._as_in_table(np.concatenate(parts))
+
+    def table(self, ci_prob: float) -> pd.DataFrame:
+        """Return each row's estimate."""
+        blocks = patient_blocks(self.starts, _CHUNK_ROWS)
+        parts = on_threads(lambda block: estimates(self._risks(block).T, ci_prob), blocks)
+        return pd.concat(parts).set_axis(self.rows).sort_index()
+
+    def _risks(self, patients: slice, draws: slice = slice(None)) -> Floats:
+        """Return the arranged rows of some patients, by draws."""
+        starts = self.starts[patients.start : patients.stop + 1]
+        rows = slice(starts[0], starts[-1])
+        predictor = self.covariates[rows] @ self.coefficient[:, draws] + self.intercept[draws]
+        if self.sd is None:
+            return expit(predictor)
+        return integrated_risk(predictor, self.sd[draws], self.history[rows], starts - starts[0])
+
+    def _as_in_table[A: np.ndarray](self, arranged: A) -> A:
+        values = np.empty_like(arranged)
+        values[self.rows] = arranged
+        return values

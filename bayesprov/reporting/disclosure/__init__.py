@@ -1,0 +1,1 @@
+"""Hide small counts, and all from which they could be worked out."""

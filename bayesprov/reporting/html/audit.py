@@ -1,0 +1,143 @@
+"""The sections that let a statistician check a report: data, model, convergence and versions."""
+
+import platform
+from importlib.metadata import version
+
+import bayesprov
+from bayesprov.readmission.fit import METHODS
+from bayesprov.reporting import wording as w
+from bayesprov.reporting.disclosure.masking import without_small_counts
+from bayesprov.reporting.disclosure.published import (
+    Published,
+    PublishedComposite,
+    PublishedProviders,
+    PublishedReadmission,
+)
+from bayesprov.reporting.html.page import Block, Facts, Points, Section
+from bayesprov.reporting.html.table import PAGE_ROWS, Columns, Grid
+from bayesprov.reporting.tables import convergence, totals
+from bayesprov.sampling.convergence import HIGHEST_R_HAT, LEAST_ESS
+
+_LIBRARIES = ("pymc", "nutpie", "arviz", "numba", "numpy", "scipy", "pandas", "formulaic")
+_OPTIONS = {
+    "strata": "Strata",
+    "trials": "Denominators",
+    "expected": "Expected rates, as an offset",
+    "traits": "Providers' traits",
+    "mundlak": "Mundlak split",
+    "event": "Label of an event",
+    "suppressed_below": "Source counts censored below",
+    "patient": "Patients",
+    "order": "Order of stays",
+}
+_MEASURES = {"sd": "SD", "icc": "Share of variance (ICC)", "median_odds_ratio": "Median odds ratio"}
+
+
+def audit_sections(view: Published) -> list[Section]:
+    return [
+        Section("Convergence", _convergence(view)),
+        Section("Data", _data(view)),
+        Section("Model and priors", _model(view)),
+        Section("Versions and seed", _versions(view)),
+    ]
+
+
+def _convergence(view: Published) -> list[Block]:
+    table = convergence(view).sort_values("r_hat", ascending=False, na_position="first")
+    of = Columns(table.rename(columns={"eti95_lb": "lower", "eti95_ub": "upper"}))
+    columns = [of.label("parameter"), *of.estimate("Mean", w.significant)]
+    columns += [of.number("mcse_mean", "Monte Carlo error", w.significant)]
+    columns += [of.number("r_hat", "R-hat", w.decimals(3))]
+    columns += [
+        of.number(f"ess_{part}", f"{part.title()} ESS", w.count) for part in ("bulk", "tail")
+    ]
+    note = (
+        f"A fit converges when each of these has R-hat at most {HIGHEST_R_HAT} and effective "
+        f"sample sizes (ESS) of at least {LEAST_ESS}. The highest R-hat comes first."
+    )
+    blocks: list[Block] = [view.convergence_sentence()]
+    if view.about.sampler == "nuts" and view.about.diagnosis is not None:
+        blocks.append(f"{view.about.diagnosis.divergent_share:.2%} of the draws diverged.")
+    return [*blocks, Grid("Diagnostics by parameter", columns, note, folded=view.converged)]
+
+
+def _data(view: Published) -> list[Block]:
+    about = view.about
+    sizes = {"Rows fitted": about.rows}
+    sizes |= {w.capital(w.plural(level)): size for level, size in about.units.items()}
+    blocks: list[Block] = [Facts({name: w.count(size) for name, size in sizes.items()})]
+    notes = [w.capital(without_small_counts(note, view.below)) for note in view.source.notes]
+    if not any("for missing values" in note for note in notes):
+        notes.insert(0, "No row was left out for missing values.")
+    blocks.append(Points(notes))
+    if isinstance(view, PublishedProviders) and len(view.strata) > 1:
+        of, rates = Columns(table := totals(view)), about.link != "identity"
+        columns = [of.label("stratum", w.capital(about.options["strata"]))]
+        columns += [
+            of.number(name, name.title(), w.count) for name in ("cases", "events")[: 1 + rates]
+        ]
+        write = w.format_for(table["observed"], rates=True) if rates else w.significant
+        blocks.append(Grid("Totals by group", [*columns, of.number("observed", "Observed", write)]))
+    return blocks
+
+
+def _description(view: Published) -> str:
+    if isinstance(view, PublishedReadmission):
+        return f"Logistic regression. {METHODS[view.method].sentence()}"
+    if isinstance(view, PublishedComposite):
+        return (
+            f"Each count is binomial. The logits of one {w.singular(view.provider)}'s rates are "
+            "multivariate normal around the indicators' means, so each rate borrows from the "
+            "others (Shwartz et al. 2012)."
+        )
+    levels = [w.singular(level) for level in view.about.random_levels]
+    fixed = map(w.singular, view.about.fixed)
+    text = f"A regression with the {view.about.link} link."
+    if levels:
+        text += f" Each {w.joined(levels)} has a normally distributed effect"
+        several = " in each stratum, and these are correlated (O'Malley et al. 2022)"
+        text += f"{several * (len(view.strata) > 1)}."
+    return text + "".join(f" The {level} effects are fixed, and not shrunken." for level in fixed)
+
+
+def _model(view: Published) -> list[Block]:
+    about = view.about
+    facts = {"Counts" if isinstance(view, PublishedComposite) else "Formula": about.formula}
+    for name, label in _OPTIONS.items():
+        if (value := about.options.get(name)) is not None and value is not False:
+            facts[label] = ", ".join(value) if isinstance(value, list | tuple) else str(value)
+    facts |= {f"Prior: {name}": prior for name, prior in about.priors.items()}
+    of = Columns(table := view.coefficients())
+    columns = [of.label("term"), *of.estimate("Mean", w.significant)]
+    columns.append(of.number("sd", "SD", w.significant))
+    note = f"On the {about.link} scale, per unit of each term."
+    blocks: list[Block] = [_description(view), Facts(facts)]
+    blocks.append(Grid("Coefficients", columns, note, folded=len(table) > PAGE_ROWS))
+    if about.random_levels:
+        table = view.variation()
+        of = Columns(table.assign(measure=table["measure"].map(_MEASURES)))
+        names = [n for n in ("level", "stratum") if n in table and table[n].nunique() > 1]
+        columns = [*map(of.label, [*names, "measure"]), *of.estimate("Mean", w.significant)]
+        blocks.append(Grid("Variation of the effects", columns, folded=len(table) > PAGE_ROWS))
+    return blocks
+
+
+def _versions(view: Published) -> list[Block]:
+    sizes = view.idata["posterior"].sizes
+    fitted_with = view.idata.attrs.get("bayesprov_version", bayesprov.__version__)
+    libraries = [f"{name} {version(name)}" for name in _LIBRARIES]
+    facts = {
+        "Seed": str(view.about.seed),
+        "Sampler": str(view.about.sampler),
+        "Joint draws behind the tables": f"{sizes['chain'] * sizes['draw']:,}",
+        "Intervals": "95%, equal-tailed",
+        "Fitted with": f"bayesprov {fitted_with}",
+        "Report written with": ", ".join(
+            [
+                f"bayesprov {bayesprov.__version__}",
+                f"Python {platform.python_version()}",
+                *libraries,
+            ]
+        ),
+    }
+    return [Facts(facts)]

@@ -1,0 +1,1 @@
+"""The report card that both provider fits share: flags, ranks, tiers and reliability."""

@@ -1,0 +1,53 @@
+"""Leave one row out, a block of rows at a time, and give the result as ArviZ's."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+from arviz_stats.base import array_stats
+from arviz_stats.utils import ELPDDataLOO
+
+from bayesprov.errors import DataError
+from bayesprov.results.provider.pareto_smoothing import leave_one_out
+from bayesprov.results.provider.row_blocks import Rows
+from bayesprov.results.provider.row_likelihood import by_row, log_likelihood
+
+_FEWEST_DRAWS = 100
+
+
+@dataclass(kw_only=True, repr=False)
+class RowLOO(ELPDDataLOO):
+    def __str__(self) -> str:
+        scope = "One row is left out at a time. This says nothing about new providers."
+        return f"{super().__str__()}\n{scope}"
+
+
+def leave_rows_out(rows: Rows) -> RowLOO:
+    informative, draws = np.flatnonzero(rows.trials > 0), rows.hierarchy.draws
+    if draws < _FEWEST_DRAWS:
+        raise DataError(f"LOO needs at least {_FEWEST_DRAWS} draws, not {draws}. Fit with more.")
+    elpd, shape, parameters = by_row(
+        rows, informative, lambda chosen: np.transpose(leave_one_out(log_likelihood(rows, chosen)))
+    ).T
+    good_k = min(1 - 1 / np.log10(draws), 0.7)
+    if unreliable := int((shape > good_k).sum()):
+        message = (
+            f"Pareto k is above {good_k:.2f} in {unreliable:,} of {len(shape):,} rows, so the "
+            "estimate is optimistic. That is usual where one row is most of what is known of its "
+            "provider."
+        )
+        warnings.warn(message, stacklevel=3)
+    total, error, *_ = array_stats.loo_summary(elpd, parameters)
+    return RowLOO(
+        elpd=total,
+        se=error,
+        p=parameters.sum(),
+        n_samples=draws,
+        n_data_points=len(informative),
+        scale="log",
+        warning=bool(unreliable),
+        good_k=good_k,
+        elpd_i=xr.DataArray(elpd, {"row": informative}, "row"),
+        pareto_k=xr.DataArray(shape, {"row": informative}, "row"),
+    )

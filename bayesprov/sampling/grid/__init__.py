@@ -1,0 +1,1 @@
+"""The grid sampler, for many indicators at one level."""

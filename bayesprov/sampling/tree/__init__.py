@@ -1,0 +1,1 @@
+"""The tree sampler, for patient rows, covariates and several levels."""

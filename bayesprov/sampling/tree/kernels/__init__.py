@@ -1,0 +1,1 @@
+"""The tree sampler's compiled parts. docs/sampler.md derives each of them."""

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from scipy.special import expit, log_expit, logsumexp
+
+from bayesprov.results.composite.cell_counts import CellCounts
+from bayesprov.results.composite.univariate import population_and_univariate
+from tests.composite_cases import model, plain_fit, two_years
+
+
+def one_cell(lowest, highest, trials, offset=0.0):
+    return CellCounts(*np.reshape([lowest, highest, trials, offset], (4, 1, 1)).astype(float))
+
+
+def on_a_fine_grid(lowest, highest, trials, centre, sd, points=40_001):
+    logits = np.linspace(min(centre - 8 * sd, -14), max(centre + 8 * sd, 14), points)
+    events = np.arange(lowest, highest + 1)[:, None]
+    ways = stats.binom.logpmf(events, trials, 0.5)
+    terms = ways + events * log_expit(logits) + (trials - events) * log_expit(-logits)
+    log_mass = logsumexp(terms, axis=0) - ((logits - centre) / sd) ** 2 / 2
+    return np.average(expit(logits), weights=np.exp(log_mass - log_mass.max()))
+
+
+@given(
+    trials=st.sampled_from([0, 1, 3, 20, 400, 50_000]),
+    share=st.sampled_from([0, 0.01, 0.3, 1]),
+    hidden=st.sampled_from([0, 9]),
+    mean=st.floats(-7, 3),
+    sd=st.floats(0.02, 2),
+)
+def test_one_cell_matches_a_fine_grid(trials, share, hidden, mean, sd):
+    lowest = round(share * trials)
+    highest = min(lowest + hidden, trials)
+    draws = np.full((10, 1), mean), np.full((10, 1), sd)
+    population, found = population_and_univariate(one_cell(lowest, highest, trials, 0.4), *draws)
+    assert population.item() == pytest.approx(expit(mean + 0.4))
+    expected = on_a_fine_grid(lowest, highest, trials, mean + 0.4, sd)
+    assert found.item() == pytest.approx(expected, rel=2e-4)
+
+
+@pytest.mark.parametrize(("events", "trials"), [(0, 47), (46, 200), (1, 2)])
+def test_a_few_points_stand_for_all_the_draws_of_a_poorly_known_sd(events, trials):
+    rng = np.random.default_rng(0)
+    sd = np.abs(rng.normal(0.3, 0.35, 400)) + 0.02
+    mean = rng.normal(-2.5 - 0.2 * sd, 0.1 + 0.3 * sd)
+    each = [on_a_fine_grid(events, events, trials, *at, 3001) for at in zip(mean, sd, strict=True)]
+    _, found = population_and_univariate(
+        one_cell(events, events, trials), mean[:, None], sd[:, None]
+    )
+    # The draws themselves know this average only to a twentieth of its SD.
+    assert found.item() == pytest.approx(np.mean(each), abs=0.01 * np.std(each))
+
+
+def test_they_stand_too_for_the_vague_mean_of_an_indicator_with_no_events():
+    mean = -6 - np.random.default_rng(0).exponential(20, (4000, 1))
+    population, _ = population_and_univariate(one_cell(0, 0, 30), mean, np.full_like(mean, 0.5))
+    assert population.item() == pytest.approx(expit(mean).mean(), rel=0.002)
+
+
+def test_it_is_close_to_a_separate_fit_of_the_indicator():
+    counts = two_years()[0]
+    alone = model(counts[counts["indicator"] == "QI02"]).fit(seed=1).rates()
+    assert (np.abs(alone["mean"] - alone["univariate"]) < 4.5 * alone["mcse"]).all()
+    together = plain_fit().rates().query("indicator == 'QI02'").reset_index()
+    assert (np.abs(together["univariate"] - alone["mean"]) < 0.15 * alone["sd"]).all()
+    assert (np.abs(together["mean"] - alone["mean"]) > 0.5 * alone["sd"]).any()

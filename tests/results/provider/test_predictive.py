@@ -1,0 +1,167 @@
+"""Posterior predictive checks and funnel limits, against replicates drawn row by row."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import bayesprov as bp
+from bayesprov.results.posterior import correlation_matrices
+from bayesprov.results.provider.funnel import Funnel
+from tests import cases
+from tests.report_cards import BruteForce, fit_of, levels_of, short_fit
+
+DRAWS = 1000  # a chain
+
+
+def replicate(fit, depth, kind, overall, repeats=3):
+    """Return replicated events, as replicates by cells."""
+    slow, rng, totals = BruteForce(fit), np.random.default_rng(0), []
+    strata = len(fit.strata)
+    cell = slow.unit[depth] if overall else slow.unit[depth] * strata + slow.stratum
+    members = cell[:, None] == np.arange(
+        slow.design.levels[depth].size * (1 if overall else strata)
+    )
+    for _ in range(repeats):
+        predictor = slow.patient.copy()
+        for at, name in enumerate(fit.about.levels):
+            effect, target = slow.effect[at], slow.target[at]
+            if at == depth and kind == "average":
+                continue
+            # An average hospital has the average rate: each patient there might see any doctor.
+            unit = np.arange(len(cell)) if at > depth and kind == "average" else slow.unit[at]
+            shape = (len(effect), unit.max() + 1, strata)
+            if at >= depth and kind != "own":
+                pairs = (
+                    fit.draws(f"correlation_{name}", thinned=True) if strata > 1 else target[:, :0]
+                )
+                factor = np.linalg.cholesky(correlation_matrices(pairs, strata))
+                effect = (
+                    rng.normal(size=shape)
+                    @ factor.mT
+                    * fit.draws(f"sd_{name}", thinned=True)[:, None]
+                )
+                if kind != "new":
+                    among = target[:, slow.unit[at]] if at > depth else target
+                    target = rng.normal(among.mean(1)[:, None], among.std(1)[:, None], shape[:2])
+                effect += target[..., None]
+            predictor += effect[:, unit, slow.stratum]
+        if fit.about.link == "identity":
+            outcome = rng.normal(predictor, fit.draws("residual_sd", thinned=True)[:, None])
+        else:
+            outcome = rng.binomial(slow.trials.astype(int), slow.link(predictor))
+        totals.append(outcome @ members.astype(float))
+    return np.vstack(totals)
+
+
+def assert_same_moments(mean, sd, replicates):
+    """Allow 4.5 Monte Carlo errors, for a few thousand comparisons in all."""
+    error = 4.5 * np.sqrt(1 / (2 * DRAWS) + 1 / len(replicates))
+    squares = (replicates - replicates.mean(axis=0)) ** 2
+    assert (abs(mean - replicates.mean(axis=0)) <= error * replicates.std(axis=0)).all()
+    assert (abs(sd**2 - squares.mean(axis=0)) <= error * squares.std(axis=0) + 0.002).all()
+
+
+@pytest.mark.parametrize(("shape", "depth"), levels_of("identity", "counts", "traits"))
+@pytest.mark.parametrize(("effects", "overall"), [("own", False), ("new", True)])
+def test_checks_match_brute_force(shape, depth, effects, overall):
+    fit = fit_of(shape, DRAWS)
+    table = fit.predictive_check(fit.about.levels[depth], effects=effects, overall=overall)
+    assert table["p_higher"].isna().equals(table["cases"] == 0)
+    replicates = replicate(fit, depth, effects, overall)[:, table["cases"] > 0]
+    table = table[table["cases"] > 0]
+    assert_same_moments(table["mean"] * table["cases"], table["sd"] * table["cases"], replicates)
+    higher = (1 + np.sign(replicates - table["events"].to_numpy()).mean(axis=0)) / 2
+    assert np.nanmax(abs(table["p_higher"].to_numpy() - higher)) < 4.5 * 0.5 / np.sqrt(1.5 * DRAWS)
+
+
+def test_a_hidden_count_is_drawn_from_its_range():
+    fit = fit_of("counts", DRAWS)
+    slow, found = BruteForce(fit), fit.predictive_check()["p_higher"]
+    rates, counts = slow.link(slow.predictor), np.arange(1, 5)
+    assert slow.design.censored.sum() > 5
+    for row in np.flatnonzero(slow.design.censored):
+        chance = stats.binom(slow.trials[row], rates[:, [row]])
+        masses = chance.pmf(counts)
+        higher = ((chance.sf(counts) + masses / 2) * masses).sum(axis=1) / masses.sum(axis=1)
+        assert found[slow.unit[0][row] * 3 + slow.stratum[row]] == pytest.approx(
+            higher.mean(), abs=0.045
+        )
+
+
+def test_new_effects_find_the_provider_that_does_not_belong():
+    table = cases.counts(strata=1, facilities=80, sd=0.2, trials=200)
+    table.loc[7, ["events", "eligible"]] = 150, 300
+    check = short_fit(cases.count_model(table), DRAWS).predictive_check(effects="new")
+    assert np.flatnonzero(check["p_higher"] < 0.002).tolist() == [7]
+
+
+@pytest.mark.parametrize(("shape", "depth"), levels_of("identity", "counts", "traits"))
+@pytest.mark.parametrize(
+    ("kind", "overall"), [("average", False), ("average", True), ("any", True)]
+)
+def test_the_funnel_has_the_predictive_mean_and_variance(shape, depth, kind, overall):
+    fit = fit_of(shape, DRAWS)
+    table = fit.funnel(fit.about.levels[depth], overall=overall, overdispersed=kind == "any")
+    replicates = replicate(fit, depth, kind, overall)
+    for _, rows in table[table["cases"] > 0].groupby("stratum"):
+        funnel, mean = Funnel.of(fit, rows), rows["expected"] * rows["cases"]
+        unit = (
+            funnel.sd * rows["cases"]
+            if funnel.rate is None
+            else mean * np.sqrt(1 / funnel.rate - 1)
+        )
+        assert_same_moments(
+            mean, unit / np.sqrt(rows["effective_cases"]), replicates[:, rows.index]
+        )
+
+
+@pytest.mark.parametrize("depth", [0, 1])
+def test_replicates_cross_the_limits_as_often_as_stated(depth):
+    rows, _ = bp.simulate.visits(
+        {"hospital": 15, "doctor": 4}, 40, strata=1, sd=0.3, intercept=-1.5, link="logit", seed=1
+    )
+    fit = short_fit(bp.ProviderModel(rows, "outcome ~ x1", levels=["hospital", "doctor"]), 500)
+    table = fit.funnel(fit.about.levels[depth], limits=(0.8, 0.95))
+    ratios = (
+        replicate(fit, depth, "average", False, 2) / (table["expected"] * table["cases"]).to_numpy()
+    )
+    for limit, tail in ((80, 0.1), (95, 0.025)):
+        assert (ratios > table[f"upper_{limit}"].to_numpy()).mean() == pytest.approx(tail, rel=0.25)
+        assert (ratios < table[f"lower_{limit}"].to_numpy()).mean() == pytest.approx(tail, rel=0.25)
+
+
+@given(st.integers(1, 5000), st.floats(0.001, 0.99), st.floats(0.001, 0.999))
+def test_limits_lie_within_half_an_event_of_the_binomial_quantile(trials, rate, probability):
+    events = Funnel(rate).quantile(np.array([float(trials)]), probability)[0] * trials * rate
+    assert abs(events - stats.binom.ppf(probability, trials, rate)) <= 0.5 + 1e-6
+
+
+def test_positions_agree_with_the_limits():
+    fit = fit_of("counts")
+    table = fit.funnel(limits=[0.998, 0.5], min_cases=10)
+    assert_allclose(table["expected"], fit.rates()["expected"].where(table["cases"] > 0), rtol=1e-6)
+    assert (table["position"] == "too few cases").equals(table["cases"] < 10)
+    judged = table[table["cases"] >= 10]
+    assert judged["position"].isna().equals(judged["events"].isna())
+    ratio = judged["observed_ratio"]
+    assert (judged["position"] == "above").equals(ratio > judged["upper_50"])
+    assert (judged["position"] == "below").equals(ratio < judged["lower_50"])
+    assert (judged["beyond"] == 0.998).equals(
+        (ratio > judged["upper_99.8"]) | (ratio < judged["lower_99.8"])
+    )
+    assert {"above", "below", "inside"} <= set(judged["position"])
+
+
+def test_bad_options_are_refused():
+    fit = fit_of("fixed")
+    for call, options, message in (
+        (fit.funnel, {"limits": 95}, "limits"),
+        (fit.funnel, {"level": "hospital", "overdispersed": True}, "fixed"),
+        (fit.predictive_check, {"level": "hospital", "effects": "new"}, "fixed"),
+        (fit.predictive_check, {"effects": "old"}, "effects"),
+    ):
+        with pytest.raises(bp.DataError, match=message):
+            call(**options)

@@ -1,0 +1,123 @@
+"""A fit without its model, and whether report cards are right as often as they claim."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from scipy.special import expit
+
+import bayesprov as bp
+from bayesprov.results.provider.fit import ProviderFit
+from tests.report_cards import SHAPES, as_loaded, fit_of, short_fit
+
+TABLES = ["rates", "ranks", "effects", "reliability", "cases_needed", "funnel", "flag_counts"]
+
+
+@pytest.mark.parametrize("shape", ["identity", "counts", "traits", "fixed"])
+def test_a_loaded_fit_gives_the_same_tables(shape, tmp_path):
+    fit, data = fit_of(shape), SHAPES[shape]()[0]
+    loaded = as_loaded(fit, tmp_path)
+    calls = [(name, {}) for name in TABLES] + [("rates", {"method": "direct", "overall": True})]
+    if shape != "fixed":
+        calls += [(name, {"strata": fit.strata[:2]}) for name in ("gaps", "disparity")]
+        calls += [("funnel", {"overdispersed": True})]
+    for level in fit.about.levels:
+        for name, options in calls:
+            assert_frame_equal(
+                getattr(loaded, name)(level, **options), getattr(fit, name)(level, **options)
+            )
+    assert_frame_equal(loaded.predictive_check(data=data), fit.predictive_check())
+    assert_frame_equal(loaded.calibration(data=data[::-1]), fit.calibration())
+    assert fit.about.rows not in fit.provider_draws().sizes.values()
+
+
+def test_row_level_checks_need_the_same_rows_again(tmp_path):
+    loaded, data = as_loaded(fit_of("logit"), tmp_path), SHAPES["logit"]()[0]
+    for check in (loaded.loo, loaded.calibration, loaded.predictive_check):
+        with pytest.raises(bp.DataError, match="data="):
+            check()
+    for other, message in (
+        (data[data["hospital"] > 0], "providers differ"),
+        (data.replace({"group": {"g1": "g2"}}), "strata"),
+        (pd.concat([data, data[:1]]), "cases"),
+        (data.assign(y=1 - data["y"]), "events"),
+        (data.assign(age=data["age"] / 10), "covariates"),
+    ):
+        with pytest.raises(bp.DataError, match=message):
+            loaded.calibration(data=other)
+
+
+def test_results_do_not_depend_on_the_cores(monkeypatch):
+    fit, results = fit_of("traits", 1000), []
+    for cores in (1, 3):
+        monkeypatch.setattr("bayesprov.threads.cpu_count", lambda cores=cores: cores)
+        fresh = ProviderFit(fit.idata, fit.about, fit.model)
+        results.append(
+            [fresh.rates(), fresh.funnel("hospital"), fresh.predictive_check(effects="new")]
+        )
+    for one, other in zip(*results, strict=True):
+        assert_frame_equal(one, other, check_exact=True)
+
+
+def simulated_cards(seed, sds):
+    """Return each level's tables beside the truth, for 30 hospitals of 4 doctors.
+
+    Without `sds` they are drawn from their prior, under which coverage should be exact.
+    """
+    rng = np.random.default_rng(seed)
+    sds = np.abs(rng.normal(size=2)) if sds is None else sds
+    doctor = np.repeat(np.arange(120), rng.integers(10, 70, 120))
+    outer, inner = rng.normal(0, sds[0], 30)[np.arange(120) // 4], rng.normal(0, sds[1], 120)
+    risk = rng.normal(rng.normal(-1.2, 0.3, 120)[doctor], 0.7)
+    own = expit(risk + (outer + inner)[doctor])
+    rows = pd.DataFrame({"hospital": doctor // 4, "doctor": doctor, "risk": risk})
+    rows["died"] = rng.random(len(own)) < own
+    fit = short_fit(bp.ProviderModel(rows, "died ~ risk", levels=["hospital", "doctor"]), 500, seed)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(20)
+    typical = expit(risk[:, None] + sds[1] * nodes) @ weights / weights.sum()
+    direct, cases = expit(risk + (outer + inner)[:, None]).mean(axis=1), np.bincount(doctor)
+    by_hospital = np.average(direct.reshape(30, 4), 1, cases.reshape(30, 4))
+    truths = {
+        "hospital": (typical, by_hospital, by_hospital),
+        "doctor": (
+            expit(risk + outer[doctor]),
+            direct,
+            direct / expit(risk + outer[:, None]).mean(1),
+        ),
+    }
+    for level, (expected, rate, score) in truths.items():
+        ratio = np.bincount(rows[level], own) / np.bincount(rows[level], expected)
+        indirect, on_all, ranks = fit.rates(level), fit.rates(level, "direct"), fit.ranks(level)
+        rank, judged = score.argsort().argsort() + 1, indirect["flag"] != "too few cases"
+        yield {
+            "level": level,
+            "ratio": np.mean(
+                (indirect["ratio_lower"] <= ratio) & (ratio <= indirect["ratio_upper"])
+            ),
+            "direct": np.mean((on_all["lower"] <= rate) & (rate <= on_all["upper"])),
+            "rank": np.mean((ranks["lower"] <= rank) & (rank <= ranks["upper"])),
+            "flagged": indirect["flag"][judged].isin(["better", "worse"]).mean(),
+        }
+
+
+def study(replicates, sds):
+    return pd.DataFrame(
+        [row for seed in range(replicates) for row in simulated_cards(seed, sds)]
+    ).groupby("level")
+
+
+@pytest.mark.parametrize("replicates", [10, pytest.param(600, marks=pytest.mark.slow)])
+def test_intervals_cover_as_stated(replicates):
+    shares = study(replicates, None)
+    miss, error = shares.mean() - 0.95, shares.sem()
+    print(shares.mean(), error)
+    assert (miss.abs() < 3 * error)[["ratio", "direct"]].all(axis=None)
+    # Rank intervals include both whole-number ends, so they cover more.
+    assert miss["rank"].between(-3 * error["rank"], 0.04).all()
+
+
+@pytest.mark.parametrize("replicates", [5, pytest.param(200, marks=pytest.mark.slow)])
+def test_almost_nobody_is_flagged_where_nobody_differs(replicates):
+    flagged = study(replicates, (0.0, 0.0))["flagged"].mean()
+    print(flagged)
+    assert (flagged < 0.01).all()
