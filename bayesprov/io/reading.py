@@ -96,8 +96,11 @@ def read_table(
         raise DataError(f"{file.name} cannot be read: {error}") from error
 
 
-def as_frame(data: Table, ids: Sequence[str] = ()) -> pd.DataFrame:
-    """Return a DataFrame as it is, or read a path with the columns `ids` as text."""
+def as_frame(data: Table, ids: Sequence[str] = (), needed: Sequence[str] = ()) -> pd.DataFrame:
+    """Return a DataFrame as it is, or read a path with the columns `ids` as text.
+
+    Of a workbook's sheets, the one with `ids` and the columns `needed` is read.
+    """
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, str | os.PathLike):
