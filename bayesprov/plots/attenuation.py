@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from bayesprov.errors import DataError
 from bayesprov.messages import singular
+from bayesprov.plots.checks import require_table
 from bayesprov.plots.style import BLUE, INK, ORANGE, VERMILION, new_figure, styled
 
 _MOST_ROWS = 60
@@ -26,9 +27,11 @@ _MARKS: dict[str, dict[str, Any]] = {
 @styled
 def attenuation(comparison: pd.DataFrame) -> Figure:
     """Plot the rows of `bayesprov.compare_stratified` or `bayesprov.compare_periods`, up to 60."""
-    if not {"units", "stratified"} <= set(getattr(comparison, "columns", ())):
-        raise DataError("Pass the table from `bp.compare_stratified` or `bp.compare_periods`.")
-    if not 0 < len(comparison) <= _MOST_ROWS:
+    source = "`bp.compare_stratified` or `bp.compare_periods`"
+    require_table(comparison, ["units", "stratified"], source)
+    if "threshold" not in comparison:
+        require_table(comparison, ["level", "first", "second"], source)
+    if len(comparison) > _MOST_ROWS:
         raise DataError(f"The table has {len(comparison)} rows. Select from 1 to {_MOST_ROWS}.")
     if "top" in comparison:
         groups = comparison.groupby(["level", "first", "second"], sort=False).ngroup()

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bayesprov.errors import DataError
+from bayesprov.plots.checks import require_table
 from bayesprov.plots.labels import PERCENT
 from bayesprov.plots.method_looks import MARKERS, method_looks
 from bayesprov.plots.style import GREY, SERIES, new_figure, styled
@@ -15,7 +15,7 @@ _COLUMNS = ["predicted", "observed", "lower", "upper"]
 
 
 @styled
-def calibration(table: pd.DataFrame, *, by: str | None = None, rates: bool = True) -> Figure:
+def calibration(table: pd.DataFrame, *, by: str | None = None, rates: bool | None = None) -> Figure:
     """Draw each risk group's observed rate, with its interval, against its predicted rate.
 
     Parameters
@@ -25,10 +25,11 @@ def calibration(table: pd.DataFrame, *, by: str | None = None, rates: bool = Tru
     by
         A column that splits the table into series. By default `method`, where there is one.
     rates
-        Whether to show percentages. Give False for a continuous outcome.
+        Whether to show percentages. By default it does where all values lie between 0 and 1.
     """
-    if not isinstance(table, pd.DataFrame) or not set(_COLUMNS) <= set(table.columns):
-        raise DataError(f"Pass the table from `fit.calibration(...)`, with the columns {_COLUMNS}.")
+    require_table(table, [*_COLUMNS, *filter(None, [by])], "`fit.calibration(...)`")
+    shares = table[["predicted", "observed"]]
+    rates = not ((shares < 0) | (shares > 1)).any(axis=None) if rates is None else rates
     by = "method" if by is None and "method" in table else by
     figure = new_figure(5.6, 5.4)
     axes = figure.subplots()

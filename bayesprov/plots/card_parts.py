@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from bayesprov.columns.lookup import positions_of
-from bayesprov.errors import DataError
+from bayesprov.plots.checks import require_fit
 from bayesprov.plots.labels import short
 from bayesprov.plots.style import BLUE, GREY, INK, VERMILION
 from bayesprov.results.cards.flags import BETTER, NO_DIFFERENT, TOO_FEW, WORSE
@@ -23,8 +23,7 @@ def table_for(
     fit: ProviderFit, name: str, level: str | None, stratum: Any, **options: Any
 ) -> pd.DataFrame:
     """Return the rows of one of a fit's tables for a stratum, or with None for all together."""
-    if not isinstance(fit, ProviderFit):
-        raise DataError(f"This figure needs the fit of a ProviderModel, not {type(fit).__name__}.")
+    require_fit(fit, "ProviderModel")
     if stratum is None:
         return getattr(fit, name)(level, overall=True, **options)
     first = int(positions_of([stratum], fit.strata, "stratum")[0])

@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayesprov.plots.composite_parts import require_composite, weights_text
-from bayesprov.plots.labels import PERCENT, label_providers
+from bayesprov.plots.checks import require_fit
+from bayesprov.plots.labels import PERCENT, label_providers, weights_text
 from bayesprov.plots.style import BLUE, GREY, INK, ORANGE, new_figure, styled
 from bayesprov.results.cards.ranking import direction_text
 from bayesprov.results.composite.fit import CompositeFit
@@ -23,7 +23,7 @@ def composite(
     fit: CompositeFit, weights: Weights = DEFAULT_SCHEME, *, ci_prob: float = 0.95
 ) -> Figure:
     """Draw each provider's shrunken composite and interval, best first, beside its observed one."""
-    require_composite(fit)
+    require_fit(fit, "CompositeModel")
     higher = fit.weighting(weights).higher_is_better
     table = fit.composite(weights, ci_prob=ci_prob).dropna(subset="mean")
     table = table.sort_values("mean", ascending=not higher)

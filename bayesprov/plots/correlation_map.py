@@ -6,6 +6,7 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 
 from bayesprov.errors import DataError
 from bayesprov.messages import singular
+from bayesprov.plots.checks import require_fit
 from bayesprov.plots.labels import short
 from bayesprov.plots.style import DIVERGING, INK, new_figure, styled
 from bayesprov.results.mixed_fit import MixedFit
@@ -20,8 +21,7 @@ def correlation_map(fit: MixedFit, level: str | None = None, *, cluster: bool = 
 
     Those whose 95% interval excludes zero are marked. `cluster` sets alike indicators side by side.
     """
-    if not isinstance(fit, MixedFit):
-        raise DataError(f"This figure needs a fit with correlations, not {type(fit).__name__}.")
+    require_fit(fit, "ProviderModel", "CompositeModel")
     level, count, table = fit.level_named(level), len(fit.strata), fit.correlations()
     table = table[table["level"] == level]
     if table.empty:

@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 
 from bayesprov.errors import DataError
 from bayesprov.messages import singular
+from bayesprov.plots.checks import require_fit
 from bayesprov.plots.labels import short
 from bayesprov.plots.style import BLUE, GREY, INK, new_figure, styled
 from bayesprov.results.mixed_fit import MixedFit
@@ -21,8 +22,7 @@ def correlation_posteriors(
 
     Those that are mostly prior are grey. Of more than 30, the 30 farthest from zero are shown.
     """
-    if not isinstance(fit, MixedFit):
-        raise DataError(f"This figure needs a fit with provider effects, not {type(fit).__name__}.")
+    require_fit(fit, "ProviderModel", "CompositeModel")
     table = fit.correlations(ci_prob=ci_prob)
     table["pair"] = table.groupby("level").cumcount()
     table = table if level is None else table[table["level"] == fit.level_named(level)]

@@ -29,3 +29,7 @@ def label_providers(axes: Axes, ids: Iterable[object], level: str, order: str) -
     if len(labels) <= MOST_NAMED:
         axes.set_xticks(np.arange(1, len(labels) + 1), labels, rotation=90, fontsize=9)
     axes.set_xlabel(f"Each {singular(level)}, from best to worst {order}")
+
+
+def weights_text(weights: object) -> str:
+    return f"{weights} weights" if isinstance(weights, str) else "your own weights"

@@ -5,6 +5,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
+from bayesprov.errors import DataError
+from bayesprov.plots.checks import require_table
 from bayesprov.plots.labels import short
 from bayesprov.plots.style import BLUE, GREY, INK, VERMILION, new_figure, styled
 
@@ -15,6 +17,10 @@ _FARTHEST = 1000.0
 @styled
 def odds_ratios(table: pd.DataFrame) -> Figure:
     """Draw each `term`'s `mean` odds ratio from `lower` to `upper`: of over 30, the clearest 30."""
+    source = '`fit.odds_ratios()` or `result_tables(fit)["odds_ratios"]`'
+    require_table(table, ["term", "mean", "lower", "upper"], source)
+    if "sd" in table or (table["lower"] < 0).any():
+        raise DataError(f"These are coefficients, not ratios. Pass the table from {source}.")
     count, table = len(table), table.set_index("term")[["mean", "lower", "upper"]]
     table = table.clip(1 / _FARTHEST, _FARTHEST)
     low, high = np.log(table["lower"]), np.log(table["upper"])

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from bayesprov.arguments import whole
 from bayesprov.columns.lookup import positions_of
 from bayesprov.messages import singular
-from bayesprov.plots.composite_parts import require_composite
+from bayesprov.plots.checks import require_fit
 from bayesprov.plots.labels import PERCENT, short
 from bayesprov.plots.style import BLUE, GREY, INK, ORANGE, new_figure, styled
 from bayesprov.results.composite.fit import CompositeFit
@@ -24,7 +24,7 @@ def pulls(fit: CompositeFit, provider: Any, indicator: Any, *, most: int = 8) ->
 
     The `most` strongest of the other indicators have a row each, and the rest share one.
     """
-    require_composite(fit)
+    require_fit(fit, "CompositeModel")
     table = fit.explain(provider, indicator)
     own = int(positions_of([indicator], fit.strata, "indicator")[0])
     cell, steps = table.iloc[own], _steps(table, own, whole("most", most, 1))

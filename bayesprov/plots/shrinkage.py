@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bayesprov.columns.lookup import positions_of
 from bayesprov.messages import singular
-from bayesprov.plots.composite_parts import require_composite
+from bayesprov.plots.checks import require_fit
 from bayesprov.plots.labels import PERCENT, short, wrapped
 from bayesprov.plots.style import BLUE, GREY, INK, VERMILION, new_figure, styled
 from bayesprov.results.composite.fit import CompositeFit
@@ -27,7 +27,7 @@ def shrinkage(fit: CompositeFit, provider: Any = None, *, indicator: Any = None)
     With no `provider` there is a panel for each indicator, or for those named, and a point for
     each provider with a published rate. With one there is a row for each of its indicators.
     """
-    require_composite(fit)
+    require_fit(fit, "CompositeModel")
     cells = fit.point_rates()
     if indicator is not None:
         named = indicator if isinstance(indicator, list) else [indicator]

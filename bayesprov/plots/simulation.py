@@ -5,6 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bayesprov.errors import DataError
+from bayesprov.plots.checks import require_table
 from bayesprov.plots.style import BLUE, GREY, INK, ORANGE, VERMILION, new_figure, styled
 
 _AXES = {
@@ -33,8 +34,8 @@ def simulation(
     level
         By default the paper's focus: hospitals in Simulations 3 and 4, otherwise doctors.
     """
-    if not {"simulation", "estimator", "bias"} <= set(getattr(performance, "columns", ())):
-        raise DataError("Pass the table from `bp.simulation_study(...).performance()`.")
+    columns = ["simulation", "level", "estimator", *_AXES, *_MEASURES]
+    require_table(performance, columns, "`bp.simulation_study(...).performance()`")
     known = performance["simulation"].unique().tolist()
     number = known[0] if number is None and len(known) == 1 else number
     level = level or ("hospital" if number in (3, 4) else "doctor")

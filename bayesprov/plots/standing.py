@@ -5,8 +5,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from bayesprov.errors import DataError
 from bayesprov.messages import singular
 from bayesprov.plots.card_parts import PALE
+from bayesprov.plots.checks import require_table
 from bayesprov.plots.labels import PERCENT, short
 from bayesprov.plots.style import INK, new_figure, styled
 
@@ -17,6 +19,14 @@ def standing(table: pd.DataFrame, row: int, level: str, what: str, *, rates: boo
 
     `level` is the table's column of ids, and `what` labels the axis.
     """
+    source = "`fit.rates(overall=True)` or `fit.composite()`"
+    require_table(table, [level, "mean", "lower", "upper", "observed"], source)
+    if any(table[name].nunique() > 1 for name in ("stratum", "indicator") if name in table):
+        raise DataError(f"Pass the table from {source}, or the rows of one stratum or indicator.")
+    if "direction" in table and table["direction"].str.startswith("rank").any():
+        raise DataError(f"Pass the table from {source}, not one of ranks.")
+    if not (isinstance(row, int | np.integer) and -len(table) <= row < len(table)):
+        raise DataError(f"`row` must be a position from 0 to {len(table) - 1}, not {row!r}.")
     own, means = table.iloc[row], table["mean"].dropna()
     figure = new_figure(7.5, 3.2)
     axes = figure.subplots()

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from bayesprov.errors import DataError
 from bayesprov.messages import singular
+from bayesprov.plots.checks import require_table
 from bayesprov.plots.style import BLUE, GREY, VERMILION, new_figure, styled
 
 
@@ -31,8 +32,7 @@ def stratum_against_stratum(
     strata
         The two to plot. By default the first two.
     """
-    if not {"stratum", "joint", "stratified"} <= set(getattr(effects, "columns", ())):
-        raise DataError("Pass the table that `bp.stratified_effects` returns.")
+    require_table(effects, ["stratum", "joint", "stratified"], "`bp.stratified_effects`")
     known = effects["stratum"].unique().tolist()
     pair = known[:2] if strata is None else list(strata)
     if len(set(pair)) != 2 or len(pair) != 2 or not set(pair) <= set(known):
@@ -68,6 +68,8 @@ def stratum_against_stratum(
 def _estimate(correlations: pd.DataFrame | None, level: str, pair: list[Any]) -> str:
     if correlations is None:
         return ""
+    columns = ["level", "first", "second", "mean", "lower", "upper"]
+    require_table(correlations, columns, "`fit.correlations()`")
     in_pair = correlations[["first", "second"]].isin(pair).all(axis=1)
     rows = correlations[in_pair & (correlations["level"] == level)]
     if len(rows) != 1:

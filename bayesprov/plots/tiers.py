@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from bayesprov.plots.composite_parts import require_composite, weights_text
-from bayesprov.plots.labels import MOST_NAMED, PERCENT, label_providers
+from bayesprov.plots.checks import require_fit
+from bayesprov.plots.labels import MOST_NAMED, PERCENT, label_providers, weights_text
 from bayesprov.plots.style import INK, new_figure, styled
 from bayesprov.results.cards.ranking import direction_text, tier_of
 from bayesprov.results.composite.fit import CompositeFit
@@ -20,7 +20,7 @@ def tiers(fit: CompositeFit, weights: Weights = DEFAULT_SCHEME, n: int = 5) -> F
 
     Past 200 providers, each bar is the average of some neighbours.
     """
-    require_composite(fit)
+    require_fit(fit, "CompositeModel")
     higher = fit.weighting(weights).higher_is_better
     order = fit.composite(weights)["mean"].dropna().sort_values(ascending=not higher).index
     table = fit.tiers(weights, n).loc[order]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesprov import plots
 from bayesprov.columns.lookup import positions_of
-from bayesprov.plots.composite_parts import weights_text
+from bayesprov.plots.labels import weights_text
 from bayesprov.reporting import tables
 from bayesprov.reporting import wording as w
 from bayesprov.reporting.disclosure.published import PublishedComposite
