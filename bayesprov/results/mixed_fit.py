@@ -28,7 +28,11 @@ class MixedFit(Fit):
         return level
 
     def units(self, level: str | None = None) -> pd.DataFrame:
-        """Return the ids of a level's units, in the order of their draws."""
+        """Return the ids, names and attributes of a level's units, in the order of their draws."""
+        return self.ids(level)
+
+    def ids(self, level: str | None = None) -> pd.DataFrame:
+        """Return the id columns of `units`, from the outermost level to this one."""
         level, levels = self.level_named(level), self.about.levels
         columns = levels[: levels.index(level) + 1]
         providers = self.idata["providers"]

@@ -11,16 +11,13 @@ from bayesprov.columns.lookup import positions_of
 from bayesprov.errors import DataError
 from bayesprov.results.cards import ranking
 
-_USUAL_TIERS = 5
-
 
 def rank_table(
     scores: Floats, higher_is_better: bool, tiers: int | None, ci_prob: float
 ) -> pd.DataFrame:
-    tiers = min(_USUAL_TIERS, scores.shape[1]) if tiers is None else tiers
-    ranking.check_tiers(tiers, scores.shape[1])
+    cuts = ranking.tier_cuts(tiers, None, scores.shape[1])
     ranks = ranking.rank_draws(scores, higher_is_better=higher_is_better)
-    tables = [ranking.rank_estimates(ranks, ci_prob), ranking.tier_table(ranks, tiers)]
+    tables = [ranking.rank_estimates(ranks, ci_prob), ranking.tier_table(ranks, cuts)]
     return pd.concat(tables, axis=1)
 
 

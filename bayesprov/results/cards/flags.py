@@ -19,10 +19,16 @@ def ratio_columns(interval: pd.DataFrame) -> pd.DataFrame:
     return ratios.set_axis(["ratio", "ratio_lower", "ratio_upper"], axis=1)
 
 
+def difference_columns(interval: pd.DataFrame) -> pd.DataFrame:
+    """Return `difference`, `difference_lower` and `difference_upper`, from its estimates."""
+    names = ["difference", "difference_lower", "difference_upper"]
+    return interval[["mean", "lower", "upper"]].set_axis(names, axis=1)
+
+
 def flag_table(
     excess: Floats,
     interval: pd.DataFrame,
-    cases: Integers,
+    cases: Integers | Floats,
     *,
     higher_is_better: bool,
     min_cases: int,
@@ -37,6 +43,8 @@ def flag_table(
         Draws by providers, and 0 at an average provider: a ratio less 1, or a difference.
     interval
         Its `sd`, and its `lower` and `upper` limits at `ci_prob`, as the table shows them.
+    cases
+        What `min_cases` is held against: 0 withholds a verdict, and infinity always gives one.
     margin
         `p_better` and `p_worse` are the probabilities of lying beyond it, in the units of `excess`.
     """

@@ -1,6 +1,6 @@
 """The fit of a `CompositeModel`: shrunken rates, their explanation, composites and tiers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Literal
 
@@ -8,21 +8,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from bayesprov.arrays import Floats
 from bayesprov.columns.lookup import positions_of
-from bayesprov.errors import DataError
-from bayesprov.messages import listed
-from bayesprov.results.cards import payments as payment_tiers
-from bayesprov.results.cards import ranking, reliability
-from bayesprov.results.cards.comparisons import chosen_units, pair_table
-from bayesprov.results.cards.flags import MIN_CASES, TOO_FEW, count_flags
-from bayesprov.results.cards.payments import Scores
+from bayesprov.results.cards import payments
+from bayesprov.results.cards.ranking import direction_text
+from bayesprov.results.cards.report_card import ReportCard
+from bayesprov.results.cards.score import Score, Within, peer_groups
 from bayesprov.results.composite.cell_counts import CellCounts
 from bayesprov.results.composite.cell_rates import rate_chunks, shrinkage_table
 from bayesprov.results.composite.pulls import split_draws
-from bayesprov.results.composite.ratios import CompositeRatios
+from bayesprov.results.composite.ratios import excess_draws
 from bayesprov.results.composite.weighting import DEFAULT_SCHEME, Weighting, Weights
 from bayesprov.results.estimates import estimates
-from bayesprov.results.mixed_fit import MixedFit
 from bayesprov.results.monte_carlo import mean_and_error
 from bayesprov.results.posterior import correlation_matrices
 
@@ -33,7 +30,7 @@ OWN_NAMES = frozenset(
 )
 
 
-class CompositeFit(MixedFit):
+class CompositeFit(ReportCard):
     """Posterior draws of a `CompositeModel`, and the tables made from them.
 
     Every table of composites takes `weights`: ``"population-opportunity"`` (each indicator's cases
@@ -140,22 +137,29 @@ class CompositeFit(MixedFit):
             events = counts.likely_events(self._shrinkage["joint"].to_numpy().reshape(events.shape))
         return Weighting.of(weights, counts, events, good, self.strata)
 
-    def _scores(self, weights: Weights) -> Scores:
+    def _score(self, weights: Weights = DEFAULT_SCHEME, *, within: Within = None) -> Score:
         counts, weighting = self.counts, self.weighting(weights)
-        if self.risk_adjusted:
-            # All are scored on one case mix, so that sicker patients count against nobody.
-            drawn = self.draws("intercept", thinned=True), self.draws(f"effect_{self.provider}")
-            chunks = rate_chunks(*drawn, counts.usual_offset)
-            draws = np.vstack([weighting.score_draws(rates) for _, rates in chunks])
-        else:
-            draws = weighting.score_draws(self.draws("rate"))
-        observed, scored = weighting.score(counts.standardised(counts.observed)), weighting.scored
-        draws = draws.compress(scored, axis=1)
-        return Scores(scored, draws, observed[scored], weighting.higher_is_better)
+        drawn = self.draws("intercept", thinned=True), self.draws(f"effect_{self.provider}")
 
-    def _by_provider(self, table: pd.DataFrame, direction: str) -> pd.DataFrame:
-        """Set a table that is indexed by position beside all the providers' ids."""
-        return self.units().join(table).assign(direction=direction)
+        def chunks() -> Iterator[Floats]:
+            # All are scored on one case mix, so that sicker patients count against nobody.
+            return (rates for _, rates in rate_chunks(*drawn, counts.usual_offset))
+
+        def excess() -> Floats:
+            return excess_draws(weighting, peer_groups(self.units(), within), chunks())
+
+        cases = (counts.trials * (weighting.shares > 0)).sum(axis=1).astype(np.int64)
+        return Score(
+            self.ids(),
+            self.units().assign(cases=cases),
+            weighting.higher_is_better,
+            ranked=lambda: np.vstack([weighting.score_draws(rates) for rates in chunks()]),
+            excess=excess,
+            effects=lambda: np.log1p(excess()),
+            judged=weighting.scored,
+            observed=weighting.score(counts.standardised(counts.observed)),
+            noun="scores",
+        )
 
     def composite(
         self, weights: Weights = DEFAULT_SCHEME, *, ci_prob: float = 0.95
@@ -166,28 +170,12 @@ class CompositeFit(MixedFit):
         are first standardised to one case mix. `observed` uses only the cells with a published
         rate, which hold `observed_share` of the weight. `direction` says which way scores read.
         """
-        scores = self._scores(weights)
-        share = (self.weighting(weights).shares * self.counts.published).sum(axis=1)
-        table = estimates(scores.draws, ci_prob).set_index(scores.index)
-        table.insert(0, "observed", scores.observed)
-        table["observed_share"] = share[scores.scored]
-        return self._by_provider(table, ranking.direction_text(scores.higher_is_better))
-
-    def ranks(self, weights: Weights = DEFAULT_SCHEME, *, ci_prob: float = 0.95) -> pd.DataFrame:
-        """Return each provider's `observed` rank, expected rank (`mean`) and rank interval."""
-        scores = self._scores(weights)
-        table = ranking.rank_estimates(scores.ranks, ci_prob).set_index(scores.index)
-        table.insert(0, "observed", scores.rank_of(scores.observed))
-        return self._by_provider(table, _reading("rank", scores))
-
-    def tiers(self, weights: Weights = DEFAULT_SCHEME, n: int = 5) -> pd.DataFrame:
-        """Return each provider's probability of being in each of `n` tiers of equal size.
-
-        `p_tier_1` is `p_best`, and the last is `p_worst`.
-        """
-        scores = self._scores(weights)
-        table = ranking.tier_table(scores.ranks, n).set_index(scores.index)
-        return self._by_provider(table, _reading("tier", scores))
+        score, weighting = self._score(weights), self.weighting(weights)
+        table = estimates(score.ranked(), ci_prob)
+        table.insert(0, "observed", score.observed)
+        table["observed_share"] = (weighting.shares * self.counts.published).sum(axis=1)
+        table = self.units().join(table[weighting.scored])
+        return table.assign(direction=direction_text(score.higher_is_better))
 
     def tier_changes(
         self, weights: Weights = DEFAULT_SCHEME, other: Weights | None = None, n: int = 5
@@ -201,9 +189,9 @@ class CompositeFit(MixedFit):
             `p_differs` is the probability that the true tier is not the observed one, or that the
             true tiers under the two weightings differ.
         """
-        second = None if other is None else self._scores(other)
-        table = payment_tiers.tier_changes(self._scores(weights), second, n)
-        return self._by_provider(table, "tier 1 is best")
+        second = None if other is None else self._score(other)
+        table = payments.tier_changes(self._score(weights), second, n, None)
+        return self.units().join(table).assign(direction="tier 1 is best")
 
     def payments(
         self,
@@ -234,65 +222,6 @@ class CompositeFit(MixedFit):
             `tier`, `p_best`, `p_worst`, `bonus`, `penalty` and their difference `payment`, beside
             the `flat` payment of equal shares within a tier.
         """
-        scores = self._scores(weights)
-        table = payment_tiers.payments(scores, budget, penalties, n, among)
-        table = self._by_provider(table, _reading("tier", scores))
-        return table.fillna(dict.fromkeys(["bonus", "penalty", "payment", "flat"], 0.0))
-
-    def _ratios(self, weights: Weights) -> CompositeRatios:
-        drawn = self.draws("intercept", thinned=True), self.draws(f"effect_{self.provider}")
-        chunks = (rates for _, rates in rate_chunks(*drawn, self.counts.usual_offset))
-        return CompositeRatios.of(self.weighting(weights), self.counts.trials, chunks)
-
-    def flags(
-        self,
-        weights: Weights = DEFAULT_SCHEME,
-        *,
-        min_cases: int = MIN_CASES,
-        margin: float = 0.0,
-        ci_prob: float = 0.95,
-    ) -> pd.DataFrame:
-        """Return each composite's `ratio` to the providers' average, and its `flag`.
-
-        The options and columns are those of `ProviderFit.rates`. `cases` adds up the indicators.
-        """
-        ratios = self._ratios(weights)
-        table = ratios.flags(min_cases=min_cases, margin=margin, ci_prob=ci_prob)
-        table = self._by_provider(table, ranking.direction_text(ratios.weighting.higher_is_better))
-        table = table.fillna({"cases": 0, "flag": TOO_FEW, "borderline": False})
-        return table.astype({"cases": int, "borderline": bool})
-
-    def flag_counts(self, weights: Weights = DEFAULT_SCHEME, **options: Any) -> pd.DataFrame:
-        """Count the providers with each of the `flags`, and how many are expected to be false."""
-        return count_flags(self.flags(weights, **options), [])
-
-    def reliability(self, weights: Weights = DEFAULT_SCHEME) -> pd.DataFrame:
-        """Return the share of the variance between providers that each one's composite recovers."""
-        table = self.units().join(self._ratios(weights).reliability())
-        return table.fillna({"cases": 0}).astype({"cases": int})
-
-    def reliability_by_volume(
-        self, weights: Weights = DEFAULT_SCHEME, *, groups: int = 5
-    ) -> pd.DataFrame:
-        """Return the mean reliability in groups of about equally many providers, by their cases."""
-        return reliability.by_volume(self._ratios(weights).reliability(), groups)
-
-    def cases_needed(
-        self, weights: Weights = DEFAULT_SCHEME, *, target: float = 0.7
-    ) -> pd.DataFrame:
-        """Return the `cases` at which reliability reaches a target, and the share `reaching` it."""
-        return reliability.cases_for(self._ratios(weights).reliability(), target)
-
-    def compare(self, providers: Sequence[Any], weights: Weights = DEFAULT_SCHEME) -> pd.DataFrame:
-        """Return the probability that the `first` of two providers has the better composite."""
-        places, scores = chosen_units(providers, self.units()), self._scores(weights)
-        ids, higher = self.providers[places], scores.higher_is_better
-        if len(blank := ids[~scores.scored[places]]):
-            raise DataError(f"No cases count towards the composite of {listed(blank)}.")
-        draws = scores.draws[:, scores.index.get_indexer(pd.Index(places)), None]
-        table = pair_table(draws, ids.tolist(), ["all"], higher).drop(columns="stratum")
-        return table.assign(direction=ranking.direction_text(higher))
-
-
-def _reading(kind: str, scores: Scores) -> str:
-    return f"{kind} 1 is best: the {'highest' if scores.higher_is_better else 'lowest'} scores"
+        tiers = self.tiers(weights, n)
+        table = payments.shared_out(tiers, budget, penalties, among)
+        return self.units().join(table).assign(direction=tiers["direction"])

@@ -8,6 +8,7 @@ from scipy import stats
 from bayesprov.errors import DataError
 from bayesprov.results.cards import ranking
 
+FIFTHS = np.arange(1, 5) / 5
 tied_scores = arrays(
     np.float32,
     array_shapes(min_dims=2, max_dims=2, min_side=2, max_side=12),
@@ -37,7 +38,7 @@ def test_a_pairwise_probability_matches_the_normal_closed_form():
 
 @given(st.integers(2, 12), st.integers(0, 200))
 def test_tiers_are_ordered_and_of_even_size(tiers, more):
-    tier = ranking.tier_of(np.arange(1.0, tiers + more + 1), tiers)
+    tier = ranking.tier_of(np.arange(1.0, tiers + more + 1), np.arange(1, tiers) / tiers)
     sizes = np.bincount(tier)[1:]
     assert (np.diff(tier) >= 0).all()
     assert len(sizes) == tiers
@@ -47,7 +48,7 @@ def test_tiers_are_ordered_and_of_even_size(tiers, more):
 def test_tier_probabilities_match_quantile_cuts(monkeypatch):
     monkeypatch.setattr(ranking, "_CHUNK_VALUES", 140)
     scores = np.random.default_rng(1).normal(np.linspace(0, 2, 20), 1, (300, 20))
-    table = ranking.tier_table(ranking.rank_draws(scores, higher_is_better=True), 5)
+    table = ranking.tier_table(ranking.rank_draws(scores, higher_is_better=True), FIFTHS)
     cuts = np.quantile(scores, [0.2, 0.6, 0.8], axis=1)[..., None]
     np.testing.assert_allclose(table["p_best"], (scores > cuts[2]).mean(axis=0))
     np.testing.assert_allclose(table["p_worst"], (scores < cuts[0]).mean(axis=0))
@@ -70,6 +71,11 @@ def test_what_cannot_be_ranked_is_refused():
         ranking.rank_draws(np.array([[1, np.nan, 2]]), higher_is_better=True)
     for tiers in (1, 4, 2.5):
         with pytest.raises(DataError, match="from 2 to the 3 providers"):
-            ranking.tier_probabilities(np.array([[1.0, 2, 3]]), tiers)
+            ranking.tier_cuts(tiers, None, 3)
+    for cuts in ([0.1, 0.8, 0.1], [10, 90], [0, 0.5], []):
+        with pytest.raises(DataError, match="rising shares"):
+            ranking.tier_cuts(None, cuts, 30)
+    with pytest.raises(DataError, match="make 3 tiers"):
+        ranking.tier_cuts(5, [0.1, 0.9], 30)
     with pytest.raises(DataError, match="Name the ones"):
         ranking.pairwise_probabilities(np.zeros((2, 2001)), higher_is_better=True)

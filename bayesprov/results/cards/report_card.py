@@ -1,0 +1,353 @@
+"""The tables that judge providers, for any fit that can draw a score for each."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesprov.arrays import Integers
+from bayesprov.errors import DataError
+from bayesprov.messages import listed
+from bayesprov.results.cards import flags, ranking, reliability
+from bayesprov.results.cards.comparisons import chosen_units, pair_table
+from bayesprov.results.cards.flags import MIN_CASES
+from bayesprov.results.cards.score import Score, Within
+from bayesprov.results.estimates import check_ci_prob, estimates
+from bayesprov.results.mixed_fit import MixedFit
+
+
+class ReportCard(MixedFit):
+    """Flags, ranks, tiers, comparisons and reliability.
+
+    Each table's `score` and `options` choose what is judged. For a `ProviderFit` they are `level`,
+    `method`, `overall` and `reference`. For a `CompositeFit` they are `weights`, `domain`,
+    `min_indicators` and `reference`.
+    """
+
+    def _score(self, *score: Any, **options: Any) -> Score:
+        """Return the score that the arguments choose. Only `flags` passes `within`."""
+        raise NotImplementedError
+
+    def flags(
+        self,
+        *score: Any,
+        within: Within = None,
+        min_cases: int = MIN_CASES,
+        margin: float = 0.0,
+        ci_prob: float = 0.95,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """Return each provider's verdict against the reference.
+
+        Parameters
+        ----------
+        *score, **options
+            What is judged: a `level`, or a composite's `weights`, and the others that the fit's
+            class lists.
+        within
+            An attribute, such as ``"State"``. The reference is then that of the providers that
+            share it.
+        min_cases
+            A provider with fewer patients is flagged ``"too few cases"``.
+        margin
+            The least departure that matters, such as 0.1 for ratios beyond 0.9 or 1.1.
+        ci_prob
+            The probability of the interval that sets the flag.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `cases`; the `ratio` to the reference with `ratio_lower` and `ratio_upper`, or where the
+            score has no true zero the `difference`; the `flag`, which is ``"better"`` or
+            ``"worse"`` where that interval excludes the reference; `borderline`, where another
+            seed could change it; `p_better` and `p_worse`, of lying beyond the margin; `direction`.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> counts = bp.datasets.surgical()
+        >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+        >>> flags = model.fit(seed=1).flags()
+        >>> flags.loc[flags["p_worse"].idxmax(), "hospital"]
+        'H'
+        """
+        check_ci_prob(ci_prob)
+        chosen = self._score(*score, within=within, **options)
+        draws, cases = chosen.excess(), chosen.rows["cases"].to_numpy()
+        interval, judged = estimates(draws, ci_prob), chosen.is_judged
+        verdicts = flags.flag_table(
+            draws,
+            interval,
+            np.where(judged, np.where(chosen.counted | (cases == 0), cases, np.inf), 0),
+            higher_is_better=chosen.higher_is_better,
+            min_cases=min_cases,
+            margin=margin,
+            ci_prob=ci_prob,
+        )
+        verdicts.loc[~judged, ["p_better", "p_worse"]] = np.nan
+        against = (flags.ratio_columns if chosen.is_ratio else flags.difference_columns)(interval)
+        table = chosen.rows.join([against[judged], verdicts])
+        return table.assign(direction=ranking.direction_text(chosen.higher_is_better))
+
+    def flag_counts(self, *score: Any, **options: Any) -> pd.DataFrame:
+        """Count the providers with each flag.
+
+        Parameters
+        ----------
+        *score, **options
+            As for `flags`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each `flag`, how many `providers` have it, how many of those are `borderline`, and
+            `expected_false`: how many are expected not to lie beyond the margin on that side.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> counts = bp.datasets.surgical()
+        >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+        >>> int(model.fit(seed=1).flag_counts()["providers"].sum())
+        12
+        """
+        table = self.flags(*score, **options)
+        return flags.count_flags(table, ["stratum"] if "stratum" in table else [])
+
+    def ranks(
+        self,
+        *score: Any,
+        within: Within = None,
+        tiers: int | None = None,
+        cuts: Sequence[float] | None = None,
+        ci_prob: float = 0.95,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """Return each provider's expected rank, its interval and its tier. Rank 1 is the best.
+
+        Parameters
+        ----------
+        *score, **options
+            What is ranked, as for `flags`.
+        within
+            An attribute. Providers are then ranked among those that share it.
+        tiers, cuts
+            As `n` and `cuts` of `tiers`.
+        ci_prob
+            The probability of the interval, which is widened to whole ranks.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The rank's `mean`, `sd`, `lower` and `upper`; `out_of`, how many are ranked; the columns
+            of `tiers`; and for a composite the `observed` rank, with no shrinkage.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> counts = bp.datasets.surgical()
+        >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+        >>> ranks = model.fit(seed=1).ranks()
+        >>> ranks.nlargest(1, "mean")[["hospital", "out_of", "tier"]].to_dict("records")
+        [{'hospital': 'H', 'out_of': 12, 'tier': 5}]
+        """
+        check_ci_prob(ci_prob)
+        return _rank_table(self._score(*score, **options), within, tiers, cuts, ci_prob)
+
+    def tiers(
+        self,
+        score: Any = None,
+        /,
+        n: int | None = None,
+        *,
+        within: Within = None,
+        cuts: Sequence[float] | None = None,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """Return each provider's tier, and its probability of every tier. Tier 1 is the best.
+
+        Parameters
+        ----------
+        score, **options
+            What is ranked, as for `flags`.
+        n
+            The number of tiers of equal size: five, unless providers are fewer.
+        within
+            An attribute. Providers are then placed among those that share it. A group with fewer
+            providers than tiers gets none.
+        cuts
+            For tiers of unequal size, the shares of providers, from the best, at which a new tier
+            starts. ``(0.1, 0.9)`` makes tiers of 10%, 80% and 10%.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The `tier` of the posterior mean score; `p_tier_1` onwards, of which the first is
+            `p_best` and the last `p_worst`; and `direction`.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> counts = bp.datasets.surgical()
+        >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+        >>> tiers = model.fit(seed=1).tiers(cuts=(0.25, 0.75))
+        >>> tiers["tier"].value_counts().sort_index().tolist()
+        [3, 6, 3]
+        """
+        chosen = self._score(*([] if score is None else [score]), **options)
+        return _rank_table(chosen, within, n, cuts, None)
+
+    def compare(self, providers: Sequence[Any], *score: Any, **options: Any) -> pd.DataFrame:
+        """Return the probability that one provider ranks ahead of another.
+
+        Parameters
+        ----------
+        providers
+            Two or more ids, or where ids recur their paths, such as ``("St Mary", "Dr 1")``.
+        *score, **options
+            What is compared, as for `flags`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each ordered pair, `p_better` that the `first` is ahead of the `second`.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> counts = bp.datasets.surgical()
+        >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+        >>> model.fit(seed=1).compare(["D", "H"])["p_better"].round(1).tolist()
+        [1.0, 0.0]
+        """
+        chosen = self._score(*score, **options)
+        places, ids = chosen_units(providers, chosen.ids), chosen.ids.iloc[:, -1]
+        rows = np.arange(len(chosen.rows)).reshape(len(ids), -1)[places]
+        if len(blank := ids.iloc[places[~chosen.is_judged[rows].any(axis=1)]]):
+            raise DataError(f"There are too few data to rank {listed(blank)}. Leave them out.")
+        names = list(providers) if isinstance(providers[0], tuple) else ids.iloc[places].tolist()
+        strata = chosen.rows["stratum"].iloc[rows[0]].tolist() if chosen.strata else ["all"]
+        table = pair_table(chosen.ranked()[:, rows], names, strata, chosen.higher_is_better)
+        table = table[[*chosen.strata, "first", "second", "p_better"]]
+        return table.assign(direction=ranking.direction_text(chosen.higher_is_better))
+
+    def reliability(self, *score: Any, **options: Any) -> pd.DataFrame:
+        """Return the share of the variance between providers that each one's estimate recovers.
+
+        Parameters
+        ----------
+        *score, **options
+            What is measured, as for `flags`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `cases` and `reliability`, which is 0 where the data say nothing of a provider and 1
+            where they settle it. It counts what one stratum or indicator borrows from the others.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> counts = bp.datasets.surgical()
+        >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+        >>> table = model.fit(seed=1).reliability()
+        >>> table.loc[table["reliability"].idxmin(), "hospital"]
+        'A'
+        """
+        chosen = self._score(*score, **options)
+        draws = chosen.effects()
+
+        def table_of(rows: Integers) -> pd.DataFrame:
+            values = reliability.reliabilities(draws[:, rows], shrunken=chosen.shrunken)
+            return pd.DataFrame({"reliability": values})
+
+        return chosen.by_group(table_of)
+
+    def reliability_by_volume(self, *score: Any, groups: int = 5, **options: Any) -> pd.DataFrame:
+        """Return the mean reliability of providers of similar size.
+
+        Parameters
+        ----------
+        *score, **options
+            What is measured, as for `flags`.
+        groups
+            How many groups, of about equally many providers.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Each `group`'s `fewest_cases`, `most_cases`, `providers` and mean `reliability`.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> counts = bp.datasets.surgical()
+        >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+        >>> model.fit(seed=1).reliability_by_volume(groups=2)["providers"].tolist()
+        [6, 6]
+        """
+        table = self.reliability(*score, **options)
+        return _each_stratum(table, lambda rows: reliability.by_volume(rows, groups))
+
+    def cases_needed(self, *score: Any, target: float = 0.7, **options: Any) -> pd.DataFrame:
+        """Return how many cases a provider needs for a reliable estimate.
+
+        Parameters
+        ----------
+        *score, **options
+            What is measured, as for `flags`.
+        target
+            The reliability to reach.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The `target`, the `cases` that reach it, and the share of providers `reaching` it.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> counts = bp.datasets.surgical()
+        >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+        >>> bool(model.fit(seed=1).cases_needed(target=0.9)["cases"][0] > 500)
+        True
+        """
+        table = self.reliability(*score, **options)
+        return _each_stratum(table, lambda rows: reliability.cases_for(rows, target))
+
+
+def _rank_table(
+    score: Score,
+    within: Within,
+    tiers: int | None,
+    stated_cuts: Sequence[float] | None,
+    ci_prob: float | None,
+) -> pd.DataFrame:
+    """Return the tiers, and if there is a `ci_prob` the ranks before them."""
+    cuts = ranking.tier_cuts(tiers, stated_cuts, max(map(len, score.groups(within))))
+    all_draws, reading = score.ranked(), {"higher_is_better": score.higher_is_better}
+
+    def table_of(rows: Integers) -> pd.DataFrame:
+        draws = all_draws.take(rows, axis=1)
+        ranks = ranking.rank_draws(draws, **reading)
+        table = ranking.tier_table(ranks, cuts)
+        table.insert(0, "tier", ranking.placed(draws.mean(axis=0, dtype=float), cuts, **reading))
+        if ci_prob is not None:
+            table = ranking.rank_estimates(ranks, ci_prob).assign(out_of=len(rows)).join(table)
+            if score.observed is not None:
+                table.insert(0, "observed", ranking.rank_values(score.observed[rows], **reading))
+        return table
+
+    kind = "tier" if ci_prob is None else "rank"
+    return score.by_group(table_of, within).assign(direction=score.direction(kind))
+
+
+def _each_stratum(
+    table: pd.DataFrame, summarise: Callable[[pd.DataFrame], pd.DataFrame]
+) -> pd.DataFrame:
+    table = table.dropna(subset="reliability")
+    if "stratum" not in table:
+        return summarise(table)
+    tables = {stratum: summarise(rows) for stratum, rows in table.groupby("stratum", sort=False)}
+    return pd.concat(tables, names=["stratum"]).reset_index("stratum").reset_index(drop=True)
