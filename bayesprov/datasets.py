@@ -1,6 +1,7 @@
 """Public data: one small table that ships with bayesprov, and readers for two published files."""
 
 import os
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,8 +25,8 @@ _HRRP_HEADERS = {
     "expected": ("Expected Readmission Rate",),
     "predicted": ("Predicted Readmission Rate",),
     "ratio": ("Excess Readmission Ratio",),
-    "start": ("Start Date",),
-    "end": ("End Date",),
+    "start": ("Start Date", "Measure Start Date"),
+    "end": ("End Date", "Measure End Date"),
 }
 _HRRP_HIDDEN = ("Not Available", "Too Few to Report")
 _DIED_OR_HOSPICE = (11, 13, 14, 19, 20, 21)
@@ -77,11 +78,11 @@ def hrrp(path: str | os.PathLike[str]) -> pd.DataFrame:
             raise DataError(f"{path} is not an HRRP hospital file: it has no {headers[0]!r}.")
         cells[name] = column(published, header)
     measure = cells["condition"].astype("str").str.upper().str.replace("_", "-")
+    measure = measure.str.replace(r"^.*\((.+)\) 30-DAY READMISSIONS?$", r"READM-30-\1", regex=True)
     condition = measure.str.extract(r"^READM-30-(.+?)(?:-HRRP)?$", expand=False)
     unknown = missing_mask(condition)
     refuse(cells["condition"], unknown, "is not an HRRP measure", "Remove those rows.")
-    # Periods start on 1 July, so only their ends show whether the day or the month comes first.
-    start, end = np.split(dates(pd.concat([cells["start"], cells["end"]]).rename("dates")), 2)
+    start, end = _periods(cells["start"], cells["end"])
     table = pd.DataFrame(
         {
             "hospital": cells["hospital"].str.zfill(6),
@@ -130,3 +131,12 @@ def diabetes(path: str | os.PathLike[str], *, keep_deaths: bool = False) -> pd.D
         return stays
     at_risk = ~column(stays, "discharge_disposition_id").isin(_DIED_OR_HOSPICE)
     return stays[at_risk].reset_index(drop=True)
+
+
+def _periods(start: pd.Series, end: pd.Series) -> list[Any]:
+    """Read CMS's dates. It puts the month first, which a spreadsheet may since have changed."""
+    both = pd.concat([start, end]).rename("dates")
+    for spelling in ("%m/%d/%Y", "%m/%d/%y"):
+        if (read := pd.to_datetime(both, format=spelling, errors="coerce")).count() == both.count():
+            both = read
+    return np.split(dates(both), 2)

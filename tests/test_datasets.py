@@ -51,6 +51,25 @@ def test_saving_again_from_excel_changes_nothing(real_file):
     pd.testing.assert_frame_equal(raw, resaved)
 
 
+@pytest.mark.parametrize(
+    ("measure", "headers", "dates"),
+    [
+        ("READM-30-HF-HRRP", "Start Date,End Date", "07/01/2017,12/01/2019"),
+        ("Heart Failure (HF) 30-Day Readmissions", "Start Date,End Date", "01-JUL-17,01-DEC-19"),
+        ("READM_30_HF_HRRP", "Measure Start Date,Measure End Date", "7/1/2017,12/1/2019"),
+        ("READM-30-HF-HRRP", "Start Date,End Date", "7/1/17,12/1/19"),
+    ],
+)
+def test_other_years_spellings_of_hrrp(tmp_path, measure, headers, dates):
+    (path := tmp_path / "hrrp.csv").write_text(
+        "Facility Name,Facility ID,State,Measure Name,Number of Discharges,Excess Readmission "
+        "Ratio,Predicted Readmission Rate,Expected Readmission Rate,Number of Readmissions,"
+        f"{headers}\nMercy,010001,AL,{measure},296,0.95,19,20,50,{dates}\n"
+    )
+    row = datasets.hrrp(path).loc[0, ["condition", "start", "end"]]
+    assert row.tolist() == ["HF", pd.Timestamp("2017-07-01"), pd.Timestamp("2019-12-01")]
+
+
 def test_another_file_is_refused(tmp_path):
     datasets.surgical().to_csv(tmp_path / "other.csv")
     with pytest.raises(DataError, match="not an HRRP"):

@@ -23,6 +23,7 @@ from bayesprov.formula.expressions import (
 from bayesprov.formula.terms import Factor
 from bayesprov.messages import listed, refuse, warn
 
+_FEW_CATEGORIES = 12
 _MEASUREMENT = re.compile(r"[-(]?[$\u00a3\u00a5\u20ac]? ?-?\d[\d.,]*[-)]? ?(?P<unit>\D*)")
 
 
@@ -93,9 +94,10 @@ def _holds_categories(cells: pd.Series) -> bool:
     if np.isnan(each_cell(cells, as_number)).mean() > 0.5:
         # Many values that differ only in their number, such as $12 or 80 kg, are measurements.
         units = {match and match["unit"] for match in map(_MEASUREMENT.fullmatch, texts)}
-        return len(texts) <= 12 or len(units) > 1 or None in units
+        return len(texts) <= _FEW_CATEGORIES or len(units) > 1 or None in units
     padded = sorted(filter(ZERO_PADDED.match, texts))
-    if padded and len(set(map(len, texts))) > 1:
+    # Codes have one length. So have ages padded to 060, but they take many values.
+    if padded and (len(set(map(len, texts))) > 1 or len(texts) > _FEW_CATEGORIES):
         raise DataError(
             f"Covariate {cells.name!r} has leading zeros in {listed(padded)}, so it may hold codes "
             f"or numbers. Write C({cells.name}) for categories or I({cells.name}) for numbers."

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayesprov.columns.spelling import ZERO_PADDED, plain_number, plain_numbers
+from bayesprov.columns.spelling import ZERO_PADDED, as_text, header_key, plain_number, plain_numbers
 from bayesprov.errors import DataError
 from bayesprov.messages import listed
 
@@ -27,6 +27,29 @@ class NumberStyle(NamedTuple):
     separator: str
 
 
+class Typing(NamedTuple):
+    """The user's say in how cells become columns."""
+
+    text: frozenset[str]  # the `header_key` of each column that stays text
+    na_values: list[str]
+    decimal: str | None
+
+    def wants_text(self, header: str) -> bool:
+        return header_key(header) in self.text
+
+    def column(self, header: str, cells: pa.ChunkedArray, style: NumberStyle | None) -> pd.Series:
+        """Return the cells with their type, or as text where there is no `style`."""
+        if style is None or self.wants_text(header):
+            return _as_text_column(cells, self.na_values).to_pandas()
+        return _typed_column(header, cells, style, self.na_values)
+
+
+def text_cells(values: pd.Series) -> pa.ChunkedArray:
+    """Return values of any type as the text that a CSV file would hold."""
+    texts = values.astype(object).map(as_text, na_action="ignore").astype("str")
+    return pa.chunked_array(pa.array(texts))
+
+
 def number_style(sample: Iterable[str], decimal: str | None, separator: str) -> NumberStyle:
     """Return the stated decimal mark, or else the one that the sample's numbers need."""
     if decimal is not None:
@@ -37,20 +60,20 @@ def number_style(sample: Iterable[str], decimal: str | None, separator: str) -> 
     return NumberStyle("." if separator == "," else None, False, separator)
 
 
-def as_text_column(cells: pa.ChunkedArray, na_values: Sequence[str]) -> pa.ChunkedArray:
+def _as_text_column(cells: pa.ChunkedArray, na_values: Sequence[str]) -> pa.ChunkedArray:
     """Return the cells without surrounding spaces, and null where they mark a missing value."""
     cells = pc.utf8_trim_whitespace(cells)
     absent = pc.is_in(cells, value_set=pa.array(na_values, cells.type))
     return pc.if_else(absent, None, cells) if pc.any(absent).as_py() else cells
 
 
-def typed_column(
+def _typed_column(
     name: str, cells: pa.ChunkedArray, style: NumberStyle, na_values: Sequence[str]
 ) -> pd.Series:
     """Return numbers or booleans if every cell is one, and otherwise text."""
     if (plain := _cast_directly(cells, style.decimal)) is not None:
         return pd.Series(plain.to_numpy(), copy=False)
-    cells = as_text_column(cells, na_values)
+    cells = _as_text_column(cells, na_values)
     distinct = pc.unique(cells).drop_null()
     if 0 < len(distinct) <= 6 and {text.lower() for text in distinct.to_pylist()} <= _BOOLEANS:
         truth = pc.equal(pc.utf8_lower(cells), "true").to_pandas()

@@ -1,62 +1,66 @@
-"""Split a CSV or TSV file into headers and columns of text."""
+"""Read a CSV or TSV file."""
 
-import bz2
 import codecs
 import csv
-import gzip
-import lzma
 import math
+import re
 import statistics
-import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
+from itertools import islice, repeat
 from pathlib import Path
-from typing import NamedTuple
 
 import charset_normalizer
 import clevercsv
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from bayesprov import limits
 from bayesprov.errors import DataError
-from bayesprov.io.layout import SAMPLE_ROWS, header_position
+from bayesprov.io.column_types import Typing, number_style
+from bayesprov.io.layout import SAMPLE_ROWS, Layout, assembled
+from bayesprov.io.unpacking import unpacked
 from bayesprov.messages import counted, listed
 
 # In order of preference. A table holds too little prose for its language to choose between them.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]
-_SAMPLE_BYTES = 1 << 20
-
-
-class Delimited(NamedTuple):
-    headers: list[str]
-    columns: list[pa.ChunkedArray]
-    separator: str
-    sample: list[list[str]]  # the first rows under the header
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_MOST_COLUMNS, _LONGEST_LINE = 20_000, 1 << 20  # a sheet of Excel has 16,384 columns
 
 
 def read_delimited(
-    path: Path,
-    encoding: str | None,
-    sep: str | None,
-    skiprows: int | None,
-    na_values: Sequence[str],
-) -> Delimited:
-    """Read every cell as text."""
-    content = _as_utf8(_DECOMPRESS.get(path.suffix.lower(), bytes)(path.read_bytes()), encoding)
-    limits.check_memory(3 * len(content), f"Reading {path.name}", "Save fewer columns, or Parquet.")
-    skipped = skiprows or 0
-    lines = content[:_SAMPLE_BYTES].splitlines(keepends=True)[: skipped + SAMPLE_ROWS]
+    path: Path, encoding: str | None, sep: str | None, layout: Layout, typing: Typing
+) -> pd.DataFrame:
+    """Read every cell as text, and then give each column its type."""
+    headers, cells, sep, sample = _split(path, encoding, sep, layout, typing.na_values)
+    style = number_style((cell for row in sample for cell in row), typing.decimal, sep)
+    # Each column's text is let go as soon as it has been converted.
+    texts = (cells.pop(0) for _ in headers)
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        columns = list(pool.map(typing.column, headers, texts, repeat(style)))
+    pa.default_memory_pool().release_unused()
+    return assembled(headers, columns)
+
+
+def _split(
+    path: Path, encoding: str | None, sep: str | None, layout: Layout, na_values: Sequence[str]
+) -> tuple[list[str], list[pa.ChunkedArray], str, Sequence[list[str]]]:
+    """Return the headers, the columns of text, the separator and the first rows."""
+    content = _as_utf8(unpacked(path), encoding)
+    skipped = layout.skiprows or 0
+    lines = [line[0] for line in islice(_LINE.finditer(content), skipped + SAMPLE_ROWS)]
     texts = [line.decode(errors="replace") for line in lines[skipped:]]
     if not "".join(texts).strip():
         raise DataError(f"{path.name} is empty.")
+    _check_width(max(texts, key=len))
     sep = sep or _separator(texts)
     reader = csv.reader(texts, delimiter=sep, skipinitialspace=True)
     rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
-    header = header_position(rows) if skiprows is None else 0
-    headers, sample = rows[header], list(rows[header + 1 :])
+    layout.check(rows, found := layout.header(rows))
+    headers, header, sample = found.names, found.end - 1, rows[found.end :]
     lengths = [len(row) for row in sample if any(row)]
     width = statistics.mode(lengths) if lengths else len(headers)
     if not any(headers[width:]) and not any(any(row[len(headers) :]) for row in sample):
@@ -67,24 +71,7 @@ def read_delimited(
         # Arrow would take a quote that follows a space for part of the text.
         content, start = content[start:].replace(f'{sep} "'.encode(), f'{sep}"'.encode()), 0
     columns = _columns(content, start, sep, len(headers), na_values)
-    return Delimited(headers, columns, sep, sample)
-
-
-def _only_member(archive: bytes) -> bytes:
-    with zipfile.ZipFile(pa.BufferReader(archive)) as folder:
-        names = [name for name in folder.namelist() if not name.startswith("__MACOSX")]
-        tables = [name for name in names if name.lower().endswith((".csv", ".tsv"))] or names
-        if len(tables) != 1:
-            raise DataError(f"The archive holds {listed(tables) or 'nothing'}. Unpack one table.")
-        return folder.read(tables[0])
-
-
-_DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
-    ".bz2": bz2.decompress,
-    ".gz": gzip.decompress,
-    ".xz": lzma.decompress,
-    ".zip": _only_member,
-}
+    return headers, columns, sep, sample
 
 
 def _as_utf8(content: bytes, encoding: str | None) -> bytes:
@@ -101,7 +88,24 @@ def _as_utf8(content: bytes, encoding: str | None) -> bytes:
         )
     if encoding != "utf_8":
         content = content.decode(encoding).encode()
+    if (at := content.find(b"\0")) >= 0:
+        order = "le" if at % 2 else "be"
+        raise DataError(
+            f"The file has {counted(content.count(b'\0'), 'NUL byte')}, the first on line "
+            f"{content.count(b'\n', 0, at) + 1:,}. It is damaged, or not text, or UTF-16 with no "
+            f'byte order mark. Export it again, or try read_table(path, encoding="utf-16-{order}").'
+        )
     return content.removeprefix(codecs.BOM_UTF8)
+
+
+def _check_width(line: str) -> None:
+    fields = max(map(line.count, _SEPARATORS)) + 1
+    if fields > _MOST_COLUMNS or len(line) > _LONGEST_LINE:
+        raise DataError(
+            f"A line has {counted(fields, 'column')} in {len(line):,} characters, and the limits "
+            f"are {_MOST_COLUMNS:,} and {_LONGEST_LINE:,}. Save the table with a line for each "
+            "patient or provider, and only the columns that you need."
+        )
 
 
 def _separator(lines: list[str]) -> str:

@@ -249,6 +249,14 @@ def test_a_stray_leading_zero_is_not_taken_for_a_code(table):
     assert_array_equal(matrix_of(padded, "I(stays)"), table[["stays"]])
 
 
+def test_a_zero_padded_age_is_not_taken_for_categories(table):
+    age = table.age.astype(int).clip(60, 89)
+    padded = table.assign(age=age.map("{:03}".format))
+    with pytest.raises(DataError, match=r"leading zeros in '060'.*I\(age\)"):
+        matrix_of(padded, "age")
+    assert_array_equal(matrix_of(padded, "I(age)").iloc[:, 0], age)
+
+
 def test_a_comparison_hides_no_undefined_value(table):
     with pytest.raises(DataError, match="gives no finite value"):
         encode(table, "y ~ I(stays / (stays * kind) > 0.5)")

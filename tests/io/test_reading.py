@@ -1,21 +1,24 @@
+import gzip
+import tracemalloc
 import zipfile
+from datetime import date
 from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyreadstat
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from bayesprov import DataError, DataWarning, read_table
+from bayesprov import DataError, DataWarning, ProviderModel, datasets, read_table
 from bayesprov.data.encoding import encode, encode_counts
-
-# The warnings left out are pandas' own: on a file that is not Stata's, and on opening a sheet.
-pytestmark = pytest.mark.filterwarnings(
-    "error::bayesprov.DataWarning", "ignore:overflow", "ignore:The default load_merged_cells"
-)
+from bayesprov.io.reading import as_frame
 
 TABLE = pd.DataFrame(
     {
@@ -148,6 +151,10 @@ def test_options_override_detection(saved):
         (b"\x81\x8d\x8f\xff" * 9, "t.csv", "encoding="),
         *((CLEAN, f"t.{end}", "cannot be read") for end in ("csv.gz", "zip", "xz", "xlsx")),
         *((CLEAN, f"t.{end}", "cannot be read") for end in ("parquet", "dta", "sas7bdat", "xpt")),
+        (CLEAN, "t.sav", "cannot be read"),
+        (b"\0", "t.csv", "1 NUL byte"),
+        (CLEAN.replace("35", "3\x005"), "t.csv", "1 NUL byte, the first on line 3"),
+        pytest.param(",".join(["abcdef"] * 200_000) + "\n1", "t.csv", "200,000 columns", id="wide"),
     ],
 )
 def test_unreadable_files(saved, content, name, cause):
@@ -222,3 +229,142 @@ def test_a_path_gives_ids_as_text_in_the_order_of_a_frame(saved):
     from_path, from_frame = (encode(data, **model).design for data in (path, pd.read_csv(path)))
     assert from_path.levels[0].labels.site.tolist() == ["5", "70", "900"]
     assert from_path.unit.tolist() == from_frame.unit.tolist() == [2, 0, 1]
+
+
+SURGICAL = datasets.surgical()
+COUNTS = {"formula": "deaths ~ 1", "trials": "operations", "levels": "hospital"}
+
+
+def written(table, path, **options):
+    (table.to_csv if path.suffix == ".csv" else table.to_excel)(path, **{"index": False} | options)
+    return path
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.xlsx"])
+@pytest.mark.parametrize("blank", [1, 3, 5])
+@pytest.mark.parametrize("table", [SURGICAL, pd.DataFrame({"id": [*"AB"] * 6, "died": "no"})])
+def test_an_unnamed_column_of_remarks_costs_no_rows(tmp_path, name, blank, table):
+    remarks = [None] * blank + [f"see note {letter}" for letter in "abcdefghijkl"[blank:]]
+    read = read_table(written(table.assign(**{"": remarks}), tmp_path / name))
+    assert_frame_equal(read.iloc[:, :-1], table)
+
+
+GROUPED = [
+    ["Hospital", "AMI", None, "HF", None],
+    [None, "Numerator", "Denominator", "Numerator", "Denominator"],
+]
+SHORT_AND_LONG = [
+    ["ID", "K1", "N1", "K2", "N2"],
+    ["Hospital", "AMI deaths", "AMI cases", "HF deaths", "HF cases"],
+]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.xlsx"])
+@pytest.mark.parametrize("title", [[], [["Deaths in 2024", *[None] * 4], [None] * 5]])
+@pytest.mark.parametrize(
+    ("header", "joined"),
+    [
+        (GROUPED, ["Hospital", "AMI Numerator", "AMI Denominator", "HF Numerator"]),
+        (SHORT_AND_LONG, ["ID Hospital", "K1 AMI deaths", "N1 AMI cases", "K2 HF deaths"]),
+    ],
+)
+def test_two_header_rows_are_named_and_can_be_joined(tmp_path, name, title, header, joined):
+    rows = [["A", 1, 10, 2, 20], ["B", 3, 30, 4, 40], ["C", 5, 50, 6, 60]]
+    sheet = pd.DataFrame([*title, *header, *rows], dtype=object)
+    path = written(sheet, tmp_path / name, header=False)
+    with pytest.raises(DataError, match=r"two rows.*header_rows=2"):
+        read_table(path)
+    for options in ({}, {"skiprows": len(title)}):
+        table = read_table(path, header_rows=2, **options)
+        assert (list(table)[:4], table.to_numpy().tolist()) == (joined, rows)
+    assert len(read_table(path, header_rows=1)) >= 3
+
+
+@pytest.mark.parametrize("first", ["Too Few to Report,Not Available", "*,**", "<11,NA", "sup,sup"])
+def test_a_first_row_without_numbers_is_no_header(saved, first):
+    assert len(read_table(saved(f"id,k,n\nA,{first}\nB,20,30\nC,21,40\n"))) == 3
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_without_a_mark_is_named(saved, encoding):
+    path = saved(SURGICAL.to_csv(index=False).encode(encoding))
+    with pytest.raises(DataError, match=f'encoding="{encoding}"'):
+        read_table(path)
+    assert_frame_equal(read_table(path, encoding=encoding), SURGICAL)
+
+
+def test_a_file_that_expands_to_gigabytes_is_refused_early(saved, monkeypatch):
+    monkeypatch.setattr("bayesprov.io.unpacking._ALWAYS_UNPACKED", 0)
+    path = saved(gzip.compress(b"A,1\n" * 2**20) * 200, "t.csv.gz")
+    tracemalloc.start()
+    with pytest.raises(DataError, match="expands from"):
+        read_table(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100e6  # of 840 MB
+
+
+@pytest.mark.parametrize("stray", [None, "H20", "Z1048576", "XFD1048576"])
+def test_merged_ids_fill_their_rows_and_a_stray_cell_is_no_row(tmp_path, stray):
+    table = SURGICAL.assign(hospital=sorted("ABCDEF" * 2), day=pd.Timestamp("2024-01-02"))
+    table.set_index(["hospital", "deaths"]).to_excel(path := tmp_path / "t.xlsx", startrow=1)
+    book = openpyxl.load_workbook(path)
+    assert len(book.active.merged_cells.ranges) == 6
+    book.active["A1"] = "A title across the table"
+    book.active.merge_cells("A1:D1")
+    if stray:
+        book.active[stray] = "x"
+    book.save(path)
+    assert_frame_equal(read_table(path), table, check_dtype=not stray)
+
+
+def test_a_cell_with_an_error_is_no_hidden_count(tmp_path):
+    table = SURGICAL.assign(deaths=[*range(20, 31), "#VALUE!"])
+    with pytest.raises(DataError, match="#VALUE!"):
+        ProviderModel(written(table, tmp_path / "t.xlsx"), suppressed_below=11, **COUNTS)
+
+
+def test_the_sheet_is_the_one_that_has_the_columns(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "t.xlsx") as book:
+        TABLE.to_excel(book, sheet_name="Names", index=False)
+        SURGICAL.to_excel(book, sheet_name="2024", index=False)
+    assert_frame_equal(as_frame(path, ["hospital"], ["Deaths", "operations"]), SURGICAL)
+    with pytest.raises(DataError, match=r"'Names', '2024' all have the columns.*sheet="):
+        as_frame(path, ["hospital"], ["deaths"])
+    with pytest.raises(DataError, match="no sheet '2025'"):
+        read_table(path, sheet="2025")
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "options"),
+    [
+        ("t.sav", pyreadstat.write_sav, {}),
+        ("t.zsav", pyreadstat.write_sav, {"compress": True}),
+        ("t.xpt", pyreadstat.write_xport, {"file_format_version": 8}),
+    ],
+)
+def test_spss_and_new_transport_files(tmp_path, name, write, options):
+    table = TABLE.assign(day=pd.Timestamp("2024-01-02"))
+    write(table, tmp_path / name, **options)
+    assert_frame_equal(read_table(tmp_path / name), table, check_dtype=False)
+
+
+@pytest.mark.parametrize("name", ["t.dta", "t.sav"])
+def test_codes_that_share_a_label_are_one_category_but_two_providers(tmp_path, name):
+    labels = {"site": {1: "Mercy", 2: "Mercy", 3: "City"}}
+    write = pyreadstat.write_dta if name == "t.dta" else pyreadstat.write_sav
+    write(pd.DataFrame({"site": [1, 2, 3]}), tmp_path / name, variable_value_labels=labels)
+    with pytest.warns(DataWarning, match="share a label.*'Mercy'"):
+        assert read_table(tmp_path / name).site.tolist() == ["Mercy", "Mercy", "City"]
+    assert as_frame(tmp_path / name, ["site"]).site.tolist() == ["Mercy (1)", "Mercy (2)", "City"]
+
+
+def test_tables_of_polars_and_arrow():
+    assert_frame_equal(as_frame(pa.Table.from_pandas(TABLE)), TABLE)
+    assert_frame_equal(as_frame(pl.from_pandas(TABLE)), TABLE)
+    risk = pl.Series(["high", "low"], dtype=pl.Enum(["low", "high"]))
+    table = as_frame(pl.DataFrame({"risk": risk, "day": [date(2024, 1, 2), None]}))
+    assert (list(table.risk.cat.categories), table.day.dtype.kind) == (["low", "high"], "M")
+    for other in (pl.Series([1]), TABLE.cases, [1]):
+        with pytest.raises(DataError, match="table"):
+            as_frame(other)
