@@ -10,6 +10,7 @@ _YEAR_LAST = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4})\b"
 _MONTH_NAME = r"(?i)\d{1,2}\W?[a-z]{3,9}\W{0,2}\d{2}|[a-z]{3,9}\W+\d{1,2}\W+\d{4}"
 _BEFORE_YEAR = r"^(\d{1,2}(?:[-/.]\d{1,2}[-/.]|\W?[A-Za-z]{3,9}\W{0,2}))"
 _UTC_OFFSET = r":\d\d(?:\.\d+)? ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)$"
+_BEFORE_OFFSET = r"(:\d\d(?:\.\d+)?) ?[-+]\d\d(?::?\d\d)?\s*$"
 
 
 def spelled_dates(texts: pd.Series) -> pd.Series:
@@ -30,6 +31,15 @@ def spelled_dates(texts: pd.Series) -> pd.Series:
         rest = pd.to_datetime(texts[left], format="mixed", errors="coerce", utc=True)
         parsed[left] = rest.dt.as_unit("us")
     return parsed.dt.tz_localize(None)
+
+
+def local_times(cells: pd.Series) -> pd.Series:
+    """Return a column without its time zone or UTC offsets, and so as the local clock read."""
+    if cells.dtype.kind == "M":
+        return cells.dt.tz_localize(None)
+    if cells.dtype.kind in "biuf":
+        return cells
+    return cells.astype("str").str.replace(_BEFORE_OFFSET, r"\1", regex=True)
 
 
 def _with_centuries(texts: pd.Series) -> pd.Series:
