@@ -40,7 +40,9 @@ def funnel(
     table = card_parts.table_for(fit, "funnel", level, stratum, **options)
     noun, additive = singular(fit.level_named(level)), fit.about.link == "identity"
     limits = checked_limits(limits)
-    shape, hidden = Funnel.of(fit, table), table["events"].isna().sum()
+    # The limits are those of all providers together, of which a published view hides some.
+    whole = card_parts.table_for(fit.fit, "funnel", level, stratum) if "hidden" in table else table
+    shape, hidden = Funnel.of(fit, whole), table["events"].isna().sum()
     table["value"] = scale * table["observed_difference" if additive else "observed_ratio"]
     table = table.dropna(subset=["value", "effective_cases"])
     if table.empty:

@@ -1,15 +1,16 @@
 """What a fit found, in plain sentences."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtr, ndtri
 
 from bayesprov.formula.covariates import outcome_column
 from bayesprov.formula.terms import terms_of
-from bayesprov.io.reading import Table
 from bayesprov.reporting import tables
 from bayesprov.reporting import wording as w
-from bayesprov.reporting.disclosure.masking import without_small_counts
+from bayesprov.reporting.disclosure.notes import without_small_counts
 from bayesprov.reporting.disclosure.published import (
     Published,
     PublishedComposite,
@@ -19,8 +20,8 @@ from bayesprov.reporting.disclosure.published import (
 )
 from bayesprov.results.cards.flags import BETTER, FLAGS, WORSE, count_flags
 from bayesprov.results.cards.reliability import cases_for
-from bayesprov.results.composite.weighting import Weights
 from bayesprov.results.fit import Fit
+from bayesprov.results.odds_ratios import odds_ratios
 
 type Topics = dict[str, list[str]]
 
@@ -28,23 +29,17 @@ _RELIABLE = 0.7
 _MOST_TERMS = 3
 
 
-def findings(
-    fit: Fit,
-    *,
-    hide_counts_below: int | None = None,
-    weights: Weights | None = None,
-    validation: Table | None = None,
-) -> list[str]:
+def findings(fit: Fit | Published, **options: Any) -> list[str]:
     """Return the findings of a fit in plain sentences. A failure to converge comes first.
 
-    They name no provider and give no provider's counts. The options are `bayesprov.report`'s.
+    The options are those of `bayesprov.report`.
     """
-    view = publish(fit, hide_counts_below, weights, validation)
+    view = publish(fit, **options)
     found = [sentence for said in findings_of(view).values() for sentence in said]
-    return found if fit.converged else [not_converged(fit), *found]
+    return found if view.converged else [not_converged(view), *found]
 
 
-def not_converged(fit: Fit) -> str:
+def not_converged(fit: Published) -> str:
     assert fit.about.diagnosis is not None
     return (
         "This fit did not converge, so its figures may be wrong and should not be used to judge "
@@ -61,7 +56,7 @@ def findings_of(view: Published) -> Topics:
 
 
 def _providers(view: PublishedProviders) -> Topics:
-    about, cells = view.about, view.cells(view.about.levels[0])
+    about, cells = view.about, view.fit.cells(view.about.levels[0])
     cases, rates, innermost = int(cells["cases"].sum()), about.link != "identity", about.levels[-1]
     usual = cells["events"].sum(skipna=False) / cases
     units = w.joined([w.number_of(size, level) for level, size in about.units.items()])
@@ -77,7 +72,7 @@ def _providers(view: PublishedProviders) -> Topics:
             "better."
         ],
         "Who stands out": [
-            _flags(view.exact_rates(level, overall=True), level, peer_of(view, level))
+            _flags(view.exact("rates", level, overall=True), level, peer_of(view, level))
             for level in about.levels
         ],
         "How much it matters": [_spread(view, level, usual) for level in about.random_levels],
@@ -124,7 +119,7 @@ def _spread(view: PublishedProviders, level: str, usual: float) -> str:
     """Turn a level's SD into the range of one patient's risk."""
     if np.isnan(usual):
         return ""
-    cases = view.cells(level)["cases"].to_numpy().reshape(-1, len(view.strata)).sum(axis=0)
+    cases = view.fit.cells(level)["cases"].to_numpy().reshape(-1, len(view.strata)).sum(axis=0)
     sd = np.sqrt(view.draws(f"sd_{level}") ** 2 @ cases / cases.sum()).mean()
     ends, link = ndtri(0.9) * sd * np.array([-1, 1]), view.about.link
     write: w.Format
@@ -228,7 +223,7 @@ def _composite(view: PublishedComposite) -> Topics:
         ],
     }
     if view.scored > 1:
-        tiers, part = view.exact("tiers"), w.PARTS[view.tier_count]
+        tiers, part = view.exact("ranks"), w.PARTS[view.tier_count]
         best, worst = (int((tiers[end] >= 0.8).sum()) for end in ("p_best", "p_worst"))
         topics["How sure it is"] = [
             f"With at least 80% probability, {w.number_of(best, level)} can be placed in the best "
@@ -261,7 +256,7 @@ def _readmission(view: PublishedReadmission) -> Topics:
 
 
 def _factors(view: PublishedReadmission) -> list[str]:
-    odds = tables.odds_ratios(view)
+    odds = odds_ratios(view.fit)
     if odds.empty:
         return []
     up, down, draws = odds["lower"] > 1, odds["upper"] < 1, view.draws("coefficient")
@@ -289,7 +284,7 @@ def _terms_stand_alone(formula: str) -> bool:
 
 
 def _predictions(view: PublishedReadmission) -> list[str]:
-    if view.scored is None:
+    if view.held_out is None:
         return ["This report does not test the predictions on other patients."]
     measures = view.scores["performance"].set_index("measure")
     auc = w.with_interval(measures.loc["auc"], w.decimals(1, 100, "%"))
@@ -302,4 +297,4 @@ def _predictions(view: PublishedReadmission) -> list[str]:
             f"The calibration slope is {w.with_interval(slope, w.two_places)}, where 1 is ideal "
             "and less means that the predicted risks are too extreme."
         )
-    return sentences + [without_small_counts(note, view.below) for note in view.scored["notes"]]
+    return sentences + [without_small_counts(note, view.below) for note in view.held_out["notes"]]

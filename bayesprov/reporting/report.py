@@ -1,5 +1,6 @@
-"""Write a fit's report as one HTML page."""
+"""Write a fit's report as one HTML page, or as one workbook."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from os import PathLike
@@ -13,7 +14,6 @@ from bayesprov.reporting.disclosure.published import (
     Published,
     PublishedComposite,
     PublishedProviders,
-    PublishedReadmission,
     publish,
 )
 from bayesprov.reporting.findings import not_converged
@@ -22,12 +22,13 @@ from bayesprov.reporting.html.composite_page import composite_report, composite_
 from bayesprov.reporting.html.page import Body, render
 from bayesprov.reporting.html.provider_page import provider_report, provider_sheet
 from bayesprov.reporting.html.readmission_page import readmission_report
+from bayesprov.reporting.workbook import write_workbook
 from bayesprov.results.composite.weighting import Weights
 from bayesprov.results.fit import Fit
 
 
 def report(
-    fit: Fit,
+    fit: Fit | Published,
     path: str | PathLike[str],
     *,
     hide_counts_below: int | None = None,
@@ -35,9 +36,15 @@ def report(
     title: str | None = None,
     weights: Weights | None = None,
     validation: Table | None = None,
+    reference: str | None = None,
+    within: Any = None,
+    cuts: Sequence[float] | None = None,
+    period: Any = None,
     overwrite: bool = False,
 ) -> Path:
     """Write the findings, figures, tables and checks of a fit as one self-contained HTML page.
+
+    A `path` that ends in ``.xlsx`` gets a workbook of the findings and all the tables instead.
 
     Parameters
     ----------
@@ -54,6 +61,9 @@ def report(
         A composite's weights, as its fit's tables take them.
     validation
         Other patients' discharges, on which to test a readmission fit.
+    reference, within, cuts, period
+        What providers are compared with, among whom, in which tiers and in which period, as the
+        fit's tables take them.
     overwrite
         Whether to replace a file that exists.
 
@@ -61,23 +71,40 @@ def report(
     -------
     pathlib.Path
         The file written.
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> import bayesprov as bp
+    >>> counts = bp.datasets.surgical()
+    >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+    >>> bp.report(model.fit(seed=1), f"{mkdtemp()}/tables.xlsx").name
+    'tables.xlsx'
     """
-    view = publish(fit, hide_counts_below, weights, validation)
+    choices = {"reference": reference, "within": within, "cuts": cuts, "period": period}
+    view = publish(fit, hide_counts_below, weights=weights, validation=validation, **choices)
     if title is None and provider is None:  # a sheet's heading names its provider
         title = fit.about.reported.get("title")
+    workbook = Path(path).suffix.lower() == ".xlsx"
+    if workbook and provider is not None:
+        raise DataError("A workbook holds all providers. For one's own sheet, name an .html file.")
     with atomic_path(path, overwrite=overwrite) as temporary:
-        body = _body(view, provider)
-        today = date.today()
-        page = render(
-            body if title is None else replace(body, title=str(title)),
-            audit_sections(view),
-            subtitle=f"{body.title} · " * (title is not None)
-            + f"Written {today.day} {today:%B %Y}",
-            alarm="" if fit.converged else not_converged(fit),
-            notice=_notice(view),
-        )
-        temporary.write_text(page, encoding="utf-8")
+        if workbook:
+            write_workbook(view, temporary, title)
+        else:
+            temporary.write_text(_page(view, provider, title), encoding="utf-8")
     return Path(path).expanduser()
+
+
+def _page(view: Published, provider: Any, title: str | None) -> str:
+    body, today = _body(view, provider), date.today()
+    return render(
+        body if title is None else replace(body, title=str(title)),
+        audit_sections(view, sheet=provider is not None),
+        subtitle=f"{body.title} · " * (title is not None) + f"Written {today.day} {today:%B %Y}",
+        alarm="" if view.converged else not_converged(view),
+        notice=view.notice,
+    )
 
 
 def _body(view: Published, provider: Any) -> Body:
@@ -88,15 +115,3 @@ def _body(view: Published, provider: Any) -> Body:
     if provider is not None:
         raise DataError("A readmission fit has no providers. Leave `provider` out.")
     return readmission_report(view)
-
-
-def _notice(view: Published) -> str:
-    if view.below is None:
-        return ""
-    text = (
-        f"To protect patients, counts under {view.below} other than zero are hidden, along with "
-        "any figure that would give one away. So some larger counts are hidden too."
-    )
-    if isinstance(view, PublishedReadmission):
-        return text
-    return f"{text} Such a row keeps its verdict and a rounded estimate, which is still uncertain."

@@ -1,15 +1,16 @@
 """Every table of a fit, by the stem of the file that it is exported to."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesprov.errors import DataError
-from bayesprov.io.reading import Table
 from bayesprov.readmission.fit import METHODS
 from bayesprov.reporting.disclosure.masking import whole_counts, withhold
 from bayesprov.reporting.disclosure.published import (
+    Published,
     PublishedComposite,
     PublishedProviders,
     PublishedReadmission,
@@ -17,32 +18,64 @@ from bayesprov.reporting.disclosure.published import (
 )
 from bayesprov.results.cards.flags import count_flags
 from bayesprov.results.cards.reliability import by_volume
-from bayesprov.results.composite.weighting import Weights
 from bayesprov.results.fit import Fit
+from bayesprov.results.odds_ratios import odds_ratios
 
 type Tables = dict[str, pd.DataFrame]
 
+_HOLDS = {
+    "totals": "The cases and events of all providers together.",
+    "rates": "Each provider's observed and shrunken results, by group or indicator.",
+    "overall_rates": "Each provider's standardised result and verdict, over all groups.",
+    "direct_rates": "Each provider's result if it had the patients of all providers.",
+    "flags": "Each provider's verdict.",
+    "flag_counts": "How many providers have each verdict.",
+    "effects": "Each provider's effect, on the scale of the model's link.",
+    "funnel": "Each provider's own results beside the limits of chance, with no shrinkage.",
+    "ranks": "Each provider's rank, with its interval, and its tier. Rank 1 is the best.",
+    "tiers": "Each provider's tier, and its probability of every tier.",
+    "reliability": "How well the data tell each provider from the others.",
+    "reliability_by_volume": "The mean reliability of providers of similar size.",
+    "disparity": "The gap between the two groups, split into its parts.",
+    "indicators": "Each indicator's totals, and its part in the score.",
+    "composite": "Each provider's composite score.",
+    "domains": "Each provider's score and verdict in each domain.",
+    "trends": "Each provider's change against the others, from the first period to the last.",
+    "forecast": "Each provider's expected result in the next period.",
+    "history": "Each provider's result in every period.",
+    "variation": "How much providers or patients differ.",
+    "correlations": "How a provider's results in two groups or indicators go together.",
+    "odds_ratios": "Each factor's ratio: per unit, or against its reference category.",
+    "performance": "How well the risks predict other patients' readmissions.",
+    "calibration": "Predicted and observed rates, in groups of similar risk.",
+    "solution": "The classical solution of the estimating equations.",
+    "coefficients": "The intercepts and coefficients, on the scale of the model's link.",
+    "convergence": "The sampler's diagnostics for each parameter.",
+}
 
-def result_tables(
-    fit: Fit,
-    *,
-    hide_counts_below: int | None = None,
-    weights: Weights | None = None,
-    validation: Table | None = None,
-) -> Tables:
+
+def result_tables(fit: Fit | Published, **options: Any) -> Tables:
     """Return every table of a fit by file stem. The options are those of `bayesprov.report`.
 
     A stem such as ``rates`` is the innermost level's, and ``rates_by_hospital`` an outer one's.
     With `hide_counts_below`, tables of providers gain the column `hidden`.
     """
-    view = publish(fit, hide_counts_below, weights, validation)
+    view = publish(fit, **options)
     if isinstance(view, PublishedReadmission):
         tables = _readmission_tables(view)
     else:
         own = _provider_tables(view) if isinstance(view, PublishedProviders) else _composites(view)
         tables = own | {"variation": view.variation(), "correlations": view.correlations()}
-    tables |= {"coefficients": fit.coefficients(), "convergence": convergence(fit)}
+    tables |= {"coefficients": view.coefficients(), "convergence": convergence(view.fit)}
     return {stem: whole_counts(table) for stem, table in tables.items()}
+
+
+def described(stem: str) -> str:
+    """Say what the table with a file stem holds."""
+    if stem in _HOLDS:
+        return _HOLDS[stem]
+    kind, _, level = stem.rpartition("_by_")
+    return f"{described(kind)} By {level.replace('_', ' ')}."
 
 
 def convergence(fit: Fit) -> pd.DataFrame:
@@ -63,15 +96,17 @@ def _provider_tables(view: PublishedProviders) -> Tables:
 
 
 def _level_tables(view: PublishedProviders, level: str) -> Tables:
-    ids, stratified = view.about.levels, len(view.strata) > 1
+    stratified = len(view.strata) > 1
     tables = {"rates": view.rates(level, overall=not stratified)}
     if stratified:
         tables["overall_rates"] = view.rates(level, overall=True)
     overalls = (False, True) if stratified else (True,)
-    counts = [count_flags(view.exact_rates(level, overall=each), ["stratum"]) for each in overalls]
+    counts = [
+        count_flags(view.exact("rates", level, overall=each), ["stratum"]) for each in overalls
+    ]
     tables["flag_counts"] = _flag_counts(pd.concat(counts, ignore_index=True), view.below)
     tables["direct_rates"] = view.rates(level, "direct", overall=True)
-    tables["effects"] = withhold(view.exact("effects", level), view.hidden(level, False), keep=ids)
+    tables["effects"] = view.effects(level)
     tables["funnel"] = view.table("funnel", level, overall=True)
     for name in ("ranks", "reliability"):
         tables[name] = view.table(name, level, overall=True)
@@ -98,7 +133,7 @@ def reliability_by_volume(exact: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFr
 
 def totals(view: PublishedProviders | PublishedComposite) -> pd.DataFrame:
     """Return the `cases`, `events` and `observed` rate of each stratum or indicator."""
-    cells, strata = view.cells(view.about.levels[0]), view.strata
+    cells, strata = view.fit.cells(view.about.levels[0]), view.strata
     sums = {
         n: cells[n].to_numpy().reshape(-1, len(strata)).sum(axis=0) for n in ("cases", "events")
     }
@@ -106,8 +141,7 @@ def totals(view: PublishedProviders | PublishedComposite) -> pd.DataFrame:
     table["observed"] = table["events"] / table["cases"].where(table["cases"] > 0)
     if view.below is None:
         return table
-    hidden = view.masks[0]
-    return withhold(table, hidden[0, :-1] if isinstance(view, PublishedProviders) else hidden)
+    return withhold(table, view.hidden_totals)
 
 
 def disparity(view: PublishedProviders) -> pd.DataFrame | None:
@@ -143,18 +177,8 @@ def indicators(view: PublishedComposite) -> pd.DataFrame:
     return table.assign(weight=weight, higher_is_better=view.about.higher_is_better)
 
 
-def odds_ratios(fit: Fit) -> pd.DataFrame:
-    """Return the odds ratio per unit of each term. Its `mean` is geometric.
-
-    The plain mean of a skewed ratio overstates it, and can lie beyond its own interval.
-    """
-    table = fit.coefficients().iloc[1:].set_index("term").drop(columns="sd")
-    with np.errstate(over="ignore"):
-        return np.exp(table).reset_index()
-
-
 def _readmission_tables(view: PublishedReadmission) -> Tables:
-    tables = {"odds_ratios": odds_ratios(view), **view.scores}
+    tables = {"odds_ratios": odds_ratios(view.fit), **view.scores}
     if METHODS[view.method].equations:
         tables["solution"] = view.solution()
     if view.about.levels:

@@ -53,7 +53,7 @@ def significant(value: float) -> str:
 
 def probability(value: float) -> str:
     """Write a share of draws, which never shows that something is certain."""
-    return "<1%" if value < 0.005 else ">99%" if value >= 0.995 else whole_percent(value)
+    return "<1%" if value < 0.01 else ">99%" if value > 0.99 else whole_percent(value)
 
 
 def format_for(values: Any, *, rates: bool) -> Format:

@@ -6,9 +6,10 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.model_selection import cross_val_predict
 
 import bayesprov as bp
-from bayesprov.reporting.disclosure.masking import without_small_counts
+from bayesprov.reporting.disclosure.notes import without_small_counts
 from bayesprov.reporting.export import write_csv
-from bayesprov.reporting.tables import odds_ratios, result_tables
+from bayesprov.reporting.tables import result_tables
+from bayesprov.results.odds_ratios import odds_ratios
 
 
 def exported(fit, folder, **options):
@@ -169,9 +170,10 @@ def test_a_stratum_called_all_is_counted_apart_from_the_overall_flags(visits):
     assert providers.reshape(-1, 4).sum(axis=1).tolist() == [8, 8, 8]
 
 
-def test_a_note_that_gives_only_a_bound_stays_as_it_is():
-    note = "For 'ward', which under 5 patients have, the bootstrap's intervals are too narrow."
-    assert without_small_counts(note, 11) == note
+def test_a_note_gives_no_bound_tighter_than_the_threshold():
+    note = "For 'ward', on which under 5 patients differ, the intervals are too narrow."
+    assert without_small_counts(note, 11) == note.replace("5", "11")
+    assert without_small_counts(note, 4) == note
 
 
 def test_a_vague_odds_ratio_lies_inside_its_interval():

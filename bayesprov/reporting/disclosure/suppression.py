@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bayesprov.arrays import Booleans, Floats, Integers
 from bayesprov.reporting.disclosure.sums import Sums
@@ -49,6 +50,13 @@ def cells_to_hide(
             for cell in np.flatnonzero(pinned & _small(count, below)).tolist():
                 hidden[sums.cheapest_cycle(cell, np.where(hidden, 0, cost), rise, fall)] = True
     return np.split(by_stratum, np.cumsum([1, *map(len, parents)])[:-1])
+
+
+def hidden_in_list(cases: ArrayLike, events: ArrayLike, below: int) -> tuple[bool, Booleans]:
+    """Say whether a plain list's total is hidden, and which of its entries are."""
+    cases, events = (np.asarray(values, float)[:, None] for values in (cases, events))
+    total, cells = cells_to_hide(cases, events, [np.zeros(len(cases), np.int64)], below)
+    return bool(total.any()), cells.any(axis=1)
 
 
 def _small(counts: Floats, below: int) -> Booleans:

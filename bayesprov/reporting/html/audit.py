@@ -6,7 +6,7 @@ from importlib.metadata import version
 import bayesprov
 from bayesprov.readmission.fit import METHODS
 from bayesprov.reporting import wording as w
-from bayesprov.reporting.disclosure.masking import without_small_counts
+from bayesprov.reporting.disclosure.notes import naming_nobody
 from bayesprov.reporting.disclosure.published import (
     Published,
     PublishedComposite,
@@ -14,7 +14,7 @@ from bayesprov.reporting.disclosure.published import (
     PublishedReadmission,
 )
 from bayesprov.reporting.html.page import Block, Facts, Points, Section
-from bayesprov.reporting.html.table import PAGE_ROWS, Columns, Grid
+from bayesprov.reporting.html.table import PAGE_ROWS, ColumnMaker, PageTable
 from bayesprov.reporting.tables import convergence, totals
 from bayesprov.sampling.convergence import HIGHEST_R_HAT, LEAST_ESS
 
@@ -33,18 +33,18 @@ _OPTIONS = {
 _MEASURES = {"sd": "SD", "icc": "Share of variance (ICC)", "median_odds_ratio": "Median odds ratio"}
 
 
-def audit_sections(view: Published) -> list[Section]:
+def audit_sections(view: Published, sheet: bool) -> list[Section]:
     return [
         Section("Convergence", _convergence(view)),
-        Section("Data", _data(view)),
+        Section("Data", _data(view, sheet)),
         Section("Model and priors", _model(view)),
         Section("Versions and seed", _versions(view)),
     ]
 
 
 def _convergence(view: Published) -> list[Block]:
-    table = convergence(view).sort_values("r_hat", ascending=False, na_position="first")
-    of = Columns(table.rename(columns={"eti95_lb": "lower", "eti95_ub": "upper"}))
+    table = convergence(view.fit).sort_values("r_hat", ascending=False, na_position="first")
+    of = ColumnMaker(table.rename(columns={"eti95_lb": "lower", "eti95_ub": "upper"}))
     columns = [of.label("parameter"), *of.estimate("Mean", w.significant)]
     columns += [of.number("mcse_mean", "Monte Carlo error", w.significant)]
     columns += [of.number("r_hat", "R-hat", w.decimals(3))]
@@ -58,26 +58,28 @@ def _convergence(view: Published) -> list[Block]:
     blocks: list[Block] = [view.convergence_sentence()]
     if view.about.sampler == "nuts" and view.about.diagnosis is not None:
         blocks.append(f"{view.about.diagnosis.divergent_share:.2%} of the draws diverged.")
-    return [*blocks, Grid("Diagnostics by parameter", columns, note, folded=view.converged)]
+    return [*blocks, PageTable("Diagnostics by parameter", columns, note, folded=view.converged)]
 
 
-def _data(view: Published) -> list[Block]:
+def _data(view: Published, sheet: bool) -> list[Block]:
     about = view.about
     sizes = {"Rows fitted": about.rows}
     sizes |= {w.capital(w.plural(level)): size for level, size in about.units.items()}
     blocks: list[Block] = [Facts({name: w.count(size) for name, size in sizes.items()})]
-    notes = [w.capital(without_small_counts(note, view.below)) for note in view.source.notes]
+    notes = list(map(w.capital, naming_nobody(view.notes) if sheet else view.notes))
     if not any("for missing values" in note for note in notes):
         notes.insert(0, "No row was left out for missing values.")
     blocks.append(Points(notes))
     if isinstance(view, PublishedProviders) and len(view.strata) > 1:
-        of, rates = Columns(table := totals(view)), about.link != "identity"
+        of, rates = ColumnMaker(table := totals(view)), about.link != "identity"
         columns = [of.label("stratum", w.capital(about.options["strata"]))]
         columns += [
             of.number(name, name.title(), w.count) for name in ("cases", "events")[: 1 + rates]
         ]
         write = w.format_for(table["observed"], rates=True) if rates else w.significant
-        blocks.append(Grid("Totals by group", [*columns, of.number("observed", "Observed", write)]))
+        blocks.append(
+            PageTable("Totals by group", [*columns, of.number("observed", "Observed", write)])
+        )
     return blocks
 
 
@@ -107,24 +109,24 @@ def _model(view: Published) -> list[Block]:
         if (value := about.options.get(name)) is not None and value is not False:
             facts[label] = ", ".join(value) if isinstance(value, list | tuple) else str(value)
     facts |= {f"Prior: {name}": prior for name, prior in about.priors.items()}
-    of = Columns(table := view.coefficients())
+    of = ColumnMaker(table := view.coefficients())
     columns = [of.label("term"), *of.estimate("Mean", w.significant)]
     columns.append(of.number("sd", "SD", w.significant))
     note = f"On the {about.link} scale, per unit of each term."
     blocks: list[Block] = [_description(view), Facts(facts)]
-    blocks.append(Grid("Coefficients", columns, note, folded=len(table) > PAGE_ROWS))
+    blocks.append(PageTable("Coefficients", columns, note, folded=len(table) > PAGE_ROWS))
     if about.random_levels:
         table = view.variation()
-        of = Columns(table.assign(measure=table["measure"].map(_MEASURES)))
+        of = ColumnMaker(table.assign(measure=table["measure"].map(_MEASURES)))
         names = [n for n in ("level", "stratum") if n in table and table[n].nunique() > 1]
         columns = [*map(of.label, [*names, "measure"]), *of.estimate("Mean", w.significant)]
-        blocks.append(Grid("Variation of the effects", columns, folded=len(table) > PAGE_ROWS))
+        blocks.append(PageTable("Variation of the effects", columns, folded=len(table) > PAGE_ROWS))
     return blocks
 
 
 def _versions(view: Published) -> list[Block]:
-    sizes = view.idata["posterior"].sizes
-    fitted_with = view.idata.attrs.get("bayesprov_version", bayesprov.__version__)
+    sizes = view.fit.idata["posterior"].sizes
+    fitted_with = view.fit.idata.attrs.get("bayesprov_version", bayesprov.__version__)
     libraries = [f"{name} {version(name)}" for name in _LIBRARIES]
     facts = {
         "Seed": str(view.about.seed),

@@ -14,7 +14,7 @@ from bayesprov.reporting.disclosure.published import PublishedComposite
 from bayesprov.reporting.findings import findings_of
 from bayesprov.reporting.html import shared_sections as shared
 from bayesprov.reporting.html.page import Block, Body, Picture, Points, Section
-from bayesprov.reporting.html.table import Columns, Grid
+from bayesprov.reporting.html.table import ColumnMaker, PageTable
 
 _MOST_ROWS = 100_000  # of the table of rates, which keeps the page under 10 MB
 _MOST_EXPLAINED = 4
@@ -53,23 +53,22 @@ def _scores(view: PublishedComposite) -> pd.DataFrame:
 
 
 def _ranks(view: PublishedComposite) -> pd.DataFrame:
-    table = view.table("ranks").join(view.table("tiers")[["p_best", "p_worst"]])
-    return table.join(view.table("reliability")["reliability"])
+    return view.ranks().join(view.reliability()["reliability"])
 
 
 def _format(view: PublishedComposite) -> w.Format:
     return w.format_for(view.exact("composite")["mean"], rates=True)
 
 
-def _score_grid(view: PublishedComposite, scores: pd.DataFrame, caption: str) -> Grid:
-    of = Columns(shared.flagged_first(scores, view.weighting().higher_is_better))
+def _score_grid(view: PublishedComposite, scores: pd.DataFrame, caption: str) -> PageTable:
+    of = ColumnMaker(shared.flagged_first(scores, view.weighting().higher_is_better))
     columns = [of.label(view.provider), shared.verdict_column(of)]
     columns += [of.number("cases", "Cases", w.count), *of.estimate("Score", write := _format(view))]
     columns += [of.number("ratio", "Ratio", w.two_places)]
     columns += [of.number("p_worse", "Chance of worse", w.probability)]
     columns += [of.number("observed", "Observed score", write)]
     columns += [of.number("observed_share", "Weight observed", w.whole_percent)]
-    return Grid(caption, columns)
+    return PageTable(caption, columns)
 
 
 def _weighing(view: PublishedComposite) -> str:
@@ -90,10 +89,10 @@ def _score_blocks(view: PublishedComposite, scores: pd.DataFrame) -> list[Block]
     blocks: list[Block] = [text, Picture.of(plots.composite(view, view.weights), caption)]
     blocks.append(_score_grid(view, scores, f"Every {w.singular(level)}"))
     if view.scored > 1:
-        of = Columns(_ranks(view).sort_values("mean"))
+        of = ColumnMaker(_ranks(view).sort_values("mean"))
         columns = [of.label(level), *shared.rank_columns(of, view.tier_count)]
         note = "Rank 1 is the best. Read the interval with the rank."
-        blocks.append(Grid("Ranks and tiers", columns, note, folded=True))
+        blocks.append(PageTable("Ranks and tiers", columns, note, folded=True))
         if of.table["p_best"].count() == view.scored:  # else it would show what a row withholds
             caption = "A bar with several colours could belong in any of those tiers."
             blocks.append(Picture.of(plots.tiers(view, view.weights, view.tier_count), caption))
@@ -102,12 +101,12 @@ def _score_blocks(view: PublishedComposite, scores: pd.DataFrame) -> list[Block]
 
 def _indicator_blocks(view: PublishedComposite) -> list[Block]:
     level, cells, table = view.provider, view.rates(), tables.indicators(view)
-    of = Columns(table.assign(better=np.where(table["higher_is_better"], "Higher", "Lower")))
+    of = ColumnMaker(table.assign(better=np.where(table["higher_is_better"], "Higher", "Lower")))
     columns = [of.label("indicator"), of.label("better", "Better when")]
     columns += [of.number(name, name.title(), w.count) for name in ("cases", "events")]
     columns += [of.number("observed", "Observed", _cell_format(view))]
     columns += [of.number("weight", "Weight", w.decimals(1, 100, "%"))]
-    blocks: list[Block] = [Grid(f"Totals over all {w.plural(level)}", columns)]
+    blocks: list[Block] = [PageTable(f"Totals over all {w.plural(level)}", columns)]
     if cells["observed"].notna().any():
         caption = (
             f"Each point is one {w.singular(level)}. The flatter the cloud, "
@@ -131,14 +130,14 @@ def _cell_format(view: PublishedComposite) -> w.Format:
 
 def _cell_grid(
     view: PublishedComposite, cells: pd.DataFrame, ids: list[str], caption: str, folded: bool
-) -> Grid:
+) -> PageTable:
     # An imputed cell's counts may be unknown rather than zero.
     counts = cells[["trials", "events"]].mask(cells["shrinkage"] == "imputed", axis=0)
-    of, write = Columns(cells.assign(**counts)), _cell_format(view)
+    of, write = ColumnMaker(cells.assign(**counts)), _cell_format(view)
     columns = [*map(of.label, ids), of.number("trials", "Cases", w.count)]
     columns += [of.number("events", "Events", w.count), of.number("observed", "Observed", write)]
     columns += [of.number("population", "Population", write), *of.estimate("Shrunken", write)]
-    return Grid(caption, [*columns, of.label("shrinkage")], folded=folded)
+    return PageTable(caption, [*columns, of.label("shrinkage")], folded=folded)
 
 
 def _explanations(
@@ -150,8 +149,11 @@ def _explanations(
     for _, cell in odd.nlargest(_MOST_EXPLAINED, "outside").iterrows():
         label, indicator = cell[view.provider], cell["indicator"]
         shown = cells[cells[view.provider] == label].reset_index(drop=True)
-        others = view.source.explain(label, indicator)[shown["indicator"] != indicator]
+        others = view.explain(label, indicator)[shown["indicator"] != indicator]
         way = np.sign(cell["mean"] - cell["univariate"])
+        others = others.dropna(subset="evidence")
+        if not (way * others["evidence"] > 0).any():  # what moved it is hidden
+            continue
         other = others.loc[(way * others["evidence"]).idxmax()]
         where = f" at {w.singular(view.provider)} {label}" * name_provider
         text = (

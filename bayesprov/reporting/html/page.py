@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from bayesprov.reporting.html.table import PAGE_ROWS, PRINTED_ROWS, Grid
+from bayesprov.reporting.html.table import PAGE_ROWS, PRINTED_ROWS, PageTable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,7 +52,7 @@ class Tally:
     counts: dict[str, int]
 
 
-type Block = str | Picture | Facts | Points | Tally | Grid
+type Block = str | Picture | Facts | Points | Tally | PageTable
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from bayesprov.reporting.disclosure.published import PublishedProviders
 from bayesprov.reporting.findings import findings_of, peer_of
 from bayesprov.reporting.html import shared_sections as shared
 from bayesprov.reporting.html.page import Block, Body, Picture, Section
-from bayesprov.reporting.html.table import PAGE_ROWS, Column, Columns, Grid
+from bayesprov.reporting.html.table import PAGE_ROWS, ColumnMaker, PageColumn, PageTable
 
 _MOST_ROWS = 60_000  # of a table by group, which keeps the page under 10 MB
 
@@ -66,10 +66,10 @@ def _level(view: PublishedProviders, level: str) -> list[Block]:
             blocks.append(_rates_grid(view, table, [*ids, "stratum"], caption, folded=True))
         else:
             blocks.append(f"{caption}: its {len(table):,} rows are left to the exported tables.")
-    of = Columns(_ranks(view, level).sort_values("mean"))
+    of = ColumnMaker(_ranks(view, level).sort_values("mean"))
     columns = [*map(of.label, ids), *shared.rank_columns(of, min(5, len(of.table)))]
     note = "Rank 1 is the best, on the same patients for all. Read the interval with the rank."
-    blocks.append(Grid(f"Ranks of the {w.plural(level)}", columns, note, folded=True))
+    blocks.append(PageTable(f"Ranks of the {w.plural(level)}", columns, note, folded=True))
     if view.funnel(level, overall=True)[["observed", "effective_cases"]].notna().all(axis=1).any():
         caption = (
             f"Each {w.singular(level)}'s own results, before shrinkage. Chance "
@@ -87,7 +87,7 @@ def _ranks(view: PublishedProviders, level: str) -> pd.DataFrame:
 
 
 def _format(view: PublishedProviders) -> w.Format:
-    estimates = view.exact_rates(view.about.levels[0], overall=True)
+    estimates = view.exact("rates", view.about.levels[0], overall=True)
     if view.about.link == "identity":
         return w.format_for(estimates[["lower", "upper"]], rates=False)
     return w.format_for(estimates["mean"], rates=True)
@@ -99,10 +99,10 @@ def _rates_grid(
     ids: list[str],
     caption: str,
     folded: bool = False,
-) -> Grid:
-    of, write = Columns(shared.flagged_first(table, view.higher_is_better)), _format(view)
+) -> PageTable:
+    of, write = ColumnMaker(shared.flagged_first(table, view.higher_is_better)), _format(view)
     additive = view.about.link == "identity"
-    columns: list[Column] = [
+    columns: list[PageColumn] = [
         of.label(name, w.capital(_strata(view)) if name == "stratum" else None) for name in ids
     ]
     columns += [shared.verdict_column(of), of.number("cases", "Cases", w.count)]
@@ -115,7 +115,7 @@ def _rates_grid(
         columns.append(of.number("ratio", "Ratio", w.two_places))
     columns.append(of.number("p_worse", "Chance of worse", w.probability))
     note = "Those flagged worse come first, then those flagged better." * (len(table) > PAGE_ROWS)
-    return Grid(caption, columns, note, folded)
+    return PageTable(caption, columns, note, folded)
 
 
 def _glossary(view: PublishedProviders) -> Section:

@@ -5,8 +5,8 @@ from bayesprov.reporting import wording as w
 from bayesprov.reporting.disclosure.published import PublishedReadmission
 from bayesprov.reporting.findings import findings_of
 from bayesprov.reporting.html.page import Block, Body, Picture, Section
-from bayesprov.reporting.html.table import Columns, Grid
-from bayesprov.reporting.tables import odds_ratios
+from bayesprov.reporting.html.table import ColumnMaker, PageTable
+from bayesprov.results.odds_ratios import odds_ratios
 
 _MEASURES = {
     "auc": ("Area under the ROC curve", "0.5 is guessing and 1 is perfect"),
@@ -21,8 +21,8 @@ _MEASURES = {
 
 def readmission_report(view: PublishedReadmission) -> Body:
     sections = []
-    if len(odds := odds_ratios(view)):
-        of = Columns(odds := odds.assign(term=odds["term"].map(w.term_name)))
+    if len(odds := odds_ratios(view.fit)):
+        of = ColumnMaker(odds := odds.assign(term=odds["term"].map(w.term_name)))
         write = w.ratio_format(odds.loc[(odds["upper"] - odds["lower"]).fillna(1).idxmin()])
         text = (
             "An odds ratio above 1 goes with more readmissions, all else equal. It is per unit of "
@@ -30,7 +30,9 @@ def readmission_report(view: PublishedReadmission) -> Body:
             "compared by size."
         )
         caption = "Each factor's odds ratio, with its 95% interval."
-        grid = Grid("Odds ratios", [of.label("term", "Factor"), *of.estimate("Odds ratio", write)])
+        grid = PageTable(
+            "Odds ratios", [of.label("term", "Factor"), *of.estimate("Odds ratio", write)]
+        )
         picture = Picture.of(plots.odds_ratios(odds), caption)
         sections.append(Section("Risk factors", [text, picture, grid]))
     if view.scores:
@@ -41,15 +43,18 @@ def readmission_report(view: PublishedReadmission) -> Body:
 def _performance(view: PublishedReadmission) -> list[Block]:
     table, groups = view.scores["performance"], view.scores["calibration"]
     names, readings = zip(*map(_MEASURES.__getitem__, table["measure"]), strict=True)
-    of = Columns(table.assign(measure=names, reading=readings))
+    of = ColumnMaker(table.assign(measure=names, reading=readings))
     columns = [of.label("measure"), *of.estimate("Value", w.decimals(3)), of.label("reading")]
     note = "The intervals reflect both the fit and the sample of validation patients."
-    blocks: list[Block] = [Grid("On the validation data", columns, note)]
+    blocks: list[Block] = [PageTable("On the validation data", columns, note)]
     if len(shown := groups.dropna(subset="observed")):
         caption = "Discharges in groups of similar risk. Points on the diagonal are predicted well."
         blocks.append(Picture.of(plots.calibration(shown), caption))
-    of, write = Columns(groups), w.format_for(groups["predicted"], rates=True)
+    of, write = ColumnMaker(groups), w.format_for(groups["predicted"], rates=True)
     columns = [of.label("group"), of.number("cases", "Discharges", w.count)]
     columns += [of.number("events", "Readmitted", w.count)]
     columns += [of.number(name, name.title(), write) for name in ("predicted", "observed")]
-    return [*blocks, Grid("Calibration by risk group", [*columns, of.interval(write)], folded=True)]
+    return [
+        *blocks,
+        PageTable("Calibration by risk group", [*columns, of.interval(write)], folded=True),
+    ]

@@ -9,7 +9,7 @@ from bayesprov import plots
 from bayesprov.reporting import wording as w
 from bayesprov.reporting.disclosure.published import PublishedComposite, PublishedProviders
 from bayesprov.reporting.html.page import Block, Facts, Picture, Section, Tally
-from bayesprov.reporting.html.table import PAGE_ROWS, Column, Columns, Grid
+from bayesprov.reporting.html.table import PAGE_ROWS, ColumnMaker, PageColumn, PageTable
 from bayesprov.results.cards.flags import BETTER, FLAGS, MIN_CASES, NO_DIFFERENT, TOO_FEW, WORSE
 
 _FLAG_ORDER = (WORSE, BETTER, NO_DIFFERENT, TOO_FEW)
@@ -31,7 +31,7 @@ def flagged_first(table: pd.DataFrame, higher_is_better: bool) -> pd.DataFrame:
     return table.iloc[np.lexsort([np.where(table["flag"] == BETTER, badness, -badness), place])]
 
 
-def verdict_column(of: Columns) -> Column:
+def verdict_column(of: ColumnMaker) -> PageColumn:
     return of.flag(_FLAG_ORDER)
 
 
@@ -51,7 +51,7 @@ def rank_sentences(rank: Any, among: int, level: str) -> list[str]:
     ]
 
 
-def rank_columns(of: Columns, tiers: int) -> list[Column]:
+def rank_columns(of: ColumnMaker, tiers: int) -> list[PageColumn]:
     part = w.PARTS[tiers]
     return [
         *of.estimate("Expected rank", w.count),
@@ -75,10 +75,10 @@ def correlation_blocks(view: PublishedProviders | PublishedComposite) -> list[Bl
         levels = table["level"].unique()
         pictures = [Picture.of(plots.correlation_map(view, level), caption) for level in levels]
     table = table.assign(basis=np.where(table["mostly_prior"], "Mostly the prior", "The data"))
-    of = Columns(table.sort_values("mean", key=abs, ascending=False))
+    of = ColumnMaker(table.sort_values("mean", key=abs, ascending=False))
     columns = [of.label("level")] * (table["level"].nunique() > 1)
     columns += [of.label("first"), of.label("second"), *of.estimate("Correlation", w.two_places)]
-    grid = Grid(
+    grid = PageTable(
         "Correlations", [*columns, of.label("basis", "Rests on")], "", len(table) > PAGE_ROWS
     )
     return [*pictures, grid]

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from bayesprov.arrays import Integers
-from bayesprov.reporting.disclosure.masking import ESTIMATES
+from bayesprov.reporting.columns import ESTIMATES
 from bayesprov.reporting.wording import Format, capital, roughly
 
 PAGE_ROWS = 15
@@ -22,7 +22,7 @@ _BLANKS = ["\N{EN DASH}", "hidden"]
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class PageColumn:
     header: str
     kind: Literal["label", "number", "interval", "flag"]
     texts: list[str]  # of the values, in order; codes past these are blanks
@@ -30,9 +30,9 @@ class Column:
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class PageTable:
     caption: str
-    columns: Sequence[Column]
+    columns: Sequence[PageColumn]
     note: str = ""
     folded: bool = False  # closed until the reader asks
 
@@ -59,19 +59,19 @@ class Grid:
 
 
 @dataclass(frozen=True, eq=False)
-class Columns:
+class ColumnMaker:
     """Makes the columns of one table. A blank in a `hidden` row reads "hidden"."""
 
     table: pd.DataFrame
 
-    def label(self, name: str, header: str | None = None) -> Column:
+    def label(self, name: str, header: str | None = None) -> PageColumn:
         codes, labels = pd.factorize(self.table[name])
         texts = [str(label) for label in labels]
         order = sorted(range(len(texts)), key=lambda place: _naturally(texts[place]))
         codes = np.append(np.argsort(order), -1)[codes]
         return self._column(header or capital(name), "label", [texts[i] for i in order], codes)
 
-    def number(self, name: str, header: str, write: Format) -> Column:
+    def number(self, name: str, header: str, write: Format) -> PageColumn:
         rounded = name in ESTIMATES
         values = self.table[name].astype(float)
         codes, distinct = pd.factorize(values, sort=True)
@@ -87,7 +87,7 @@ class Columns:
         """Mark the rows that have lost their interval, and with it their last digits."""
         return self.table["lower"].isna()
 
-    def interval(self, write: Format) -> Column:
+    def interval(self, write: Format) -> PageColumn:
         """Join `lower` and `upper`. The column sorts by the lower end."""
         ends = self.table[["lower", "upper"]].to_numpy(float)
         order = np.argsort(ends[:, 0])[: np.count_nonzero(~np.isnan(ends[:, 0]))]
@@ -96,20 +96,20 @@ class Columns:
         texts = [f"{write(lower)} to {write(upper)}" for lower, upper in ends[order].tolist()]
         return self._column("95% interval", "interval", texts, codes)
 
-    def estimate(self, header: str, write: Format) -> list[Column]:
+    def estimate(self, header: str, write: Format) -> list[PageColumn]:
         return [self.number("mean", header, write), self.interval(write)]
 
-    def flag(self, order: Sequence[str]) -> Column:
+    def flag(self, order: Sequence[str]) -> PageColumn:
         texts = [capital(flag) + mark for flag in order for mark in ("", " (borderline)")]
         codes = 2 * pd.Index(order).get_indexer(self.table["flag"]) + self.table["borderline"]
         return self._column("Verdict", "flag", texts, codes.to_numpy())
 
-    def _column(self, header: str, kind: Any, texts: list[str], codes: Integers) -> Column:
+    def _column(self, header: str, kind: Any, texts: list[str], codes: Integers) -> PageColumn:
         """Merge values that read the same, so that the page holds no more digits than it shows."""
         places, distinct = pd.factorize(np.array(texts, object))
         hidden = self.table["hidden"].to_numpy() if "hidden" in self.table else 0
         codes = np.where(codes < 0, len(distinct) + hidden, np.append(places, 0)[codes])
-        return Column(header, kind, distinct.tolist(), codes)
+        return PageColumn(header, kind, distinct.tolist(), codes)
 
 
 def _naturally(text: str) -> list[str]:
