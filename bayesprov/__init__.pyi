@@ -8,6 +8,7 @@ from .errors import DataError as DataError
 from .errors import DataWarning as DataWarning
 from .errors import NoSolutionError as NoSolutionError
 from .io.reading import read_table as read_table
+from .loading import load as load
 from .models.composite import CompositeModel as CompositeModel
 from .models.priors import LKJ as LKJ
 from .models.priors import Priors as Priors
@@ -17,7 +18,6 @@ from .models.provider import ProviderModel as ProviderModel
 from .readmission.cohort import build_cohort as build_cohort
 from .readmission.model import ReadmissionModel as ReadmissionModel
 from .reporting.report import report as report
-from .results.saving import load as load
 from .studies.attenuation import Doctors as Doctors
 from .studies.attenuation import patients_needed as patients_needed
 from .studies.attenuation import stratified_correlation as stratified_correlation

@@ -2,7 +2,6 @@
 
 import json
 import warnings
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -69,7 +68,7 @@ def as_loaded(fit, folder):
     tree = fit.idata.copy()
     tree[DRAWS_GROUP] = fit.provider_draws()
     tree.to_netcdf(folder / "fit.nc", engine="h5netcdf")
-    about = replace(fit.about, options=json.loads(json.dumps(fit.about.options)))
+    about = type(fit.about).from_json(json.loads(json.dumps(fit.about.to_json())))
     return type(fit)(xr.load_datatree(folder / "fit.nc", engine="h5netcdf"), about)
 
 

@@ -17,8 +17,8 @@ from bayesprov.cli.publishing import (
 )
 from bayesprov.cli.terminal import plain_messages
 from bayesprov.cli.values import weights_from
+from bayesprov.loading import load
 from bayesprov.reporting.report import report
-from bayesprov.results.saving import load
 
 
 def rebuild(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,9 @@ from bayesprov.data.design import Design, Link
 from bayesprov.data.information import warn_of_collinearity, warn_of_separation
 from bayesprov.data.nesting import check_level_names, nest
 from bayesprov.data.offset import offset_from
+from bayesprov.data.roles import Roles
 from bayesprov.errors import DataError
+from bayesprov.families.catalogue import family_for
 from bayesprov.formula.covariates import Covariates, formula_columns, outcome_column
 from bayesprov.io.reading import Table, as_frame
 from bayesprov.messages import counted, listed
@@ -38,6 +40,7 @@ class Encoded:
     covariates: Covariates
     kept: Booleans  # which of the caller's rows the design holds
     notes: tuple[str, ...]  # what was left out, censored or imputed, in plain sentences
+    roles: Roles
 
 
 def encode(
@@ -77,9 +80,20 @@ def encode(
         The publisher hid counts below this. Where the denominator is known they are censored.
     """
     levels = (levels,) if isinstance(levels, str) else tuple(levels or ())
-    roles = _Roles(outcome_column(formula), formula, levels, strata, trials, expected)
+    roles = Roles(
+        outcome_column(formula),
+        formula,
+        levels,
+        strata,
+        trials,
+        expected,
+        link,
+        event,
+        missing,
+        suppressed_below,
+    )
     _check_options(link, trials, event, suppressed_below)
-    return _encode(data, roles, link, event, missing, suppressed_below, gaps_are_empty=False)
+    return _encode(data, roles, gaps_are_empty=False)
 
 
 def encode_counts(
@@ -98,48 +112,50 @@ def encode_counts(
     A cell whose events or trials are missing stays in, with no trials. The other arguments are
     those of `encode`.
     """
-    roles = _Roles(events, "events ~ 1", (provider,), indicator, trials, expected)
-    encoded = _encode(data, roles, "logit", None, missing, suppressed_below, gaps_are_empty=True)
+    roles = Roles(
+        events,
+        "events ~ 1",
+        (provider,),
+        indicator,
+        trials,
+        expected,
+        "logit",
+        None,
+        missing,
+        suppressed_below,
+    )
+    encoded = _encode(data, roles, gaps_are_empty=True)
     _refuse_repeated_cells(encoded.design, indicator)
     return encoded
 
 
-@dataclass(frozen=True)
-class _Roles:
-    """Which column does what."""
-
-    outcome: str
-    formula: str
-    levels: tuple[str, ...]
-    strata: str | None
-    trials: str | None
-    expected: str | None
-
-    def checked_names(self) -> list[str]:
-        """Return every column that is used, once sure that none has two roles."""
-        check_level_names(self.levels)
-        exclusive = [("the outcome", self.outcome), *(("a level", name) for name in self.levels)]
-        # Volume, expected risk and the strata may be covariates as well.
-        shared = [("the strata", self.strata), ("trials", self.trials), ("expected", self.expected)]
-        covariates = [("a covariate", name) for name in formula_columns(self.formula)]
-        for claims in (exclusive + shared, exclusive + covariates):
-            role_of: dict[Any, str] = {}
-            for role, name in claims:
-                if not isinstance(name, str | int | None):
-                    raise DataError(f"Give the name of one column for {role}, not {type(name)}.")
-                if name is not None and name in role_of:
-                    raise DataError(
-                        f"Column {name!r} is used as {role_of[name]} and again as {role}. "
-                        "Give it one role."
-                    )
-                role_of[name] = role
-        names = (name for _, name in exclusive + shared + covariates if name is not None)
-        return list(dict.fromkeys(names))
+def _checked_names(roles: Roles) -> list[str]:
+    """Return every column that is used, once sure that none has two roles."""
+    check_level_names(roles.levels)
+    exclusive = [("the outcome", roles.outcome), *(("a level", name) for name in roles.levels)]
+    # Volume, expected risk and the strata may be covariates as well.
+    shared = [("the strata", roles.strata), ("trials", roles.trials), ("expected", roles.expected)]
+    covariates = [("a covariate", name) for name in formula_columns(roles.formula)]
+    for claims in (exclusive + shared, exclusive + covariates):
+        role_of: dict[Any, str] = {}
+        for role, name in claims:
+            if not isinstance(name, str | int | None):
+                raise DataError(f"Give the name of one column for {role}, not {type(name)}.")
+            if name is not None and name in role_of:
+                raise DataError(
+                    f"Column {name!r} is used as {role_of[name]} and again as {role}. "
+                    "Give it one role."
+                )
+            role_of[name] = role
+    names = (name for _, name in exclusive + shared + covariates if name is not None)
+    return list(dict.fromkeys(names))
 
 
 def _check_options(link: str, trials: str | None, event: Any, suppressed_below: int | None) -> None:
-    if link not in get_args(Link.__value__):
-        raise DataError(f"link= must be one of {listed(get_args(Link.__value__))}, not {link!r}.")
+    if link not in ("logit", "probit", "identity"):
+        raise DataError(
+            f"link= must be one of {listed(('logit', 'probit', 'identity'))}, not {link!r}."
+        )
     if event is not None and trials is not None:
         raise DataError("event= is for patient rows. With trials=, the outcome counts the events.")
     if suppressed_below is not None and trials is None:
@@ -148,16 +164,9 @@ def _check_options(link: str, trials: str | None, event: Any, suppressed_below: 
         raise DataError('suppressed_below= needs link="logit" or "probit", not "identity".')
 
 
-def _encode(
-    data: Table,
-    roles: _Roles,
-    link: Link,
-    event: Any,
-    missing: str,
-    suppressed_below: int | None,
-    gaps_are_empty: bool,
-) -> Encoded:
-    names = roles.checked_names()
+def _encode(data: Table, roles: Roles, gaps_are_empty: bool) -> Encoded:
+    link, event, missing = roles.link, roles.event, roles.missing
+    suppressed_below, names = roles.suppressed_below, _checked_names(roles)
     frame = as_frame(data, ids=roles.levels)
     columns = {name: column(frame, name) for name in names}
     limits.check_rows(len(frame))
@@ -186,7 +195,7 @@ def _encode(
     _refuse_constant_outcome(roles.outcome, outcome, upper, trials, is_rate)
 
     stratum, strata = _strata(columns, roles.strata, rows)
-    levels, unit, level_notes = nest([columns[name] for name in roles.levels], rows)
+    levels, level_notes = nest([columns[name] for name in roles.levels], rows)
     notes += level_notes
     offset: Floats = np.zeros(rows)
     if roles.expected is not None:
@@ -194,21 +203,22 @@ def _encode(
         notes += offset_notes
     covariates, matrix, values = Covariates.learn(roles.formula, columns, rows, roles.strata)
 
-    for array in (outcome, upper, trials, offset, matrix, stratum, unit, kept):
+    for array in (outcome, upper, trials, offset, matrix, stratum, kept):
         array.flags.writeable = False
     for level in levels:
-        level.parent.flags.writeable = False
+        level.parent.flags.writeable = level.unit.flags.writeable = False
+    error, families = np.broadcast_to(0.0, rows), (family_for(link),) * len(strata)
     design = Design(
-        link,
         outcome,
         upper,
         trials,
+        error,
         offset,
         matrix,
         covariates.terms,
         stratum,
         strata,
-        unit,
+        families,
         levels,
     )
     warn_of_collinearity(design)
@@ -217,7 +227,7 @@ def _encode(
         if roles.strata is not None:
             groupings[roles.strata] = (stratum, list(strata))
         warn_of_separation(design, groupings)
-    return Encoded(design, covariates, kept, tuple(notes))
+    return Encoded(design, covariates, kept, tuple(notes), roles)
 
 
 def _refuse_two_spellings(frame: pd.DataFrame, names: list[str]) -> None:
@@ -231,7 +241,7 @@ def _refuse_two_spellings(frame: pd.DataFrame, names: list[str]) -> None:
 
 def _count_gaps(
     counts: Counts,
-    roles: _Roles,
+    roles: Roles,
     columns: dict[str, pd.Series],
     suppressed_below: int | None,
     gaps_are_empty: bool,

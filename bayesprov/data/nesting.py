@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bayesprov import limits
-from bayesprov.arrays import Integers
 from bayesprov.columns.values import labels
-from bayesprov.data.design import Level
+from bayesprov.data.design import EffectTerm
 from bayesprov.errors import DataError
 from bayesprov.messages import counted, listed
 
@@ -19,6 +18,7 @@ RESERVED_NAMES = frozenset(
     | {"cases", "events", "trials", "observed", "expected", "predicted", "rate", "ratio", "flag"}
     | {"population", "univariate", "shrinkage", "rank", "tier", "p_best", "p_worst"}
     | {"direction", "position", "beyond", "imputed", "target", "reliability", "difference"}
+    | {"period", "shape", "persistence", "overdispersion"}
     | {"borderline", "part", "predictor"}
 )
 _SUMMARY_ROWS = frozenset({"total", "totals", "subtotal", "grand total", "statewide"})
@@ -36,9 +36,9 @@ def check_level_names(names: Sequence[str]) -> None:
             )
 
 
-def nest(columns: Sequence[pd.Series], rows: int) -> tuple[tuple[Level, ...], Integers, list[str]]:
-    """Return the levels, each row's innermost unit, and notes. A unit is an id in its parent."""
-    levels: list[Level] = []
+def nest(columns: Sequence[pd.Series], rows: int) -> tuple[tuple[EffectTerm, ...], list[str]]:
+    """Return the levels and notes. A unit is an id in its parent."""
+    levels: list[EffectTerm] = []
     notes = []
     unit = np.zeros(rows, dtype=np.int64)
     ids: dict[str, pd.Index] = {}
@@ -49,7 +49,9 @@ def nest(columns: Sequence[pd.Series], rows: int) -> tuple[tuple[Level, ...], In
         unit, pairs = pd.factorize(unit * len(distinct) + codes, sort=True)
         parent, own = np.divmod(pairs, len(distinct))
         ids = {outer: index[parent] for outer, index in ids.items()} | {name: distinct[own]}
-        level = Level(name, pd.DataFrame(ids), parent)
+        level = EffectTerm(
+            name, unit, pd.DataFrame(ids), parent, levels[-1].name if levels else None
+        )
         _refuse_lone_units(level, levels[-1] if levels else None)
         if recurring := int((np.bincount(own) > 1).sum()):
             outer = levels[-1].name
@@ -59,7 +61,7 @@ def nest(columns: Sequence[pd.Series], rows: int) -> tuple[tuple[Level, ...], In
                 f"({level.size:,} in all)."
             )
         levels.append(level)
-    return tuple(levels), unit, notes
+    return tuple(levels), notes
 
 
 def _refuse_summary_rows(name: str, ids: pd.Index) -> None:
@@ -70,7 +72,7 @@ def _refuse_summary_rows(name: str, ids: pd.Index) -> None:
         )
 
 
-def _refuse_lone_units(level: Level, outer: Level | None) -> None:
+def _refuse_lone_units(level: EffectTerm, outer: EffectTerm | None) -> None:
     if outer is None and level.size == 1:
         raise DataError(
             f"Column {level.name!r} holds one provider, {listed(level.labels[level.name])}, and "

@@ -33,7 +33,7 @@ def encode_providers(
     traits: str | None,
     mundlak: Mundlak,
     **options: Any,
-) -> tuple[Encoded, TraitTerms]:
+) -> Encoded:
     """Encode as `encode` does with these options, and add the traits as further terms."""
     encoded = encode(data, _with_traits(formula, traits), **options)
     design, groups = encoded.design, encoded.covariates.groups
@@ -61,7 +61,17 @@ def encode_providers(
         "leave out. Effects, SDs and correlations are those around the target."
         for level, terms in trait_terms.items()
     ]
-    return replace(encoded, design=design, notes=(*encoded.notes, *notes)), trait_terms
+    levels = tuple(
+        replace(
+            level, fixed=level.name in fixed, trait_terms=tuple(trait_terms.get(level.name, ()))
+        )
+        for level in design.levels
+    )
+    roles = replace(
+        encoded.roles, formula=formula, fixed=tuple(fixed), traits=traits, mundlak=mundlak
+    )
+    design = replace(design, levels=levels)
+    return replace(encoded, design=design, notes=(*encoded.notes, *notes), roles=roles)
 
 
 def column_totals(design: Design) -> list[float]:

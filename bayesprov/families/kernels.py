@@ -11,9 +11,10 @@ from bayesprov.arrays import Floats
 from bayesprov.compiling.elementary import decay, log, paired, polynomial
 from bayesprov.compiling.kernel import kernel, scalar
 
-LOGIT, PROBIT, IDENTITY = range(3)
+LOGIT, PROBIT, IDENTITY, POISSON, NEGATIVE_BINOMIAL = range(5)
 LINK_CODES = {"logit": LOGIT, "probit": PROBIT, "identity": IDENTITY}
 
+_NEGLIGIBLE = 1e-17  # of a range's likeliest count
 _KNEE = 5.0
 _DENSITY_AT_ZERO = 1 / math.sqrt(2 * math.pi)
 
@@ -61,18 +62,26 @@ def evaluate_terms(link: int, weight: Floats, value: Floats, slope: Floats) -> N
     """Replace each linear predictor in `value` by its log-likelihood, and write its slope.
 
     A weight counts events if positive and non-events if negative. Under the identity link it
-    counts observations, the predictor is a residual, and the residual SD is 1.
+    counts observations, the predictor is a residual, and the residual SD is 1. For a Poisson, a
+    negative weight is an exposure. A predictor that is not a number gives none.
     """
     if link == PROBIT:
         for i in range(len(weight)):
             log_cdf, rise = log_normal_cdf(value[i] if weight[i] > 0.0 else -value[i])
-            value[i], slope[i] = abs(weight[i]) * log_cdf, weight[i] * rise
+            value[i] = abs(weight[i]) * log_cdf if value[i] == value[i] else np.nan
+            slope[i] = weight[i] * rise
     elif link == LOGIT:
         for i in range(len(weight)):  # two short loops keep the processor fuller than one long one
             slope[i] = decay(abs(value[i]))
         for i in range(len(weight)):
             log_cdf, rise = log_logistic_cdf(value[i] if weight[i] > 0.0 else -value[i], slope[i])
-            value[i], slope[i] = abs(weight[i]) * log_cdf, weight[i] * rise
+            value[i] = abs(weight[i]) * log_cdf if value[i] == value[i] else np.nan
+            slope[i] = weight[i] * rise
+    elif link == POISSON:
+        for i in range(len(weight)):
+            x, small = value[i], decay(abs(value[i]))
+            slope[i] = weight[i] * (1.0 if weight[i] > 0.0 else small if x < 0.0 else 1.0 / small)
+            value[i] = weight[i] * x if weight[i] > 0.0 or x != x else slope[i]
     else:
         for i in range(len(weight)):
             slope[i] = -weight[i] * value[i]
@@ -80,25 +89,69 @@ def evaluate_terms(link: int, weight: Floats, value: Floats, slope: Floats) -> N
 
 
 @kernel
+def count_range(
+    link: int, predictor: float, lowest: float, highest: float, trials: float
+) -> tuple[float, float, float]:
+    """Return log P(lowest <= events <= highest), its slope, and the mean count in that range.
+
+    Each count's mass follows from its neighbour's. The sum runs outward from the likeliest count
+    until nothing is left to add, so a range thousands wide costs no more than its middle.
+    """
+    if not abs(predictor) < np.inf:
+        return np.nan, np.nan, np.nan
+    # The mass of k + 1 is that of k, times odds (room - narrowing k) / (k + 1).
+    if link == POISSON:
+        log_event, mean = predictor + np.log(trials), trials * np.exp(predictor)
+        odds, room, narrowing = mean, 1.0, 0.0
+        start = min(max(np.floor(mean), lowest), highest)
+        peak = start * log_event - mean - math.lgamma(start + 1.0)
+        event_slope, none_slope, slope_at_none = 1.0, 0.0, -mean
+    else:
+        if link == PROBIT:
+            log_event, event_slope = log_normal_cdf(predictor)
+            log_none, none_slope = log_normal_cdf(-predictor)
+        else:
+            log_event, event_slope = log_logistic_cdf(predictor, decay(abs(predictor)))
+            log_none, none_slope = log_logistic_cdf(-predictor, decay(abs(predictor)))
+        odds, room, narrowing = np.exp(log_event - log_none), trials, 1.0
+        start = min(max(np.floor((trials + 1.0) * np.exp(log_event)), lowest), highest)
+        peak = start * log_event + (trials - start) * log_none + math.lgamma(trials + 1.0)
+        peak -= math.lgamma(start + 1.0) + math.lgamma(trials - start + 1.0)
+        slope_at_none = -trials * none_slope
+    total, events = 1.0, start
+    share, count = 1.0, start
+    while count < highest and share > _NEGLIGIBLE:
+        share *= odds * (room - narrowing * count) / (count + 1.0)
+        count += 1.0
+        total, events = total + share, events + count * share
+    share, count = 1.0, start
+    while count > lowest and share > _NEGLIGIBLE:
+        count -= 1.0
+        share *= (count + 1.0) / (odds * (room - narrowing * count))
+        total, events = total + share, events + count * share
+    events /= total
+    return peak + np.log(total), slope_at_none + events * (event_slope + none_slope), events
+
+
+@kernel
 def evaluate_censored(
     link: int, predictor: float, lowest: float, highest: float, trials: float
 ) -> tuple[float, float]:
-    """Return log P(lowest <= events <= highest), up to a constant, and its slope."""
-    if link == PROBIT:
-        log_event, event_slope = log_normal_cdf(predictor)
-        log_none, none_slope = log_normal_cdf(-predictor)
-    else:
-        log_event, event_slope = log_logistic_cdf(predictor, decay(abs(predictor)))
-        log_none, none_slope = log_logistic_cdf(-predictor, decay(abs(predictor)))
-    # Each binomial term follows from the last. They are summed relative to the largest so far.
-    term = peak = lowest * log_event + (trials - lowest) * log_none
-    total, events = 1.0, lowest
-    for count in range(int(lowest) + 1, int(highest) + 1):
-        term += np.log((trials - count + 1) / count) + log_event - log_none
-        if term > peak:
-            shrink = np.exp(peak - term)
-            total, events, peak = total * shrink, events * shrink, term
-        share = np.exp(term - peak)
-        total, events = total + share, events + count * share
-    events /= total
-    return peak + np.log(total), events * event_slope - (trials - events) * none_slope
+    """Return a range's log mass and its slope."""
+    mass, slope, _ = count_range(link, predictor, lowest, highest, trials)
+    return mass, slope
+
+
+@kernel
+def evaluate_ranges(
+    link: int,
+    predictor: Floats,
+    lowest: Floats,
+    highest: Floats,
+    trials: Floats,
+    mass: Floats,
+    events: Floats,
+) -> None:
+    """Write many ranges' log masses and mean counts."""
+    for i in range(len(predictor)):
+        mass[i], _, events[i] = count_range(link, predictor[i], lowest[i], highest[i], trials[i])

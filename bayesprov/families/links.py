@@ -1,28 +1,41 @@
-"""The links as array functions."""
+"""The links between a mean outcome and the linear predictor."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import erfcx, expit, logit, ndtr, ndtri
+from scipy.special import expit, logit, ndtr, ndtri
 
 from bayesprov.arrays import Floats
-from bayesprov.data.design import Link
+
+type Link = Literal["logit", "probit", "identity", "log"]
+
+
+class LinkFunctions(NamedTuple):
+    apply: Callable[[Floats], Floats]
+    inverse: Callable[[Floats], Floats]
+    slope: Callable[[Floats], Floats]  # of the inverse
+
+
+LINKS: dict[str, LinkFunctions] = {
+    "logit": LinkFunctions(logit, expit, lambda x: expit(x) * expit(-x)),
+    "probit": LinkFunctions(ndtri, ndtr, lambda x: np.exp(-(x**2) / 2) / np.sqrt(2 * np.pi)),
+    "identity": LinkFunctions(np.asarray, np.asarray, np.ones_like),
+    "log": LinkFunctions(np.log, np.exp, np.exp),
+}
 
 
 def apply_link(link: Link, mean: Floats) -> Floats:
-    """Return the linear predictor at a mean outcome."""
-    if link == "identity":
-        return mean
-    return ndtri(mean) if link == "probit" else logit(mean)
+    return LINKS[link].apply(mean)
 
 
 def inverse_link(link: Link, predictor: Floats) -> Floats:
-    """Return the mean outcome at a linear predictor."""
-    if link == "identity":
-        return predictor
-    return ndtr(predictor) if link == "probit" else expit(predictor)
+    return LINKS[link].inverse(predictor)
 
 
 def score_weight(link: Link, predictor: Floats) -> Floats:
-    """Return what turns a residual into a score: the mean's slope over the outcome's variance."""
+    from scipy.special import erfcx
+
     if link != "probit":
         return np.ones_like(predictor)
     distance = np.abs(predictor)
@@ -30,8 +43,4 @@ def score_weight(link: Link, predictor: Floats) -> Floats:
 
 
 def information(link: Link, predictor: Floats) -> Floats:
-    """Return one patient's Fisher information on the predictor, for a residual variance of 1."""
-    if link == "identity":
-        return np.ones_like(predictor)
-    variance = inverse_link(link, predictor) * inverse_link(link, -predictor)
-    return score_weight(link, predictor) ** 2 * variance
+    return score_weight(link, predictor) * LINKS[link].slope(predictor)

@@ -94,7 +94,6 @@ class CompositeModel(MixedModel[CompositeFit]):
             "CompositeModel",
             f"{events} of {trials}, by {provider} and {indicator}",
             encoded,
-            options,
             higher_is_better=_directions(higher_is_better, pd.Index(design.strata)),
         )
         self._define(encoded, priors, about)

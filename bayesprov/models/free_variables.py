@@ -12,13 +12,18 @@ from bayesprov.results.posterior import correlation_matrices
 
 
 def free_variables(specification: Specification, draws: dict[str, Floats]) -> dict[str, Floats]:
-    free: dict[str, Floats] = {}
-    scales = specification.scales
+    design, scales = specification.design, specification.scales
+    free = design.families[0].free_dispersion(draws)
+    for term in design.levels:
+        if (slopes := draws.get(f"slope_{term.name}")) is not None:
+            free[f"slope_per_sd_{term.name}"] = slopes * term.centred_traits.std(axis=0)
     if "coefficient" in draws:
         free["coefficient_per_sd"] = draws["coefficient"] * scales.covariate_sd
         shift = draws["coefficient"] @ scales.covariate_mean
-        free["intercept_at_means"] = draws["intercept"] + shift[..., None]
-    strata = len(specification.design.strata)
+        free["intercept_at_means"] = draws["intercept"] + shift.reshape(
+            *shift.shape, *(1,) * len(design.shape)
+        )
+    strata = len(design.strata)
     first, second = np.triu_indices(strata, 1)
     for level in specification.random_levels:
         name, sd = level.name, draws[f"sd_{level.name}"]

@@ -1,5 +1,6 @@
 """What the three front doors share: a specification, its PyMC model, and sampling from it."""
 
+import math
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
@@ -30,7 +31,7 @@ class MixedModel[F: Fit]:
     about: About
 
     def _define(self, encoded: Encoded, priors: Priors | None, about: About) -> None:
-        specification = specify(encoded.design, priors, fixed_top=bool(about.fixed))
+        specification = specify(encoded.design, priors)
         about = about.with_priors(
             specification.prior_texts(), specification.correlation_prior_sds()
         )
@@ -38,6 +39,10 @@ class MixedModel[F: Fit]:
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"A model cannot be changed. Build a new one with another {name!r}.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """PyMC's graphs cannot be pickled, and are built again when they are next used."""
+        return {k: v for k, v in vars(self).items() if k not in ("pymc", "_compiled")}
 
     def __repr__(self) -> str:
         return "\n".join(self.about.lines())
@@ -48,7 +53,7 @@ class MixedModel[F: Fit]:
     def with_priors(self, priors: Priors | None) -> Any:
         """Return the same model of the same data under other priors."""
         other = object.__new__(type(self))
-        vars(other).update({k: v for k, v in vars(self).items() if k not in ("pymc", "_compiled")})
+        vars(other).update(self.__getstate__())
         other._define(self.encoded, priors, self.about)
         return other
 
@@ -67,6 +72,7 @@ class MixedModel[F: Fit]:
         chains: int = 4,
         draws: int | None = None,
         progress: bool | None = None,
+        warn: bool = True,
     ) -> F:
         """Draw from the posterior.
 
@@ -85,6 +91,8 @@ class MixedModel[F: Fit]:
             providers' effects an ESS of 100, up to 32,000.
         progress
             Whether to show a bar. By default it shows in terminals and notebooks.
+        warn
+            False leaves it to the caller to read `converged`, as a study of many fits does.
 
         Warns
         -----
@@ -94,15 +102,25 @@ class MixedModel[F: Fit]:
         request = Request.of(seed, chains, draws, progress)
         if sampler not in ("auto", "nuts"):
             raise DataError(f"`sampler` must be 'auto' or 'nuts', not {sampler!r}.")
-        nuts = sampler == "nuts" or self.specification.needs_nuts
+        why_nuts = None if sampler == "nuts" else self._why_nuts()
+        nuts = sampler == "nuts" or why_nuts is not None
+        request.check_memory(sum(self.specification.target().population_sizes().values()))
         drawn = self._sample_nuts(request) if nuts else self._sample_tuned(request)
         thinned = {name: values[:, :: drawn.stride] for name, values in drawn.population.items()}
         more = free_variables(self.specification, thinned)
         idata = assemble(self.encoded.design, drawn, more | self._derived(thinned | drawn.effects))
         idata.update(self._groups())
-        about = self.about.with_sampling("nuts" if nuts else "tuned", request.seed, drawn.diagnosis)
+        about = self.about.with_sampling(
+            "nuts" if nuts else "tuned",
+            request.seed,
+            drawn.diagnosis,
+            why_nuts=why_nuts,
+            scheme=drawn.sampler,
+            acceptance=drawn.acceptance,
+        )
         fit = self._fit_class(idata, about, self)
-        fit.warn_unless_converged()
+        if warn:
+            fit.warn_unless_converged()
         return fit
 
     def _derived(self, draws: dict[str, Any]) -> dict[str, Any]:
@@ -112,6 +130,20 @@ class MixedModel[F: Fit]:
     def _groups(self) -> dict[str, Any]:
         """Return further groups for the tree: what the fit's tables need besides the draws."""
         return {}
+
+    def _why_nuts(self) -> str | None:
+        """Say what the tuned samplers do not support in this model, if anything."""
+        from bayesprov.sampling import tuned
+
+        if self.specification.has_other_priors:
+            return "a prior that is not normal"
+        if hasattr(tuned, "supports"):
+            return tuned.supports(self.specification.target()).obstacle or None
+        design = self.specification.design
+        new = design.periods or any(lv.crossed or lv.traits is not None for lv in design.levels)
+        if new or any(family.name not in ("binomial", "normal") for family in design.families):
+            return "this kind of model"
+        return None
 
     def _sample_tuned(self, request: Request) -> Draws:
         from bayesprov.sampling.tuned import sample_tuned
@@ -127,8 +159,8 @@ class MixedModel[F: Fit]:
     def _nuts_variables(self) -> tuple[list[str], dict[str, int]]:
         """The names of the population parameters, and those of the effects with their sizes."""
         design, sizes = self.encoded.design, self.specification.target().population_sizes()
-        effects = {f"effect_{lv.name}": lv.size * len(design.strata) for lv in design.levels}
-        return [name for name, size in sizes.items() if size], effects
+        effects = {f"effect_{lv.name}": lv.size * math.prod(design.shape) for lv in design.levels}
+        return list(sizes), effects
 
     @cached_property
     def _compiled(self) -> Any:

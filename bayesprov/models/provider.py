@@ -98,17 +98,13 @@ class ProviderModel(MixedModel[ProviderFit]):
         options: dict[str, Any] = {"strata": strata, "trials": trials, "expected": expected}
         options |= {"event": event, "missing": missing, "suppressed_below": suppressed_below}
         options |= {"traits": traits, "mundlak": mundlak}
-        encoded, trait_terms = encode_providers(
-            data, formula, levels=levels, fixed=fixed, link=link, **options
-        )
-        options |= {"trait_terms": trait_terms, "column_totals": column_totals(encoded.design)}
+        encoded = encode_providers(data, formula, levels=levels, fixed=fixed, link=link, **options)
         check_replication(encoded.design)
         about = About.of(
             "ProviderModel",
             formula,
             encoded,
-            options,
-            fixed=fixed,
+            column_totals=tuple(column_totals(encoded.design)),
             higher_is_better=(higher_is_better,) * len(encoded.design.strata),
         )
         self._define(encoded, priors, about)

@@ -18,15 +18,15 @@ from bayesprov.models.priors import (
     Wishart,
     require_positive,
 )
-from bayesprov.sampling.target import LevelPrior, Scales, Target
+from bayesprov.sampling.target import ByStratum, LevelPrior, Scales, Target
 
 
 @dataclass(frozen=True, eq=False)
 class ScalarPrior:
     """A normal prior (half-normal for an SD), unless `other` holds a PyMC distribution."""
 
-    mean: float
-    scale: float
+    mean: ByStratum
+    scale: ByStratum
     text: str
     other: Distribution = None
 
@@ -44,11 +44,12 @@ class Specification:
     scales: Scales
     intercept: ScalarPrior
     coefficients: tuple[ScalarPrior, ...]
-    fixed_top: bool
+    slope_sd: ByStratum  # per SD of a trait that has a slope in each stratum
     random_levels: tuple[RandomLevel, ...]
 
     @property
-    def needs_nuts(self) -> bool:
+    def has_other_priors(self) -> bool:
+        """Whether the user gave a PyMC distribution that is not normal."""
         scalars = [self.intercept, *self.coefficients, *(level.sd for level in self.random_levels)]
         return any(prior is not None and prior.other is not None for prior in scalars)
 
@@ -61,8 +62,8 @@ class Specification:
             self.intercept.scale,
             np.array([prior.mean for prior in self.coefficients], float),
             np.array([prior.scale for prior in self.coefficients], float),
-            self.scales.outcome_sd,
-            self.fixed_top,
+            self.slope_sd,
+            float(np.max(self.scales.outcome_sd)),
             tuple(_level_prior(level, strata) for level in self.random_levels),
         )
 
@@ -73,9 +74,14 @@ class Specification:
         if len(set(by_term.values())) == 1:
             by_term = {"a covariate": self.coefficients[0].text}
         texts |= {f"coefficient, per SD of {term}": text for term, text in by_term.items()}
-        if self.fixed_top:
-            name = self.design.levels[0].name
-            texts[f"{name} effects"] = f"Normal(0, {self.intercept.scale:.4g}), summing to zero"
+        for term in self.design.levels:
+            if term.fixed:
+                text = f"Normal(0, {_stated(self.intercept.scale)}), summing to zero"
+                texts[f"{term.name} effects"] = text
+            elif self.design.periods:
+                texts[f"{term.name} persistence"] = "Uniform(0, 1)"
+            if term.traits is not None:
+                texts["slope, per SD of a trait"] = f"Normal(0, {_stated(self.slope_sd)})"
         for level in self.random_levels:
             if level.sd is not None:
                 texts[f"{level.name} SD"] = level.sd.text
@@ -85,9 +91,7 @@ class Specification:
                 texts[f"{level.name} precision"] = text
             elif len(self.design.strata) > 1:
                 texts[f"{level.name} correlations"] = repr(level.covariance)
-        if self.design.link == "identity":
-            texts["residual SD"] = f"HalfNormal({self.scales.outcome_sd:.4g})"
-        return texts
+        return texts | self.design.families[0].dispersion_prior(self.scales.outcome_sd)
 
     def correlation_prior_sds(self) -> dict[str, list[float]]:
         """Return the prior SDs of each level's correlations."""
@@ -99,34 +103,39 @@ class Specification:
         }
 
 
-def specify(design: Design, priors: Priors | None, fixed_top: bool) -> Specification:
+def specify(design: Design, priors: Priors | None) -> Specification:
     """Fill in the defaults, and refuse a prior that matches nothing."""
     priors = Priors() if priors is None else priors
     if not isinstance(priors, Priors):
         raise DataError(f"`priors` must be a bp.Priors, not {type(priors).__name__}.")
     scales = Scales.of(design)
     unit = scales.outcome_sd
-    if not unit > 0:
+    if not np.all(unit > 0):
         raise DataError(
             "The outcome, less any expected value, is constant. There is nothing to fit."
         )
     intercept = _scalar("intercept", priors.intercept, scales.outcome_mean, 2.5 * unit)
-    if fixed_top and intercept.other is not None:
+    if any(level.fixed for level in design.levels) and intercept.other is not None:
         raise DataError("Fixed effects share the intercept's prior scale, so it must be normal.")
 
-    stated = _by_name("coefficient", priors.coefficient, design.terms, "covariate terms")
+    has_slopes = any(level.traits is not None for level in design.levels)
+    slope = _scalar("coefficient", priors.coefficient if has_slopes else None, 0.0, unit)
+    if slope.other is not None or slope.mean:
+        raise DataError("The prior of the traits' slopes must be a scale, or a normal around 0.")
+    given = None if has_slopes else priors.coefficient
+    stated = _by_name("coefficient", given, design.terms, "covariate terms")
     distinct = {id(prior): prior for prior in stated}
     read = {key: _scalar("coefficient", prior, 0.0, unit) for key, prior in distinct.items()}
     if len(read) > 1 and any(prior.other is not None for prior in read.values()):
         raise DataError("Priors by term must be normal. Any other prior applies to all terms.")
     coefficients = tuple(read[id(prior)] for prior in stated)
-    names = [level.name for level in design.levels[fixed_top:]]
+    names = [level.name for level in design.levels if not level.fixed]
     levels = _random_levels(priors, names, design.strata, unit)
-    return Specification(design, scales, intercept, coefficients, fixed_top, levels)
+    return Specification(design, scales, intercept, coefficients, slope.scale, levels)
 
 
 def _random_levels(
-    priors: Priors, names: Sequence[str], strata: Sequence[Any], unit: float
+    priors: Priors, names: Sequence[str], strata: Sequence[Any], unit: ByStratum
 ) -> tuple[RandomLevel, ...]:
     covariances = _by_name("covariance", priors.covariance, names, "random levels")
     by_name = dict(zip(names, covariances, strict=True))
@@ -160,7 +169,7 @@ def _by_name(argument: str, stated: Any, names: Sequence[str], kind: str) -> lis
     return [stated.get(name) for name in names]
 
 
-def _scalar(argument: str, stated: Distribution, mean: float, scale: float) -> ScalarPrior:
+def _scalar(argument: str, stated: Distribution, mean: ByStratum, scale: ByStratum) -> ScalarPrior:
     positive = argument == "sd"
     if isinstance(stated, numbers.Real):
         require_positive(f"The scale of the {argument} prior", stated)
@@ -173,8 +182,14 @@ def _scalar(argument: str, stated: Distribution, mean: float, scale: float) -> S
                 shown[-1] = f"scale={shown[-1]}"
             return ScalarPrior(mean, scale, f"{family}({', '.join(shown)})", stated)
         mean, scale = parameters
-    text = f"HalfNormal({scale:.4g})" if positive else f"Normal({mean:.4g}, {scale:.4g})"
-    return ScalarPrior(mean, scale, text)
+    text = "HalfNormal(" if positive else f"Normal({_stated(mean)}, "
+    return ScalarPrior(mean, scale, f"{text}{_stated(scale)})")
+
+
+def _stated(values: ByStratum) -> str:
+    if np.ndim(values):
+        return f"{values.min():.4g} to {values.max():.4g} by stratum"
+    return f"{values:.4g}"
 
 
 def _read_distribution(argument: str, stated: Distribution) -> tuple[str, list[float]]:

@@ -37,12 +37,14 @@ def bootstrap_posterior(
     # Independent draws have nothing to mix, and each counts in full.
     diagnosis = Diagnosis(1.0, count, count, dict.fromkeys(("ess_bulk", "ess_tail"), "every term"))
     covariance = to_user_units @ equations.robust_covariance(solution) @ to_user_units.T
-    found = {
-        "working_correlation": equations.correlation,
-        "solution": (to_user_units @ solution).tolist(),
-        "robust_se": np.sqrt(np.diag(covariance)).tolist(),
-    }
-    about = replace(about, options=about.options | found)
+    assert about.discharges is not None
+    found = replace(
+        about.discharges,
+        working_correlation=equations.correlation,
+        solution=tuple((to_user_units @ solution).tolist()),
+        robust_se=tuple(np.sqrt(np.diag(covariance)).tolist()),
+    )
+    about = replace(about, discharges=found)
     idata = assemble(design, Draws(population, {}, 1, diagnosis), {})
     return idata, about.with_sampling("bootstrap", request.seed, diagnosis)
 

@@ -4,7 +4,7 @@ import numbers
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import xarray as xr
@@ -25,7 +25,7 @@ from bayesprov.readmission.estimating_equations import Equations
 from bayesprov.readmission.fit import METHODS, ReadmissionFit
 from bayesprov.readmission.stays import Missing, Stays, complete_stays
 from bayesprov.readmission.working_correlation import Correlation
-from bayesprov.results.about import About
+from bayesprov.results.about import About, DischargeFacts
 from bayesprov.sampling.draws import Request
 
 if TYPE_CHECKING:
@@ -110,21 +110,24 @@ class ReadmissionModel(MixedModel[ReadmissionFit]):
         encoded = encode(frame, formula, levels=levels, event=event)
         _warn_of_cluster_size(encoded.design, sizes)
 
-        options: dict[str, Any] = {"patient": patient, "order": order, "method": method}
-        options |= {"correlation": correlation, "missing": missing, "patients": len(stays.ids)}
-        options |= {"event": event.item() if isinstance(event, np.generic) else event}
-        options |= {"covariates": encoded.covariates.to_json()}
-        if event is not None:
-            others = column(frame, outcome)[encoded.design.outcome == 0]
-            options["non_events"] = [str(label) for label in categories(others).values]
+        others = column(frame, outcome)[encoded.design.outcome == 0]
+        non_events = () if event is None else tuple(map(str, categories(others).values))
+        facts = DischargeFacts(patient, order, method, correlation, len(stays.ids), non_events)
         rate = encoded.design.outcome.mean()
         sampled = f"{len(frame):,} discharges of {counted(len(stays.ids), 'patient')}"
         notes = [METHODS[method].sentence(), f"{sampled}, {rate:.1%} readmitted.", *notes]
         if METHODS[method].equations:
             notes += _thin_support(encoded, stays)
-        encoded = replace(encoded, kept=kept, notes=(*notes, *encoded.notes))
+        encoded = replace(
+            encoded,
+            kept=kept,
+            notes=(*notes, *encoded.notes),
+            roles=replace(encoded.roles, missing=missing),
+        )
         vars(self).update(stays=stays)
-        self._define(encoded, priors, About.of("ReadmissionModel", formula, encoded, options))
+        self._define(
+            encoded, priors, About.of("ReadmissionModel", formula, encoded, discharges=facts)
+        )
 
     def _define(self, encoded: Encoded, priors: Priors | None, about: About) -> None:
         method = about.options["method"]
@@ -162,6 +165,7 @@ class ReadmissionModel(MixedModel[ReadmissionFit]):
         chains: int = 4,
         draws: int | None = None,
         progress: bool | None = None,
+        warn: bool = True,
     ) -> ReadmissionFit:
         """Draw from the posterior, with the arguments of `ProviderModel.fit`.
 
@@ -174,7 +178,7 @@ class ReadmissionModel(MixedModel[ReadmissionFit]):
         """
         if not METHODS[self.method].equations:
             fit = super().fit(
-                seed=seed, sampler=sampler, chains=chains, draws=draws, progress=progress
+                seed=seed, sampler=sampler, chains=chains, draws=draws, progress=progress, warn=warn
             )
             return replace(fit, idata=_without_patients(fit.idata, self.about.levels))
         if sampler != "auto":
@@ -184,7 +188,8 @@ class ReadmissionModel(MixedModel[ReadmissionFit]):
             self.equations(), self.encoded.design, self.about, request
         )
         fit = ReadmissionFit(idata, about, self)
-        fit.warn_unless_converged()
+        if warn:
+            fit.warn_unless_converged()
         return fit
 
 

@@ -12,9 +12,11 @@ import xarray as xr
 
 from bayesprov.arrays import Floats
 from bayesprov.errors import ConvergenceWarning, DataError
+from bayesprov.files import atomic_path
 from bayesprov.results.about import About
 from bayesprov.results.estimates import check_ci_prob, tabulate
 from bayesprov.results.notebook_view import fit_html
+from bayesprov.results.saving import write_fit
 from bayesprov.sampling.convergence import TALLY
 
 
@@ -73,7 +75,7 @@ class Fit:
         about, sizes = self.about, self.idata["population"].sizes
         assert about.diagnosis is not None
         run = f"{sizes['chain']} x {sizes['draw']:,} draws, {about.sampler} sampler"
-        run += f", seed {about.seed}"
+        run += f" because of {about.why_nuts}" * bool(about.why_nuts) + f", seed {about.seed}"
         if self._problems:
             return f"NOT CONVERGED ({run}): {'; '.join(self._problems)}."
         least = min(about.diagnosis.ess_bulk, about.diagnosis.ess_tail)
@@ -87,7 +89,8 @@ class Fit:
         the effects' draws. Effects and rates are draws by units by strata.
         """
         variable = self._group_of(name, thinned)[name].variable
-        values = variable.transpose(..., "stratum", missing_dims="ignore").to_numpy()
+        by_unit = variable.dims[-1] in self.about.levels
+        values = (variable.transpose(..., "stratum") if by_unit else variable).to_numpy()
         return values.reshape(-1, *values.shape[2:])
 
     def _group_of(self, name: str, thinned: bool = False) -> xr.Dataset:
@@ -132,6 +135,13 @@ class Fit:
 
         The file appears whole or not at all, and replaces another only with `overwrite`.
         """
-        from bayesprov.results.saving import save
+        with atomic_path(path, overwrite=overwrite) as temporary:
+            write_fit(temporary, self._saved_groups(), self.about, self.idata.attrs)
 
-        save(self, path, overwrite=overwrite)
+    def _saved_groups(self) -> dict[str, xr.Dataset]:
+        """PyMC's functions can add other groups, which have a value per patient."""
+        names = ("posterior", "population", "providers", "counts", "sample_stats")
+        groups = {name: self.idata[name].to_dataset() for name in names if name in self.idata}
+        if hasattr(self, "provider_draws"):
+            groups["provider_draws"] = self.provider_draws()
+        return groups

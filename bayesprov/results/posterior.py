@@ -10,22 +10,22 @@ the stratum first. Its arrays are views: in memory the stratum is last, as the t
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from bayesprov.arrays import Floats
-from bayesprov.data.design import Design, Level
+from bayesprov.data.design import Design, EffectTerm
 from bayesprov.sampling.draws import Draws
 
 _DIMS = {
-    "intercept": ("stratum",),
     "coefficient": ("term",),
-    "residual_sd": (),
     "sd_": ("stratum",),
     "bartlett_squares_": ("stratum",),
     "correlation_": ("pair",),
     "partial_correlation_": ("pair",),
     "bartlett_normals_": ("pair",),
 }
+_LEADING = ("chain", "draw", "period", "stratum")
 _BLOCK_VALUES = 250_000
 
 
@@ -46,10 +46,15 @@ def index_coordinates(design: Design) -> dict[str, Any]:
     if len(strata) > 1:
         pairs = zip(*np.triu_indices(len(strata), 1), strict=True)
         coordinates["pair"] = np.array([f"{strata[i]} ~ {strata[j]}" for i, j in pairs])
+    if design.periods:
+        coordinates["period"] = np.array(design.periods)
+    for level in design.levels:
+        if level.traits is not None:
+            coordinates[f"trait_{level.name}"] = np.array(level.traits.columns, str)
     return coordinates | {level.name: _unit_index(level) for level in design.levels}
 
 
-def _unit_index(level: Level) -> Any:
+def _unit_index(level: EffectTerm) -> Any:
     """Return the units' own labels, or their whole paths where a label recurs."""
     own = level.labels[level.name]
     if own.is_unique:
@@ -58,12 +63,15 @@ def _unit_index(level: Level) -> Any:
 
 
 def _dims(name: str, design: Design) -> tuple[str, ...]:
+    period = ("period",) if design.periods else ()
     for level in design.levels:
-        if name == f"effect_{level.name}":
-            return (level.name, "stratum")
-    if name == "rate":
-        return (design.levels[-1].name, "stratum")
-    return next(dims for start, dims in _DIMS.items() if name.startswith(start))
+        if name in (f"effect_{level.name}", "rate"):
+            return (*period, level.name, "stratum")
+        if name in (f"slope_{level.name}", f"slope_per_sd_{level.name}"):
+            return ("stratum", f"trait_{level.name}")
+    if name.startswith("intercept"):
+        return (*period, "stratum")
+    return next((dims for start, dims in _DIMS.items() if name.startswith(start)), ())
 
 
 def assemble(design: Design, draws: Draws, more: dict[str, Floats]) -> xr.DataTree:
@@ -83,7 +91,7 @@ def assemble(design: Design, draws: Draws, more: dict[str, Floats]) -> xr.DataTr
     thinned = {name: values[:, :: draws.stride] for name, values in draws.population.items()}
     posterior = group(labelled(thinned | draws.effects | more), draws.stride)
     groups = {
-        "posterior": posterior.transpose("chain", "draw", "stratum", ...),
+        "posterior": posterior.transpose(*_LEADING, ..., missing_dims="ignore"),
         "population": group(labelled(draws.population)),
     }
     if design.levels:
@@ -97,13 +105,13 @@ def assemble(design: Design, draws: Draws, more: dict[str, Floats]) -> xr.DataTr
 def restore_layout(posterior: xr.DataTree) -> None:
     """Put the stratum last in the memory of draws just read from a file, without a second copy."""
     for variable in posterior.variables.values():
-        if variable.dims[:-1] == ("chain", "draw", "stratum"):
+        if variable.ndim > 3 and variable.dims[-2] == "stratum":
             variable.data = _strata_last_in_memory(variable.to_numpy())
 
 
 def _strata_last_in_memory(values: Floats) -> Floats:
     """Return an equal array, made by overwriting this one a few draws at a time."""
-    chains, length, strata, units = values.shape
+    *leading, strata, units = values.shape
     by_stratum = values.reshape(-1, strata, units)
     by_unit = by_stratum.reshape(-1, units, strata)
     step = max(_BLOCK_VALUES // (strata * units), 1)
@@ -111,28 +119,27 @@ def _strata_last_in_memory(values: Floats) -> Floats:
         block = by_stratum[start : start + step].copy()
         for stratum in range(strata):  # NumPy is slow to copy along a short last axis
             by_unit[start : start + step, :, stratum] = block[:, stratum]
-    return by_unit.reshape(chains, length, units, strata).mT
+    return by_unit.reshape(*leading, units, strata).mT
 
 
 def _ids(design: Design) -> dict[str, Any]:
-    """Return each unit's own id and its parents'. In `posterior` they would break `az.summary`."""
+    """Return each unit's id, its parents' and its details, which would break `az.summary`."""
     return {
         f"{column}_of_{level.name}": (level.name, labels.to_numpy())
         for level in design.levels
-        for column, labels in level.labels.items()
+        for column, labels in pd.concat([level.labels, level.details], axis=1).items()
     }
 
 
 def _cell_totals(design: Design) -> dict[str, Any]:
-    """Sum cases and events by unit and stratum. A cell with a censored count has unknown events."""
-    totals, strata = {}, len(design.strata)
-    events = np.where(design.censored, np.nan, design.outcome)
-    for depth, level in enumerate(design.levels):
-        cell = design.unit_at(depth).astype(np.int64) * strata + design.stratum
-        for name, values in (("cases", design.trials), ("events", events)):
-            total = np.bincount(cell, values, level.size * strata).reshape(-1, strata)
-            totals[f"{name}_{level.name}"] = (
-                (level.name, "stratum"),
-                total.astype(np.int64) if name == "cases" else total,
-            )
+    """Return each level's cases and events, and any traits that have a slope in each stratum."""
+    totals: dict[str, Any] = {}
+    for level in design.levels:
+        (cases, events), dims = design.totals(level), _dims(f"effect_{level.name}", design)
+        whole = (cases == cases.round()).all()
+        totals[f"cases_{level.name}"] = (dims, cases.astype(np.int64) if whole else cases)
+        totals[f"events_{level.name}"] = (dims, events)
+        if level.traits is not None:
+            by_trait = (level.name, f"trait_{level.name}")
+            totals[f"centred_traits_{level.name}"] = (by_trait, level.centred_traits)
     return totals

@@ -1,8 +1,9 @@
 """A fit as one netCDF file: its groups of draws, and `About` as JSON in an attribute."""
 
+import hashlib
+import io
 import json
-from dataclasses import asdict
-from os import PathLike
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,86 +13,46 @@ import xarray as xr
 
 from bayesprov import __version__
 from bayesprov.errors import DataError
-from bayesprov.files import atomic_path
-from bayesprov.readmission.fit import ReadmissionFit
 from bayesprov.results.about import About
-from bayesprov.results.composite.fit import CompositeFit
-from bayesprov.results.fit import Fit
-from bayesprov.results.posterior import restore_layout
-from bayesprov.results.provider.fit import ProviderFit
-from bayesprov.results.provider.kept_draws import DRAWS_GROUP
-from bayesprov.sampling.convergence import Diagnosis
+from bayesprov.results.migration import facts_of_format_1
 
-FORMAT = 1
-
-_FORMAT_KEY, _VERSION_KEY, _ABOUT_KEY = "bayesprov_format", "bayesprov_version", "bayesprov_about"
-_DRAWS = ("posterior", "population")
-# Only these groups are written. PyMC's functions can add others that have a value per patient.
-_KINDS: dict[str, tuple[type[Fit], tuple[str, ...]]] = {
-    "ProviderModel": (ProviderFit, (*_DRAWS, "providers", DRAWS_GROUP)),
-    "CompositeModel": (CompositeFit, (*_DRAWS, "providers", "counts")),
-    "ReadmissionModel": (ReadmissionFit, _DRAWS),
-}
+FORMAT = 2
+_FORMAT_KEY, _VERSION_KEY = "bayesprov_format", "bayesprov_version"
+_ABOUT_KEY, _DIGEST_KEY = "bayesprov_about", "bayesprov_digest"
 _CHUNK_VALUES = 250_000
-_DAMAGE = (OSError, RuntimeError, LookupError, TypeError, ValueError)
 
 
-def save(fit: Fit, path: str | PathLike[str], *, overwrite: bool = False) -> None:
-    with atomic_path(path, overwrite=overwrite) as temporary:
-        wanted = (*_KINDS[fit.about.model][1], "sample_stats")
-        groups = {name: fit.idata[name].to_dataset() for name in wanted if name in fit.idata}
-        if isinstance(fit, ProviderFit):
-            groups[DRAWS_GROUP] = fit.provider_draws()
-        groups = {name: _writable(group) for name, group in groups.items()}
-        tree = xr.DataTree.from_dict(groups)
-        tree.attrs = {
-            _FORMAT_KEY: FORMAT,
-            _VERSION_KEY: fit.idata.attrs.get(_VERSION_KEY, __version__),
-            _ABOUT_KEY: json.dumps(asdict(fit.about), default=_plain),
-        }
-        encoding = {f"/{name}": _checksummed(group) for name, group in groups.items()}
-        tree.to_netcdf(temporary, engine="h5netcdf", encoding=encoding)
+def write_fit(
+    file: Path, groups: dict[str, xr.Dataset], about: About, attributes: Mapping[Any, Any]
+) -> None:
+    groups = {name: _writable(group) for name, group in groups.items()}
+    tree, facts = xr.DataTree.from_dict(groups), json.dumps(about.to_json(), default=_plain)
+    tree.attrs = {
+        _FORMAT_KEY: FORMAT,
+        _VERSION_KEY: attributes.get(_VERSION_KEY, __version__),
+        _ABOUT_KEY: facts,
+        _DIGEST_KEY: _digest(facts, tree),
+    }
+    encoding = {f"/{name}": _checksummed(group) for name, group in groups.items()}
+    with _LateFailingFile(file, "w+") as opened:
+        tree.to_netcdf(opened, engine="h5netcdf", encoding=encoding)
+    if opened.failure is not None:
+        raise opened.failure
 
 
-def load(path: str | PathLike[str]) -> Any:
-    """Read a fit that `fit.save` or the command line wrote.
-
-    Nothing in the file is run as code, and the file is closed again.
-
-    Returns
-    -------
-    ProviderFit, CompositeFit or ReadmissionFit
-        Its tables and predictions are those of the fit that was saved. It has no `model`, so calls
-        that need the patients' rows take them as ``data=``.
-
-    Raises
-    ------
-    DataError
-        If the file is not a saved fit, is damaged, or comes from a newer bayesprov.
-    """
-    file = Path(path).expanduser()
-    if not file.is_file():
-        hint = f" Name the fit in it, such as {file / 'fit.nc'}." if file.is_dir() else ""
-        raise DataError(f"There is no file {str(path)!r}.{hint}")
-    try:
-        about = _read_about(file)
-        fit_class, needed = _KINDS[about.model]
-        idata = xr.load_datatree(file, engine="h5netcdf")
-        if absent := [name for name in needed if name not in idata.children]:
-            raise ValueError(f"it has no group {absent[0]!r}")
-    except (DataError, PermissionError):
-        raise
-    except _DAMAGE as error:
-        raise DataError(
-            f"{file.name} is damaged or incomplete. Copy it again, or fit the model again. "
-            f"({type(error).__name__}: {error})"
-        ) from error
-    del idata.attrs[_ABOUT_KEY], idata.attrs[_FORMAT_KEY]
-    restore_layout(idata.children["posterior"])
-    return fit_class(idata, about)
+def read_fit(file: Path) -> tuple[xr.DataTree, About]:
+    """Return a file's groups and facts, as today's format has them."""
+    attributes = _attributes(file)
+    facts, is_first = json.loads(attributes[_ABOUT_KEY]), _DIGEST_KEY not in attributes
+    about = About.from_json(facts_of_format_1(facts) if is_first else facts)
+    tree = xr.load_datatree(file, engine="h5netcdf")
+    if not is_first and attributes[_DIGEST_KEY] != _digest(attributes[_ABOUT_KEY], tree):
+        raise ValueError("its ids, labels or facts are not those that were saved")
+    tree.attrs = {_VERSION_KEY: attributes[_VERSION_KEY]}
+    return tree, about
 
 
-def _read_about(file: Path) -> About:
+def _attributes(file: Path) -> dict[str, Any]:
     """Check what the file is, before any of its arrays are read."""
     attributes = {}
     if h5py.is_hdf5(file):
@@ -107,9 +68,27 @@ def _read_about(file: Path) -> About:
             f"{file.name} has format {found}, and bayesprov {__version__} reads format {FORMAT}. "
             f"Upgrade to bayesprov {attributes.get(_VERSION_KEY, 'of a later version')}."
         )
-    fields = json.loads(attributes[_ABOUT_KEY])
-    fields |= {name: tuple(fields[name]) for name in ("notes", "fixed", "higher_is_better")}
-    return About(**fields | {"diagnosis": Diagnosis(**fields["diagnosis"])})
+    return attributes
+
+
+class _LateFailingFile(io.FileIO):
+    """HDF5 crashes the process when a write fails, so the error is kept until it has finished."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        left = memoryview(data).cast("B")
+        size = len(left)
+        try:
+            while len(left) and self.failure is None:
+                left = left[super().write(left) :]
+        except OSError as error:
+            self.failure = error
+        self.seek(len(left), io.SEEK_CUR)
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        return 0 if self.failure else super().truncate(size)
 
 
 def _writable(group: xr.Dataset) -> xr.Dataset:
@@ -120,6 +99,16 @@ def _writable(group: xr.Dataset) -> xr.Dataset:
 
 def _plain(value: object) -> object:
     return value.item() if isinstance(value, np.generic) else str(value)
+
+
+def _digest(facts: str, tree: xr.DataTree) -> str:
+    """Cover all that HDF5's own checksums do not: the facts, the names and every text."""
+    texts = {
+        f"{path}/{name}": variable.to_numpy().tolist() if variable.dtype.kind in "OUT" else None
+        for path, group in tree.children.items()
+        for name, variable in group.variables.items()
+    }
+    return hashlib.sha256(json.dumps([facts, texts], sort_keys=True).encode()).hexdigest()
 
 
 def _checksummed(group: xr.Dataset) -> dict[str, dict[str, Any]]:

@@ -1,12 +1,12 @@
 """The same model for part of its rows: one stratum alone, or the busiest providers."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bayesprov.arrays import Booleans, Integers
-from bayesprov.data.design import Design, Level
+from bayesprov.data.design import Design
 from bayesprov.errors import DataError
 from bayesprov.models.mixed import MixedModel
 from bayesprov.models.priors import Priors, Wishart
@@ -17,9 +17,7 @@ class _PartModel(MixedModel[MixedFit]):
     _fit_class = MixedFit
 
     def __init__(self, whole: MixedModel[Any], design: Design, priors: Priors | None) -> None:
-        units = {level.name: level.size for level in design.levels}
-        sizes: dict[str, Any] = {"rows": len(design.outcome), "strata": len(design.strata)}
-        about = replace(whole.about, units=units, notes=(), **sizes)
+        about = replace(whole.about.with_design(design), notes=())
         self._define(replace(whole.encoded, design=design), priors, about)
 
 
@@ -36,7 +34,12 @@ def stratum_alone(model: MixedModel[Any], stratum: int) -> tuple[MixedModel[Any]
     """Return one stratum's model, and by level where its units stand in the whole model."""
     design = model.encoded.design
     part, positions = _rows(design, design.stratum == stratum)
-    part = replace(part, stratum=np.zeros_like(part.stratum), strata=(design.strata[stratum],))
+    part = replace(
+        part,
+        stratum=np.zeros_like(part.stratum),
+        strata=(design.strata[stratum],),
+        families=(design.families[stratum],),
+    )
     # A variance's margin under an inverse Wishart is one too. The other priors keep their SDs.
     margins: dict[str, Any] = {
         level.name: Wishart(prior.df - len(design.strata) + 1, np.diag(prior.R)[stratum])
@@ -52,22 +55,17 @@ def stratum_alone(model: MixedModel[Any], stratum: int) -> tuple[MixedModel[Any]
 
 def _rows(design: Design, keep: Booleans) -> tuple[Design, list[Integers]]:
     """Keep some rows, and only the units that have any of them."""
-    positions = [np.unique(design.unit_at(depth)[keep]) for depth in range(len(design.levels))]
-    root = np.zeros(1, int)
+    part = design.with_rows(keep)
+    positions = {level.name: np.unique(level.unit) for level in part.levels}
     levels = tuple(
-        Level(
-            level.name,
-            level.labels.iloc[kept].reset_index(drop=True),
-            np.searchsorted(above, level.parent[kept]),
+        replace(
+            level,
+            unit=np.searchsorted(kept, level.unit),
+            labels=level.labels.iloc[kept].reset_index(drop=True),
+            parent=np.searchsorted(positions.get(level.within or "", [0]), level.parent[kept]),
+            details=None,
+            label=None,
         )
-        for level, kept, above in zip(design.levels, positions, [root, *positions], strict=False)
+        for level, kept in zip(part.levels, positions.values(), strict=True)
     )
-    values = {field.name: getattr(design, field.name) for field in fields(design)}
-    # Rows are taken along the last axis of the transpose, which keeps the covariates' order.
-    by_row: dict[str, Any] = {
-        name: array.T.compress(keep, axis=-1).T
-        for name, array in values.items()
-        if isinstance(array, np.ndarray)
-    }
-    by_row["unit"] = np.searchsorted(positions[-1], by_row["unit"])
-    return replace(design, levels=levels, **by_row), positions
+    return replace(part, levels=levels), list(positions.values())

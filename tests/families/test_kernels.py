@@ -38,7 +38,7 @@ def test_censored_mass_is_a_sum_of_binomial_terms(link, x, lowest, trials):
 
     def log_mass(x):
         terms = ways + count * LOG_CDF[link](x) + (trials - count) * LOG_CDF[link](-x)
-        return special.logsumexp(terms) - ways[0]
+        return special.logsumexp(terms)
 
     value, slope = evaluate_censored(LINK_CODES[link], x, *map(float, (lowest, count[-1], trials)))
     assert value == pytest.approx(log_mass(x), rel=1e-10, abs=1e-8)

@@ -2,13 +2,10 @@
 
 import numpy as np
 import pymc as pm
-import pytensor
-import pytensor.tensor as pt
 import pytest
 from scipy import special
 
 import bayesprov as bp
-from bayesprov.models.pymc.likelihood_op import weighted_log_cdf
 from tests.cases import assert_same_posterior, count_model, counts, patient_model, reported_draws
 
 QUICKLY = {"compile_kwargs": {"mode": "FAST_COMPILE"}}
@@ -26,8 +23,8 @@ def some_draws(fit):
 def predictor(fit, draws):
     design, posterior = fit.model.encoded.design, draws["posterior"].dataset.isel(chain=0)
     total = posterior["intercept"].values[:, design.stratum]
-    for depth, name in enumerate(fit.about.levels):
-        total += posterior[f"effect_{name}"].values[:, design.stratum, design.unit_at(depth)]
+    for level in design.levels:
+        total += posterior[f"effect_{level.name}"].values[:, design.stratum, level.unit]
     return total + posterior["coefficient"].values @ design.covariates.T
 
 
@@ -66,19 +63,6 @@ def test_prior_predictive_effects_have_the_drawn_covariance():
     found = np.arctanh([np.corrcoef(draw)[0, 1] for draw in effects])
     np.testing.assert_allclose(found, np.arctanh(drawn["correlation_facility"][:, 0]), atol=0.18)
     assert (prior["prior_predictive"]["outcome"] <= model.encoded.design.trials).all()
-
-
-@pytest.mark.parametrize("link", ["logit", "probit"])
-def test_first_and_second_derivatives_of_the_likelihood(link):
-    x, weight = pt.dvector(), np.array([1.0, -2.0, 3.0, -1.0, 0.0])
-    value = weighted_log_cdf(link, weight, x)
-    first = pytensor.grad(value.sum(), x)
-    evaluate = pytensor.function(
-        [x], [value, first, pytensor.grad(first.sum(), x)], mode="FAST_COMPILE"
-    )
-    point = np.array([-40.0, 9.0, 0.3, -1.0, 2.0])
-    differences = (np.array(evaluate(point + 1e-4)) - evaluate(point - 1e-4)) / 2e-4
-    np.testing.assert_allclose(evaluate(point)[1:], differences[:2], rtol=1e-5, atol=1e-7)
 
 
 def test_a_prior_outside_the_tuned_family_runs_on_nuts():

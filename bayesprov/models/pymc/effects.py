@@ -6,23 +6,29 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from numpy.random import Generator
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.logprob.transforms import Transform
 from scipy.special import betaln, gammaln, multigammaln
-from scipy.stats import invwishart
 
-from bayesprov.arrays import Floats
-from bayesprov.models.free_variables import partial_correlations
+from bayesprov.arrays import Floats, Integers
 from bayesprov.models.priors import LKJ, Wishart
 from bayesprov.models.specification import RandomLevel, ScalarPrior
 
+_CHOLESKY, _ABOVE = 1, 2  # among the inputs that PyMC gives a transform, after the size
 
-def add_other(name: str, prior: ScalarPrior, dim: str) -> Any:
-    """Repeat the user's own distribution along a dimension."""
+
+def add_other(name: str, prior: ScalarPrior, dims: tuple[str, ...]) -> Any:
+    """Repeat the user's own distribution along some dimensions."""
     model = pm.modelcontext(None)
-    repeated = change_dist_size(prior.other, (len(model.coords[dim]),))
-    return model.register_rv(repeated, name, dims=(dim,))
+    repeated = change_dist_size(prior.other, tuple(len(model.coords[dim]) for dim in dims))
+    return model.register_rv(repeated, name, dims=dims)
+
+
+def add_drift(name: str, times: Floats) -> Any:
+    """Add a level's persistence, and return the Cholesky factor of the periods' correlations."""
+    persistence = pm.Uniform(f"persistence_{name}")
+    fresh = pt.concatenate([[1.0], pt.sqrt(1 - persistence ** (2 * np.diff(times)))])
+    return pt.tril(persistence ** np.abs(times[:, None] - times)) * fresh
 
 
 def add_cholesky(level: RandomLevel, strata: int) -> Any:
@@ -37,7 +43,7 @@ def add_cholesky(level: RandomLevel, strata: int) -> Any:
         if level.sd.other is None:
             sd = pm.HalfNormal(f"sd_{name}", level.sd.scale, dims="stratum")
         else:
-            sd = add_other(f"sd_{name}", level.sd, "stratum")
+            sd = add_other(f"sd_{name}", level.sd, ("stratum",))
         if strata == 1:
             return sd[:, None]
         factor = _correlation_factor(_add_partial_correlations(level, strata), strata)
@@ -77,7 +83,7 @@ def _add_partial_correlations(level: RandomLevel, strata: int) -> Any:
         f"partial_correlation_{level.name}",
         np.zeros(strata * (strata - 1) // 2),
         logp=partial(_partials_logp, strata, eta),
-        random=partial(_partials_draw, strata, eta),
+        dist=partial(_partials_draw, strata, eta),
         support_point=lambda _rv, _size, zeros: zeros,
         signature="(p)->(p)",
         default_transform=_Tanh(),
@@ -99,15 +105,15 @@ def _partials_logp(strata: int, eta: float | None, pairs: Any, _zeros: Any) -> A
     return constant + ((jacobian_power - df) * log_left).sum() - tilt
 
 
-def _partials_draw(
-    strata: int, eta: float | None, _zeros: Any, rng: Generator, size: Any
-) -> Floats:
-    size, column = tuple(() if size is None else size), np.triu_indices(strata, 1)[0]
+def _partials_draw(strata: int, eta: float | None, _zeros: Any, _size: Any) -> Any:
+    first, second = np.triu_indices(strata, 1)
     if eta is not None:
-        shape = eta + (strata - 2 - column) / 2
-        return 2 * rng.beta(shape, shape, (*size, len(column))) - 1
-    covariance = invwishart.rvs(strata + 1, np.eye(strata), int(np.prod(size)), random_state=rng)
-    return partial_correlations(np.linalg.cholesky(covariance)).reshape(*size, len(column))
+        shape = eta + (strata - 2 - first) / 2
+        return 2 * pm.Beta.dist(shape, shape) - 1
+    squares = pm.ChiSquared.dist(np.arange(strata) + 2.0)
+    normals = _below_diagonal(pm.Normal.dist(shape=len(first)), strata)
+    factor = _inverse(pt.diag(pt.sqrt(squares)) + normals)  # of an inverse Wishart, by Bartlett
+    return factor[second, first] / pt.sqrt(factor**2 @ np.tri(strata))[second, first]
 
 
 class _Tanh(Transform):
@@ -126,31 +132,41 @@ class _Tanh(Transform):
 class _Whiten(Transform):
     """Sample standard normal coordinates, which suits units with little data."""
 
-    name, ndim_supp = "whitened", 2
+    name = "whitened"
+
+    def __init__(self, dimensions: int) -> None:
+        self.ndim_supp = dimensions
 
     def forward(self, value: Any, *inputs: Any) -> Any:
-        return _inverse(inputs[-2]) @ value
+        return _times(_inverse(inputs[_CHOLESKY]), value)
 
     def backward(self, value: Any, *inputs: Any) -> Any:
-        return inputs[-2] @ value
+        return _times(inputs[_CHOLESKY], value)
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
-        return value.shape[-1] * _log_determinant(inputs[-2])
+        return value.shape[-1] * _log_determinant(inputs[_CHOLESKY])
 
 
-class _AddParent(Transform):
+class _AddParent(_Whiten):
     """Sample each unit's total, which suits units with much data."""
 
-    name, ndim_supp = "total", 2
+    name = "total"
 
     def forward(self, value: Any, *inputs: Any) -> Any:
-        return value + inputs[-1]
+        return value + inputs[_ABOVE]
 
     def backward(self, value: Any, *inputs: Any) -> Any:
-        return value - inputs[-1]
+        return value - inputs[_ABOVE]
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
-        return pt.zeros_like(value[..., 0, 0])
+        return pt.zeros(())
+
+
+def _times(matrix: Any, effects: Any) -> Any:
+    """Multiply each unit's effects, over all periods and strata, by a matrix."""
+    if effects.ndim == 2:
+        return matrix @ effects
+    return (matrix @ effects.reshape((-1, effects.shape[-1]))).reshape(effects.shape)
 
 
 def _inverse(cholesky: Any) -> Any:
@@ -161,27 +177,40 @@ def _log_determinant(cholesky: Any) -> Any:
     return pt.log(pt.diagonal(cholesky, axis1=-2, axis2=-1)).sum(axis=-1)
 
 
-def _effect_logp(effect: Any, cholesky: Any, _parent_total: Any) -> Any:
-    whitened = _inverse(cholesky) @ effect
-    standard = -0.5 * (whitened**2 + np.log(2 * np.pi)).sum(axis=(-2, -1))
+def _effect_logp(effect: Any, cholesky: Any, _above: Any = None) -> Any:
+    whitened = _times(_inverse(cholesky), effect)
+    standard = -0.5 * (whitened**2 + np.log(2 * np.pi)).sum()
     return standard - effect.shape[-1] * _log_determinant(cholesky)
 
 
-def _effect_draw(cholesky: Floats, parent_total: Floats, rng: Generator, size: Any) -> Floats:
-    shape = parent_total.shape if size is None else (*size, *parent_total.shape[-2:])
-    return cholesky @ rng.standard_normal(shape)
+def add_effects(name: str, cholesky: Any, above: Any, centred: bool, dims: tuple[str, ...]) -> Any:
+    """Add Normal(0, L L') effects for each unit. The totals `above` them serve only to help NUTS.
 
-
-def add_effects(name: str, cholesky: Any, parent_total: Any, centred: bool) -> Any:
-    """Add a Normal(0, L L') column for each unit. The parents' totals serve only to help NUTS."""
+    PyMC's `MvNormal` wants the units first, and its `MatrixNormal` a matrix of units by units.
+    """
+    core = ",".join("tqn"[-len(dims) :])
     return pm.CustomDist(
-        f"effect_{name}",
+        name,
         cholesky,
-        parent_total,
+        above,
+        dist=lambda cholesky, above, _size: _times(cholesky, pm.Normal.dist(shape=above.shape)),
         logp=_effect_logp,
-        random=_effect_draw,
-        support_point=lambda _rv, _size, _cholesky, total: pt.zeros_like(total),
-        signature="(q,q),(q,n)->(q,n)",
-        default_transform=_AddParent() if centred else _Whiten(),
-        dims=("stratum", name),
+        support_point=lambda _rv, _size, _cholesky, above: pt.zeros_like(above),
+        signature=f"(s,s),({core})->({core})",
+        default_transform=(_AddParent if centred else _Whiten)(len(dims)),
+        dims=dims,
     )
+
+
+def add_pinned_effects(
+    name: str, cholesky: Any, above: Any, cells: Integers, totals: Floats, dims: tuple[str, ...]
+) -> Any:
+    """Add effects of which some are known, since exact scores give these flat cells' totals."""
+    shape = [len(pm.modelcontext(None).coords[dim]) for dim in dims]
+    free = np.setdiff1d(np.arange(np.prod(shape)), cells)
+    flat = pt.zeros(np.prod(shape))[cells].set(totals - above.ravel()[cells])
+    if len(free):
+        flat = flat[free].set(pm.Flat(f"free_{name}", shape=len(free)))
+    effect = pm.Deterministic(name, flat.reshape(shape), dims=dims)
+    pm.Potential(f"density_{name}", _effect_logp(effect, cholesky))
+    return effect

@@ -25,7 +25,7 @@ def fitted_design(fit: MixedFit, data: Table | None) -> Design:
     about = fit.about
     options = {name: about.options[name] for name in _ENCODING_OPTIONS}
     options |= {"levels": about.levels, "fixed": about.fixed, "link": about.link}
-    design = encode_providers(data, about.formula, **options)[0].design
+    design = encode_providers(data, about.formula, **options).design
     if difference := _difference(fit, design):
         raise DataError(
             f"These are not the data that were fitted: the {difference} differ. "

@@ -1,0 +1,58 @@
+"""Bring a fit of format 1 up to date. It keeps the defaults that it was saved with."""
+
+from dataclasses import fields
+from typing import Any
+
+from bayesprov.families import catalogue
+from bayesprov.formula.covariates import outcome_column
+from bayesprov.results.about import DischargeFacts
+
+_SAME = (
+    *("model", "formula", "rows", "higher_is_better", "priors", "correlation_prior_sds"),
+    *("sampler", "seed", "diagnosis", "reported"),
+)
+_SAME_ROLES = (
+    *("strata", "trials", "expected", "event", "missing", "suppressed_below"),
+    *("traits", "mundlak"),
+)
+_KEPT_DEFAULTS = {
+    "ProviderModel": 'It keeps its reference, an effect of zero (reference="provider").',
+    "CompositeModel": 'It keeps its weights, "population-opportunity", and judges a provider on '
+    "any number of indicators.",
+}
+
+
+def facts_of_format_1(old: dict[str, Any]) -> dict[str, Any]:
+    """Return what `About.from_json` reads."""
+    options, levels = old["options"], list(old["units"])
+    roles = {name: options[name] for name in _SAME_ROLES if name in options}
+    roles |= {"levels": levels, "link": old["link"], "fixed": old["fixed"]}
+    if old["model"] == "CompositeModel":
+        roles |= {"outcome": options["events"], "formula": "events ~ 1"}
+        roles |= {"strata": options["indicator"]}
+    else:
+        roles |= {"outcome": outcome_column(old["formula"]), "formula": old["formula"]}
+    kept = _KEPT_DEFAULTS.get(old["model"])
+    discharges = {f.name: options[f.name] for f in fields(DischargeFacts) if f.name in options}
+    return {name: old[name] for name in _SAME if name in old} | {
+        "roles": roles,
+        "families": [catalogue.to_json(catalogue.family_for(old["link"]))] * old["strata"],
+        "effect_terms": [
+            {
+                "name": name,
+                "size": old["units"][name],
+                "within": within,
+                "fixed": name in old["fixed"],
+                "trait_terms": options.get("trait_terms", {}).get(name, []),
+            }
+            for name, within in zip(levels, [None, *levels], strict=False)
+        ],
+        "notes": old["notes"] + ([f"This fit was saved by bayesprov 0.1. {kept}"] if kept else []),
+        "column_totals": options.get("column_totals", []),
+        "covariates": options.get("covariates"),
+        "discharges": discharges or None,
+        "saved_format": 1,
+        "reference": "provider",
+        "weights": "population-opportunity",
+        "min_indicators": 1,
+    }
