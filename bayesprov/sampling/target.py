@@ -104,7 +104,7 @@ class Target:
         """
         parts = np.split(vectors, np.cumsum(list(self.population_sizes().values()))[:-1], axis=-1)
         named = {
-            name: part.reshape(*vectors.shape[:-1], *shape)
+            name: part.reshape(vectors.shape[:-1] + shape)
             for (name, shape), part in zip(self.population_shapes().items(), parts, strict=True)
         }
         shift = np.zeros(vectors.shape[:-1])
