@@ -1,13 +1,14 @@
 """The steps that the three models' commands share: read, fit, write and summarise."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from bayesprov.cli.flags import Output, PriorFlags, Sampling, Source
+from bayesprov.cli.flags import Output, PriorFlags, Sampling, Source, Verdicts
 from bayesprov.cli.folder import FIT, REPORT, results_folder
 from bayesprov.cli.publishing import (
     exit_unless_converged,
@@ -19,10 +20,14 @@ from bayesprov.cli.publishing import (
 )
 from bayesprov.cli.source import read_source
 from bayesprov.cli.terminal import plain_messages
-from bayesprov.cli.values import priors_from
+from bayesprov.cli.values import arguments, columns_named, priors_from
+from bayesprov.columns.lookup import positions_of
+from bayesprov.errors import DataError
+from bayesprov.messages import listed
+from bayesprov.models.composite import CompositeModel
 from bayesprov.models.mixed import MixedModel
 from bayesprov.models.priors import Priors
-from bayesprov.results.composite.weighting import Weights
+from bayesprov.results.composite.weighting import SCHEMES
 from bayesprov.results.fit import Fit
 from bayesprov.sampling.draws import Request
 
@@ -38,21 +43,39 @@ class Run:
     notes: list[str] = field(default_factory=list)  # on how the rows were chosen
     published: tuple[Fit, list[str]] = field(init=False)  # the fit and its findings
 
-    def read(self, ids: Sequence[str], private: str = "") -> pd.DataFrame:
-        table, notes = read_source(self.source, ids, private)
+    def read(self, ids: Sequence[str], needed: Sequence[str]) -> pd.DataFrame:
+        table, notes = read_source(self.source, ids, needed)
         self.notes += notes
         return table
 
-    def fit[F: Fit](self, model: MixedModel[F], weights: Weights | None = None) -> F:
+    def model[M](self, kind: Callable[..., M], ids: Sequence[str | None], *groups: Any) -> M:
+        """Return a model of the file, with these groups of flags as its arguments."""
+        given = arguments(*groups)
+        table = self.read(list(filter(None, ids)), columns_named(*groups))
+        return kind(table, **given, priors=self.priors)
+
+    def fit[F: Fit](self, model: MixedModel[F], verdicts: Verdicts | None = None) -> F:
         """Return the fit, with the notes and the options that a report of it needs."""
+        options = arguments(verdicts or Verdicts())
+        _check_before_fitting(model, **options)
         fit = model.fit(**asdict(self.sampling), progress=False if self.output.quiet else None)
         # Warnings join the notes, because the report's reader never sees the terminal.
         fit = with_notes(fit, *self.notes, *fit.about.notes, *self.warned)
         title, below = self.output.title, self.output.hide_counts_below
-        return remembering(fit, title=title, hide_counts_below=below, weights=weights)
+        return remembering(fit, title=title, hide_counts_below=below, **options)
 
     def publish(self, fit: Fit) -> None:
         self.published = fit, write_results(fit, self.folder, quiet=self.output.quiet)
+
+
+def _check_before_fitting(model: MixedModel[Any], weights: Any = None) -> None:
+    """Refuse a mistyped option of the report now, and not after a long fit."""
+    if weights is not None and not isinstance(model, CompositeModel):
+        raise DataError("--weights is for a composite. Leave it out.")
+    if isinstance(weights, dict):
+        positions_of(list(weights), pd.Index(model.encoded.design.strata), "indicator")
+    elif weights not in (None, *SCHEMES):
+        raise DataError(f"--weights takes {listed(SCHEMES)} or INDICATOR=WEIGHT, not {weights!r}.")
 
 
 @contextmanager
@@ -69,8 +92,9 @@ def analysis(
     with plain_messages() as warned:
         # One seed serves the split of patients and every fit, so the recorded one repeats them all.
         sampling = replace(sampling, seed=Request.of(sampling.seed, 1, None, False).seed)
+        hiding = (output.hide_counts_below or 1) > 1
         with results_folder(
-            out, (FIT, REPORT), overwrite=output.overwrite, inputs=inputs
+            out, (FIT, REPORT), overwrite=output.overwrite, inputs=inputs, hiding=hiding
         ) as folder:
             yield (run := Run(source, priors_from(priors), sampling, output, folder, warned))
         if not output.quiet:

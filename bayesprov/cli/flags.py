@@ -5,41 +5,26 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import typer
 
 
-def _panel(title: str) -> Any:
+def panel(title: str) -> Any:
+    """Return a maker of flags that `--help` lists under `title`."""
+
     def flag(metavar: str | None, text: str, *names: str, **more: Any) -> Any:
         return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=title, **more)
 
     return flag
 
 
-model, prior, sampling, reading, output = map(
-    _panel, ("Model", "Priors", "Sampling", "Reading", "Output")
+prior, sampling, reading, verdicts, output = map(
+    panel, ("Priors", "Sampling", "Reading", "Verdicts", "Output")
 )
 
-Formula = Annotated[str, model("TEXT", 'The outcome and covariates, as in "died ~ age + C(type)".')]
-Expected = Annotated[str | None, model("COLUMN", "Expected probabilities, to use as an offset.")]
-Event = Annotated[str | None, model("VALUE", "The outcome's event, unless it is 1, yes or true.")]
-Missing = Annotated[
-    Literal["error", "drop"], model(None, "Refuse rows with a missing value, or leave them out.")
-]
-SuppressedBelow = Annotated[
-    int | None, model("N", "The file hides counts below N: treat them as censored.", min=2)
-]
 Out = Annotated[Path, output("DIR", "The folder for fit.nc, report.html and the tables.")]
 Overwrite = Annotated[bool, output(None, "Replace earlier results.", "--overwrite")]
-Weights = Annotated[
-    list[str] | None,
-    output(
-        "SCHEME",
-        "Of a composite: population-opportunity (the default), facility-opportunity, equal, "
-        "population-numerator, or INDICATOR=WEIGHT for each that counts.",
-    ),
-]
 Validation = Annotated[
     Path | None, output("FILE", "Other patients' discharges, on which to score readmission risks.")
 ]
@@ -48,19 +33,22 @@ Validation = Annotated[
 @dataclass(frozen=True)
 class Source:
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="A CSV, TSV, Excel, Parquet, Stata or SAS file.")
+        Path,
+        typer.Argument(metavar="FILE", help="A CSV, TSV, Excel, Parquet, SAS, SPSS or Stata file."),
     ]
     dataset: Annotated[
-        Literal["hrrp", "diabetes"] | None, reading(None, "FILE is this public file, as published.")
+        Literal["hrrp", "infections", "diabetes"] | None,
+        reading(None, "FILE is this public file, as published."),
     ] = None
     where: Annotated[
         list[str] | None,
-        reading("COLUMN=VALUE", "Keep only these rows, or with != leave them out. Repeatable."),
+        reading("COLUMN=VALUE", "Keep only these rows. Also !=, <, <=, > and >=. Repeatable."),
     ] = None
     encoding: Annotated[str | None, reading("NAME", "The text encoding, such as cp1250.")] = None
     sep: Annotated[str | None, reading("CHARACTER", "The field separator, or the word tab.")] = None
     decimal: Annotated[str | None, reading("MARK", "The decimal mark: a point or a comma.")] = None
     skiprows: Annotated[int | None, reading("N", "The lines above the header.", min=0)] = None
+    header_rows: Annotated[int | None, reading("N", "The header's rows, to join.", min=1)] = None
     sheet: Annotated[str | None, reading("NAME", "The workbook's sheet.")] = None
     text: Annotated[list[str] | None, reading("COLUMN", "Keep it as text. Repeatable.")] = None
     na_value: Annotated[
@@ -96,18 +84,37 @@ class Sampling:
 
 
 @dataclass(frozen=True)
+class Verdicts:
+    """The options of `bayesprov.report` that say how providers are judged."""
+
+    weights: Annotated[
+        list[str] | None,
+        verdicts(
+            "SCHEME",
+            "Of a composite: equal, standardised, population-opportunity, facility-opportunity, "
+            "population-numerator, or INDICATOR=WEIGHT for each that counts.",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True)
 class Output:
     title: Annotated[str | None, output("TEXT", "The report's title.")] = None
     hide_counts_below: Annotated[
         int | None,
         output(
             "N",
-            "Hide smaller counts in the report and the tables, but not in fit.nc. 1 hides none.",
+            "Hide smaller counts. The fit, which holds them, goes beside the folder. 1 hides none.",
             min=1,
         ),
     ] = None
     overwrite: Overwrite = False
     quiet: Annotated[bool, output(None, "Print only warnings and errors.", "--quiet")] = False
+
+
+def options_of(group: Any) -> dict[str, Any]:
+    """Return what typer is told about each flag of a group."""
+    return {field.name: get_args(field.type)[1] for field in fields(group)}
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

@@ -9,8 +9,10 @@ import pandas as pd
 
 from bayesprov.cli.analysis import Run
 from bayesprov.cli.folder import FIT
+from bayesprov.cli.model_flags import ReadmissionFlags
 from bayesprov.cli.publishing import remembering, with_notes
 from bayesprov.cli.source import read_source
+from bayesprov.cli.values import arguments, columns_named
 from bayesprov.errors import DataError, DataWarning
 from bayesprov.messages import counted, warn
 from bayesprov.readmission.model import ReadmissionModel
@@ -22,13 +24,13 @@ _USUAL_HOLDOUT = 0.4
 
 
 def fit_and_score(
-    run: Run, options: dict[str, Any], holdout: float | None, validation: Path | None
+    run: Run, flags: ReadmissionFlags, holdout: float | None, validation: Path | None
 ) -> None:
-    """Publish the fit of a `ReadmissionModel` with these `options`."""
-    patient, others, notes = options["patient"], None, list[str]()
-    stays = run.read(ids=[patient], private=patient)
+    """Publish the fit of a `ReadmissionModel` with these flags."""
+    options, needed, others, notes = arguments(flags), columns_named(flags), None, list[str]()
+    stays = run.read([flags.patient], needed)
     if validation is not None:
-        others, notes = read_source(replace(run.source, file=validation), [patient], patient)
+        others, notes = read_source(replace(run.source, file=validation), [flags.patient], needed)
         notes[0] = f"The validation data are from {validation.name}."
     elif holdout:
         stays, others, dropped = _split(run, stays, options, holdout)
@@ -55,7 +57,7 @@ def _split(
     run: Run, stays: pd.DataFrame, options: dict[str, Any], share: float
 ) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
     patient = options["patient"]
-    stays, _, notes = complete_stays(stays, [patient], options["missing"])
+    stays, _, notes = complete_stays(stays, [patient], options.get("missing", "error"))
     halves = split_patients(stays, patient=patient, training=1 - share, seed=run.sampling.seed)
     return *halves, notes
 

@@ -7,7 +7,7 @@ from typing import Any
 import typer
 
 from bayesprov.cli import printing
-from bayesprov.cli.folder import FIT, REPORT, tables_in
+from bayesprov.cli.folder import FIT, REPORT, fit_beside, tables_in
 from bayesprov.cli.terminal import NOT_CONVERGED, in_flags, tell
 from bayesprov.messages import listed
 from bayesprov.reporting.disclosure.published import threshold
@@ -54,18 +54,18 @@ def summarise(fit: Fit, found: list[str]) -> None:
 
 def name_results(fit: Fit, out: Path, *, quiet: bool) -> None:
     """Say where the results are and, even if quiet, what beside them may show small counts."""
+    below = threshold(fit, None)
     if not quiet:
         typer.echo(f"\nOpen {out / REPORT}. The tables are beside it, as CSV.")
+        if below and fit_beside(out).exists():
+            typer.echo(f"Keep {fit_beside(out)} to yourself: it holds the exact counts.")
     others = {path.name for path in out.glob("[!.]*")} - {REPORT, *tables_in(out)}
-    if others and (below := threshold(fit, None)):
-        rest = sorted(others - {FIT})
+    if others and below:
         tell(
             "Warning",
             f"Do not pass on the folder {out}: only {REPORT} and its tables hide counts under "
-            f"{below}."
-            + f" {FIT} holds the exact counts, however small." * (FIT in others)
-            + f" The folder also has {listed(rest)}." * bool(rest)
-            + " For a folder to send, run `bayesprov report` with a new --out.",
+            f"{below}, and it also has {listed(sorted(others))}. For a folder to send, run "
+            "`bayesprov report` with a new --out.",
         )
 
 

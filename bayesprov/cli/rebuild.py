@@ -5,8 +5,8 @@ from pathlib import Path
 
 import typer
 
-from bayesprov.cli.flags import Output
-from bayesprov.cli.folder import FIT, REPORT, results_folder
+from bayesprov.cli.flags import Output, Verdicts
+from bayesprov.cli.folder import FIT, REPORT, SHEET, fit_and_folder, results_folder
 from bayesprov.cli.publishing import (
     exit_unless_converged,
     name_results,
@@ -16,8 +16,9 @@ from bayesprov.cli.publishing import (
     write_results,
 )
 from bayesprov.cli.terminal import plain_messages
-from bayesprov.cli.values import weights_from
+from bayesprov.cli.values import arguments
 from bayesprov.loading import load
+from bayesprov.reporting.disclosure.published import threshold
 from bayesprov.reporting.report import report
 
 
@@ -25,15 +26,15 @@ def rebuild(
     file: Path,
     out: Path | None,
     provider: list[str] | None,
-    weights: list[str] | None,
+    verdicts: Verdicts,
     validation: Path | None,
     output: Output,
 ) -> None:
-    file = file / FIT if file.is_dir() else file
-    out = out or file.parent
+    file, own_folder = fit_and_folder(file)
+    out = out or own_folder
     page = out if out.suffix.lower() in (".html", ".htm") else None
     with plain_messages():
-        options = {"weights": weights_from(weights), "validation": validation}
+        options = arguments(verdicts) | {"validation": validation}
         fit = remembering(load(file), hide_counts_below=output.hide_counts_below)
         if validation:
             note = (
@@ -44,16 +45,21 @@ def rebuild(
         if provider:
             options["provider"] = provider[0] if len(provider) == 1 else tuple(provider)
             name = re.sub(r"[^\w.-]+", "_", "-".join(provider))[:60]
-            page = page or out / f"sheet-{name}.html"
+            page = page or out / SHEET.format(name)
         if page:
             report(fit, page, title=output.title, overwrite=output.overwrite, **options)
             if not output.quiet:
                 typer.echo(f"Open {page}.")
         else:
             fit = remembering(fit, title=output.title)
-            inputs = [file, *filter(None, [validation])]
-            with results_folder(out, [REPORT], overwrite=output.overwrite, inputs=inputs) as folder:
-                found = write_results(fit, folder, quiet=output.quiet, save=False, **options)
+            hiding = threshold(fit, None) is not None
+            # A folder that is to hide counts gives up its fit, which is saved again beside it.
+            moving = hiding and file.resolve() == (out / FIT).resolve()
+            inputs = [*filter(None, [validation]), *[file] * (not moving)]
+            with results_folder(
+                out, [REPORT], overwrite=output.overwrite, inputs=inputs, hiding=hiding
+            ) as folder:
+                found = write_results(fit, folder, quiet=output.quiet, save=moving, **options)
             if not output.quiet:
                 summarise(fit, found)
             name_results(fit, out, quiet=output.quiet)

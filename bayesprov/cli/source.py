@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,16 +10,23 @@ import pandas as pd
 from bayesprov import datasets
 from bayesprov.arrays import Booleans
 from bayesprov.cli.flags import Source
-from bayesprov.columns.spelling import MISSING_MARKERS, folded, header_key
-from bayesprov.columns.values import column
+from bayesprov.columns.spelling import MISSING_MARKERS, as_number, folded, header_key
+from bayesprov.columns.values import column, dates, numbers
 from bayesprov.errors import DataError
 from bayesprov.io.reading import read_table
 from bayesprov.messages import counted, listed
 
-_CONDITION = re.compile(r"(?P<column>[^=]+?)\s*(?P<negated>!)?==?(?P<value>.*)")
+_CONDITION = re.compile(r"(?P<column>[^=]+?)\s*(?P<sign>!=|[<>]=|==?|[<>](?!.*=))(?P<value>.*)")
+_ORDERS = {
+    "<": (np.less, "under"),
+    "<=": (np.less_equal, "at most"),
+    ">": (np.greater, "over"),
+    ">=": (np.greater_equal, "at least"),
+}
 _MOST_CATEGORIES = 60  # a column with more values may identify patients, so no note quotes it
 _DATASET_NOTES = {
     "hrrp": ["It is a file of the CMS Hospital Readmissions Reduction Program."],
+    "infections": ["It is CMS's file of healthcare-associated infections."],
     "diabetes": [
         "They are the UCI diabetes stays (Clore, Cios, DeShazo and Strack, CC BY 4.0).",
         "Left out the stays that ended in death or hospice care.",
@@ -27,21 +35,25 @@ _DATASET_NOTES = {
 
 
 def read_source(
-    source: Source, ids: Sequence[str], private: str = ""
+    source: Source, ids: Sequence[str], needed: Sequence[str] = ()
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Return the rows, with `ids` as text, and notes that quote no value of `private`."""
+    """Return the rows, with `ids` as text, and notes that name no patient and no provider."""
     conditions = _conditions(source.where or ())
-    table = _read(source, ids)
+    table = _read(source, ids, [*ids, *needed, *(name for name, _ in conditions)])
     notes = [f"The data are from {source.file.name}."]
     notes += _DATASET_NOTES[source.dataset] if source.dataset else []
     kept, reasons = np.ones(len(table), bool), []
-    for (name, negated), values in conditions.items():
+    for (name, sign), values in conditions.items():
         cells = column(table, name)
-        kept &= _holds(cells, values) != negated
+        if sign in _ORDERS:
+            kept &= _ORDERS[sign][0](*_ordered(cells, values)).all(axis=1)
+            reasons += [f"{name} is {_ORDERS[sign][1]} {value}" for value in values]
+            continue
+        kept &= _holds(cells, values) == (sign == "=")
         which = " or ".join(value or "missing" for value in values)
-        if header_key(name) == header_key(private) or cells.nunique() > _MOST_CATEGORIES:
+        if any(values) and _identifies(cells, [column(table, each) for each in ids]):
             which = f"among {counted(len(values), 'given value')}"
-        reasons.append(f"{name} is {'not ' if negated else ''}{which}")
+        reasons.append(f"{name} is {'not ' * (sign == '!=')}{which}")
     if kept.all():
         return table, notes
     if not kept.any():
@@ -50,7 +62,7 @@ def read_source(
     return table[kept], [*notes, f"Left out {lost}, to keep those where {' and '.join(reasons)}."]
 
 
-def _read(source: Source, ids: Sequence[str]) -> pd.DataFrame:
+def _read(source: Source, ids: Sequence[str], needed: Sequence[str]) -> pd.DataFrame:
     if source.dataset is not None:
         if source != Source(source.file, source.dataset, source.where):
             raise DataError("--dataset knows how to read its file. Leave out the reading flags.")
@@ -61,7 +73,9 @@ def _read(source: Source, ids: Sequence[str]) -> pd.DataFrame:
         sep="\t" if source.sep in ("tab", r"\t") else source.sep,
         decimal=source.decimal,
         skiprows=source.skiprows,
+        header_rows=source.header_rows,
         sheet=source.sheet,
+        needed=needed,
         text=[*ids, *(source.text or ())],
         na_values=(*MISSING_MARKERS, *(source.na_value or ())),
     )
@@ -70,17 +84,31 @@ def _read(source: Source, ids: Sequence[str]) -> pd.DataFrame:
     return table
 
 
-def _conditions(texts: Sequence[str]) -> dict[tuple[str, bool], list[str]]:
+def _conditions(texts: Sequence[str]) -> dict[tuple[str, str], list[str]]:
     """Gather the values by column and sign: several for one column mean any of them."""
-    conditions: dict[tuple[str, bool], list[str]] = {}
+    conditions: dict[tuple[str, str], list[str]] = {}
     spellings: dict[str, str] = {}
     for text in texts:
-        if not (match := _CONDITION.fullmatch(text.strip())) or match["column"][-1] in "<>":
-            raise DataError(f"--where takes COLUMN=VALUE or COLUMN!=VALUE, not {text!r}.")
+        if not (match := _CONDITION.fullmatch(text.strip())):
+            raise DataError(f"--where takes COLUMN=VALUE, or !=, <, <=, > or >=, not {text!r}.")
         name = spellings.setdefault(header_key(match["column"]), match["column"])
-        key = (name, bool(match["negated"]))
+        key = (name, match["sign"].replace("==", "="))
         conditions.setdefault(key, []).append(match["value"].strip())
     return conditions
+
+
+def _ordered(cells: pd.Series, values: list[str]) -> tuple[Any, Any]:
+    """Return a column and the limits on it as numbers, or else as dates, ready to compare."""
+    limits = pd.Series(values, name="--where")
+    read: Any = dates if np.isnan(as_number(values[0])) else numbers
+    return read(cells)[:, None], read(limits)
+
+
+def _identifies(cells: pd.Series, ids: Sequence[pd.Series]) -> bool:
+    """Tell whether a column's values may name patients or providers, as ids and names do."""
+    # One name may have two ids, such as 1 and 0001.
+    few = (each.groupby(cells, observed=True).nunique().median() <= 2 for each in ids)
+    return cells.nunique() > _MOST_CATEGORIES or any(few)
 
 
 def _holds(cells: pd.Series, values: list[str]) -> Booleans:

@@ -7,23 +7,24 @@ from contextlib import contextmanager
 
 import typer
 
+from bayesprov.cli import flags
+from bayesprov.cli.model_flags import CompositeFlags, ProviderFlags, ReadmissionFlags, SharedFlags
 from bayesprov.errors import BayesprovError, ConvergenceWarning, DataWarning
 
 BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 1, 3, 130  # the parser exits with 2 on a wrong flag
 
-_SAME_NAME = (
-    "strata link trials expected fixed traits mundlak event missing suppressed_below patient order "
-    "method correlation higher_is_better sampler draws encoding sep decimal skiprows sheet "
-    "provider hide_counts_below overwrite weights validation"
+_GROUPS = (
+    *(flags.Source, flags.Sampling, flags.Verdicts, flags.Output),
+    *(ProviderFlags, CompositeFlags, SharedFlags, ReadmissionFlags),
 )
-_FLAG_OF = {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()}
-_FLAG_OF |= {"levels": "--level"}
+_FLAG_OF = {name: f"--{name.replace('_', '-')}" for g in _GROUPS for name in flags.options_of(g)}
+_FLAG_OF |= {"levels": "--level", "na_values": "--na-value", "validation": "--validation"}
 _NAME = "|".join(_FLAG_OF)
 _ARGUMENT = re.compile(
     r"(?<!\w)'[^']*'"  # a user's own value, which stays as it is
     rf"|`(?P<named>{_NAME})(=True)?`"
     rf"|(?P<call>read_table\(path, )?(?<![-\w])(?P<set>{_NAME})="
-    r"""(?P<value>"[^"]*"|'[^']*'|\d+)?(?(call)\))"""
+    r"""(?P<value>"[^"]*"|'[^']*'|\d+|True|\[[^]]*\]|\([^)]*\))?(?(call)\))"""
 )
 _PYTHON_ADVICE = {
     " in read_table": "",
@@ -43,8 +44,12 @@ def in_flags(message: str) -> str:
     def respelt(match: re.Match[str]) -> str:
         if not (name := match["named"] or match["set"]):
             return match[0]
-        value = re.sub(r"""^["'](\w+)["']$""", r"\1", match["value"] or "")
-        return f"{_FLAG_OF[name]} {value}".rstrip()
+        flag, value = _FLAG_OF[name], match["value"] or ""
+        parts = re.findall(r""""[^"]*"|'[^']*'|\.\.\.|\d+""", value)
+        words = [re.sub(r"""^["'](\w[\w-]*)["']$""", r"\1", part) for part in parts]
+        # A list repeats its flag, and a pair follows it.
+        between = f" {flag} " if value.startswith("[") else " "
+        return f"{flag} {between.join(words)}".rstrip()
 
     for python, plain in _PYTHON_ADVICE.items():
         message = message.replace(python, plain)

@@ -1,16 +1,43 @@
-"""Read the flags whose values have parts: priors and weights."""
+"""Turn flags into Python's arguments, reading those whose values have parts."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import partial
 from typing import Any
 
-import numpy as np
-import pandas as pd
+import typer
 
-from bayesprov.cli.flags import PriorFlags
+from bayesprov.cli.flags import PriorFlags, options_of
 from bayesprov.errors import DataError
-from bayesprov.models.composite import CompositeModel
+from bayesprov.formula.covariates import formula_columns, outcome_column
 from bayesprov.models.priors import LKJ, Covariance, Priors, UniformMargins, Wishart
-from bayesprov.results.composite.weighting import Weighting
+
+
+def arguments(*groups: Any) -> dict[str, Any]:
+    """Return the flags that were given, as keyword arguments. The rest keep Python's defaults."""
+    given: dict[str, Any] = {}
+    for group in groups:
+        for field, value in asdict(group).items():
+            if value is None or value is False:
+                continue
+            if (name := field.removesuffix("_for")) in given:
+                flag = f"--{name.replace('_', '-')}"
+                raise typer.BadParameter(f"Give {flag} or {flag}-for, not both.")
+            given[name] = _READERS[field](value) if field in _READERS else value
+    return given
+
+
+def columns_named(*groups: Any) -> list[str]:
+    """Return the columns that a model with these flags will look for."""
+    names = []
+    for group in groups:
+        for field, option in options_of(group).items():
+            value = getattr(group, field)
+            if field == "formula":
+                names += [outcome_column(value), *formula_columns(value)]
+            elif value and str(option.metavar).startswith("COLUMN"):
+                names += _listed(value)
+    return names
 
 
 def priors_from(flags: PriorFlags) -> Priors | None:
@@ -26,19 +53,11 @@ def priors_from(flags: PriorFlags) -> Priors | None:
     )
 
 
-def weights_from(texts: Sequence[str] | None) -> Any:
-    return _for_all_or_by_name("--weights", texts, number_or_word, "a scheme or INDICATOR=WEIGHT")
+def _listed(texts: str | Sequence[str]) -> Sequence[str]:
+    return [texts] if isinstance(texts, str) else texts
 
 
-def weights_for(model: CompositeModel, texts: Sequence[str] | None) -> Any:
-    """Return the weights, once sure that they suit a model that is yet to be fitted."""
-    if (weights := weights_from(texts)) is not None:
-        good, names = np.array(model.about.higher_is_better), pd.Index(model.encoded.design.strata)
-        Weighting.of(weights, model.counts, model.counts.highest, good, names)
-    return weights
-
-
-def number_or_word(text: str) -> Any:
+def _number_or_word(text: str) -> Any:
     try:
         return float(text)
     except ValueError:
@@ -46,11 +65,11 @@ def number_or_word(text: str) -> Any:
 
 
 def _for_all_or_by_name(
-    flag: str, texts: Sequence[str] | None, read: Callable[[str], Any], example: str
+    flag: str, texts: Sequence[str] | None, read: Callable[[str], Any] = str, example: str = ""
 ) -> Any:
     if not texts:
         return None
-    stated = {}
+    texts, stated = _listed(texts), {}
     for text in texts:
         name, _, value = map(str.strip, text.rpartition("="))  # a term may hold "=" itself
         try:
@@ -76,3 +95,11 @@ def _covariance(text: str) -> Covariance:
         case "wishart", [df, diagonal, others]:
             return Wishart(df, (diagonal, others))
     raise ValueError(text)
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    **{name: partial(_for_all_or_by_name, f"--{name}") for name in ("label", "link", "noun")},
+    "correlation": _number_or_word,
+    "mundlak": lambda names: names == ["all"] or names,
+    "weights": partial(_for_all_or_by_name, "--weights", read=_number_or_word),
+}

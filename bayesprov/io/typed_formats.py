@@ -48,6 +48,9 @@ def _stored(file: Path, encoding: str | None) -> tuple[pd.DataFrame, dict[str, d
 
     read = partial(getattr(pyreadstat, _READSTAT[suffix]), file, dates_as_pandas_datetime=True)
     try:
+        if suffix == ".dta":  # pandas is five times as fast, but refuses a label that codes share
+            labels = read(encoding=encoding, metadataonly=True)[1].variable_value_labels
+            return pd.read_stata(file, convert_categoricals=False), labels
         try:
             frame, about = read(encoding=encoding)
         except UnicodeDecodeError:  # SAS's transport files record no encoding

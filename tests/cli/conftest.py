@@ -9,7 +9,8 @@ from bayesprov.cli.commands import app
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     """Run a command line in an empty folder, and check its exit code."""
-    monkeypatch.chdir(tmp_path)
+    (tmp_path / "here").mkdir()
+    monkeypatch.chdir(tmp_path / "here")
 
     def invoke(line, code=0):
         result = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)

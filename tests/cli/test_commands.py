@@ -44,7 +44,7 @@ def test_every_option_of_a_model_has_a_flag(name):
     model = getattr(bp, f"{name.title()}Model")
     options = {*inspect.signature(model).parameters, *inspect.signature(model.fit).parameters}
     flags = set(inspect.signature(getattr(commands, name)).parameters)
-    assert options - flags <= {"self", "data", "levels", "priors", "progress"}
+    assert options - flags <= {"self", "data", "priors", "progress"}
 
 
 def test_provider_gives_what_python_gives(run):
@@ -143,7 +143,7 @@ def test_a_fit_that_did_not_converge_keeps_its_output_and_exits_with_3(run):
 
 def test_a_fit_whose_report_fails_is_kept(run):
     message = run(f"{SURGICAL} --hide-counts-below 5000 --out out", 1).stderr
-    (kept,) = Path("out").iterdir()
+    (kept,) = Path().glob("*.nc")
     assert "lower --hide-counts-below" in message and str(kept) in message
     assert bp.load(kept).converged
 
@@ -159,11 +159,12 @@ def test_report_rebuilds_the_tables_and_can_hide_small_counts(run):
     run("report out/fit.nc --out again")
     assert len(tables) > 5
     assert all(Path("again", path.name).read_bytes() == old for path, old in tables.items())
-    assert "Do not pass on" in run("report out --hide-counts-below 11 --overwrite").stderr
-    assert not pd.read_csv("out/rates.csv")["events"].between(1, 10).any()
     assert Path("out/fit.nc").read_bytes() == fit
+    run("report out --hide-counts-below 11 --overwrite")
+    assert not pd.read_csv("out/rates.csv")["events"].between(1, 10).any()
+    assert not list(Path("out").glob("*.nc")) and bp.load("out.fit.nc").converged
     run("report out --provider H")
-    assert Path("out/sheet-H.html").is_file()
+    assert "counts under 11" in Path("out/sheet-H.html").read_text("utf-8")
 
 
 def published(folder):
@@ -183,18 +184,16 @@ def test_a_rebuild_hides_what_the_first_run_hid_unless_told_otherwise(run):
     run("report out --provider H")
     sheet = Path("out/sheet-H.html").read_text("utf-8")
     assert "counts under 11" in sheet and "<h1>Hospital H: deaths</h1>" in sheet
-    assert result_tables(bp.load("out/fit.nc"))["rates"]["hidden"].any()
+    assert result_tables(bp.load("out.fit.nc"))["rates"]["hidden"].any()
     run("report out --hide-counts-below 1 --title Internal --out all")
     page = published("all")["report.html"]
     assert shows_small_counts("all") and "counts under" not in page and "<h1>Internal" in page
 
 
 def test_even_a_quiet_run_names_the_files_that_hide_nothing(run):
-    run(f"{SURGICAL} --out out")
-    run("report out --provider H")
-    result = run(f"{SURGICAL} --hide-counts-below 11 --out out --overwrite --quiet")
-    assert "fit.nc holds the exact counts" in result.stderr and result.stdout == ""
-    assert "also has 'sheet-H.html'." in result.stderr
+    result = run(f"{SURGICAL} --hide-counts-below 11 --out . --quiet")
+    assert "it also has 'in.csv'." in result.stderr and result.stdout == ""
+    assert not list(Path().rglob("*.nc"))
 
 
 def test_a_rebuild_keeps_the_weights_unless_told_otherwise(run):
@@ -215,7 +214,8 @@ def test_a_rebuild_keeps_the_scores_unless_given_other_patients(run, flags):
     assert "performance.csv" in first and published("out") == first
     stays(seed=2).to_csv("later.csv", index=False)
     run("report out --validation later.csv --out later")
-    assert_same_estimates("later/performance.csv", bp.load("out/fit.nc").performance("later.csv"))
+    fit = bp.load("out.fit.nc" if flags else "out/fit.nc")
+    assert_same_estimates("later/performance.csv", fit.performance("later.csv"))
     page = published("later")["report.html"]
     assert "nothing has checked" in page and "second fit" not in page
 
@@ -230,8 +230,8 @@ def test_a_fit_whose_validation_file_fails_is_kept_with_its_threshold(run):
     stays().to_csv("in.csv", index=False)
     stays(seed=2).drop(columns="x1").to_csv("later.csv", index=False)
     run(f"{READMISSION} --validation later.csv --hide-counts-below 11", 1)
-    (kept,) = Path("out").iterdir()
-    run(f"report {kept}")
+    (kept,) = Path().glob("*.nc")
+    run(f"report {kept} --out out")
     assert "counts under 11" in published("out")["report.html"]
 
 
@@ -242,7 +242,7 @@ def test_a_fit_whose_validation_file_fails_is_kept_with_its_threshold(run):
         (SURGICAL.replace("deaths", "death"), "Did you mean 'deaths'?"),
         (SURGICAL.replace("--trials operations", ""), "give --trials if these are counts"),
         (f"{SURGICAL} --where hospital=Z", "--where finds no 'Z'"),
-        (f"{SURGICAL} --where deaths>=3", "--where takes COLUMN=VALUE"),
+        (f"{SURGICAL} --where deaths", "--where takes COLUMN=VALUE"),
         (f"{SURGICAL} --dataset hrrp", "not an HRRP hospital file"),
         (f"{SURGICAL} --dataset hrrp --skiprows 0", "Leave out the reading flags"),
         (f"{SURGICAL} --encoding klingon", "klingon"),
@@ -299,6 +299,6 @@ def test_the_raw_and_the_resaved_hrrp_files_give_the_same_rates(run, real_file):
 
 def test_a_tilde_that_the_shell_left_means_home(run, monkeypatch, tmp_path):
     for name in ("HOME", "USERPROFILE"):
-        monkeypatch.setenv(name, str(tmp_path / "home"))
+        monkeypatch.setenv(name, str(tmp_path / "here" / "home"))
     run(f"{SURGICAL} --out=~/out")
     assert Path("home/out/report.html").is_file() and not Path("~").exists()

@@ -1,7 +1,9 @@
+from pathlib import Path
+
 import pytest
 
 import bayesprov as bp
-from bayesprov.cli.folder import results_folder
+from bayesprov.cli.folder import fit_and_folder, results_folder, tables_in
 
 
 def write(out, text, *names, **options):
@@ -59,3 +61,31 @@ def test_a_rebuild_keeps_the_demos_data(tmp_path):
     write(tmp_path, "old", "fit.nc", "data.csv", "rates.csv")
     write(tmp_path, "new", "rates.csv", overwrite=True)
     assert contents(tmp_path) == {"fit.nc": "old", "data.csv": "old", "rates.csv": "new"}
+
+
+@pytest.mark.parametrize("locked", ["correlations.csv", "fit.nc", "rates.csv", "report.html"])
+def test_a_file_that_cannot_be_replaced_leaves_the_old_results_whole(tmp_path, monkeypatch, locked):
+    write(tmp_path, "old", "fit.nc", "rates.csv", "correlations.csv", "report.html")
+    before, replace = contents(tmp_path), Path.replace
+
+    def as_on_windows(source, target):
+        if tmp_path / locked in (source, target):
+            raise PermissionError(13, "In use by another process", locked)
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    with pytest.raises(PermissionError, match="Nothing was replaced"):
+        write(tmp_path, "new", "fit.nc", "a.csv", "rates.csv", "report.html", overwrite=True)
+    assert contents(tmp_path) == before
+    assert tables_in(tmp_path) == ["correlations.csv", "rates.csv"]
+    (aside,) = (path for path in tmp_path.iterdir() if path.is_dir())
+    assert list(contents(aside).values()) == ["new"] * 4
+
+
+def test_a_folder_that_hides_counts_keeps_no_fit_and_no_earlier_sheet(tmp_path):
+    write(out := tmp_path / "out", "old", "fit.nc", "rates.csv", "sheet-H.html")
+    write(out, "new", "fit.nc", "rates.csv", overwrite=True, hiding=True)
+    assert (contents(out), contents(tmp_path)) == ({"rates.csv": "new"}, {"out.fit.nc": "new"})
+    assert fit_and_folder(out) == fit_and_folder(tmp_path / "out.fit.nc")
+    with pytest.raises(bp.DataError, match=r"earlier results \(out.fit.nc"):
+        write(out, "newer", "fit.nc", hiding=True)

@@ -20,6 +20,15 @@ from bayesprov.cli.terminal import in_flags
         ("set sep= or skiprows= in read_table.", "set --sep or --skiprows."),
         ("or pass `overwrite=True`.", "or pass --overwrite."),
         ("A patient's risk. Prefer method='all'.", "A patient's risk. Prefer --method all."),
+        (
+            'Pass percent=["Score", "Expected Rate"].',
+            'Pass --percent Score --percent "Expected Rate".',
+        ),
+        (
+            'Give interval=("lower", "upper") or shrunken=True.',
+            "Give --interval lower upper or --shrunken.",
+        ),
+        ('read_table(path, encoding="utf-16-le").', "--encoding utf-16-le."),
         ("Column 'event=1' holds 'link=x'.", "Column 'event=1' holds 'link=x'."),
         ("bs(x, df=4) and reorder=2", "bs(x, df=4) and reorder=2"),
     ],
