@@ -110,9 +110,10 @@ class Priors:
     """Changes to the default priors.
 
     The defaults are Normal(0, 2.5) intercepts, Normal(0, 1) coefficients, HalfNormal(1) SDs and
-    uniform margins. Under the identity link they scale with the outcome's SD, and the intercepts
-    centre on its mean. A number replaces the default's scale, in the outcome's units. A PyMC
-    distribution replaces the default. Any but a Normal (a HalfNormal for SDs) runs on NUTS.
+    uniform margins. A rare flag's coefficient has a prior SD of at most 2.5 from 0 to 1. Under the
+    identity link all of them scale with the outcome's SD. Except for a binomial, the intercepts
+    centre on the overall outcome. A number replaces the default's scale, in the outcome's units. A
+    PyMC distribution replaces the default. Any but a Normal (a HalfNormal for SDs) runs on NUTS.
 
     Parameters
     ----------

@@ -1,6 +1,7 @@
 """Match the stated priors to a design: the one description that both samplers share."""
 
 import numbers
+import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,8 @@ from bayesprov.models.priors import (
     require_positive,
 )
 from bayesprov.sampling.target import ByStratum, LevelPrior, Scales, Target
+
+_WIDEST_DEPARTURE = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +74,10 @@ class Specification:
         """State each prior for a reader, by the parameter that it is on."""
         texts = {"intercept, at the covariates' means": self.intercept.text}
         by_term = dict(zip(self.design.terms, (p.text for p in self.coefficients), strict=True))
-        if len(set(by_term.values())) == 1:
-            by_term = {"a covariate": self.coefficients[0].text}
+        if by_term:
+            usual = statistics.mode(by_term.values())
+            by_term = {term: text for term, text in by_term.items() if text != usual}
+            by_term["any other covariate" if by_term else "a covariate"] = usual
         texts |= {f"coefficient, per SD of {term}": text for term, text in by_term.items()}
         for term in self.design.levels:
             if term.fixed:
@@ -128,10 +133,28 @@ def specify(design: Design, priors: Priors | None) -> Specification:
     read = {key: _scalar("coefficient", prior, 0.0, unit) for key, prior in distinct.items()}
     if len(read) > 1 and any(prior.other is not None for prior in read.values()):
         raise DataError("Priors by term must be normal. Any other prior applies to all terms.")
-    coefficients = tuple(read[id(prior)] for prior in stated)
+    coefficients = tuple(
+        _default_coefficient(design, scales, at) if prior is None else read[id(prior)]
+        for at, prior in enumerate(stated)
+    )
     names = [level.name for level in design.levels if not level.fixed]
     levels = _random_levels(priors, names, design.strata, unit)
     return Specification(design, scales, intercept, coefficients, slope.scale, levels)
+
+
+def _default_coefficient(design: Design, scales: Scales, at: int) -> ScalarPrior:
+    """Return Normal(0, 1) per SD, or narrower where the column leaves its usual value so rarely.
+
+    The SD of a flag that is set on two rows is tiny, so one unit per SD would let it multiply the
+    odds by anything. The effect of a typical departure gets a prior SD of 2.5 at most.
+    """
+    column, mean, sd = design.covariates[:, at], scales.covariate_mean[at], scales.covariate_sd[at]
+    sample = np.sort(column[:: len(column) // 1000 + 1])
+    usual = sample[len(sample) // 2]
+    share = design.trials[column != usual].sum() / design.trials.sum()
+    departure = np.sqrt((sd**2 + (mean - usual) ** 2) / share) if share else np.inf
+    narrowing = min(_WIDEST_DEPARTURE * sd / departure, 1.0) or 1.0
+    return _scalar("coefficient", None, 0.0, narrowing * scales.outcome_sd)
 
 
 def _random_levels(

@@ -3,6 +3,8 @@
 from dataclasses import fields
 from typing import Any
 
+import xarray as xr
+
 from bayesprov.families import catalogue
 from bayesprov.formula.covariates import outcome_column
 from bayesprov.results.about import DischargeFacts
@@ -20,6 +22,20 @@ _KEPT_DEFAULTS = {
     "CompositeModel": 'It keeps its weights, "population-opportunity", and judges a provider on '
     "any number of indicators.",
 }
+
+
+def check_ids_of_format_1(tree: xr.DataTree, levels: tuple[str, ...]) -> None:
+    """Its text has no checksum, but it holds each label several times, and those must agree."""
+    copies: dict[Any, Any] = {}
+    for group in tree.children.values():
+        for name, labels in group.variables.items():
+            if labels.dtype.kind in "OUT" and not labels.equals(copies.setdefault(name, labels)):
+                raise ValueError(f"its copies of {name!r} differ")
+    for level in levels:
+        own = copies.get(f"{level}_of_{level}")
+        is_path = str(copies[level].to_numpy()[0]).startswith("(") if level in copies else True
+        if own is not None and not is_path and not own.equals(copies[level]):
+            raise ValueError(f"its copies of {level!r} differ")
 
 
 def facts_of_format_1(old: dict[str, Any]) -> dict[str, Any]:

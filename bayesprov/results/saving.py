@@ -14,7 +14,7 @@ import xarray as xr
 from bayesprov import __version__
 from bayesprov.errors import DataError
 from bayesprov.results.about import About
-from bayesprov.results.migration import facts_of_format_1
+from bayesprov.results.migration import check_ids_of_format_1, facts_of_format_1
 
 FORMAT = 2
 _FORMAT_KEY, _VERSION_KEY = "bayesprov_format", "bayesprov_version"
@@ -43,10 +43,12 @@ def write_fit(
 def read_fit(file: Path) -> tuple[xr.DataTree, About]:
     """Return a file's groups and facts, as today's format has them."""
     attributes = _attributes(file)
-    facts, is_first = json.loads(attributes[_ABOUT_KEY]), _DIGEST_KEY not in attributes
+    facts, is_first = json.loads(attributes[_ABOUT_KEY]), attributes[_FORMAT_KEY] == 1
     about = About.from_json(facts_of_format_1(facts) if is_first else facts)
     tree = xr.load_datatree(file, engine="h5netcdf")
-    if not is_first and attributes[_DIGEST_KEY] != _digest(attributes[_ABOUT_KEY], tree):
+    if is_first:
+        check_ids_of_format_1(tree, about.levels)
+    elif attributes[_DIGEST_KEY] != _digest(attributes[_ABOUT_KEY], tree):
         raise ValueError("its ids, labels or facts are not those that were saved")
     tree.attrs = {_VERSION_KEY: attributes[_VERSION_KEY]}
     return tree, about

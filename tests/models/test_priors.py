@@ -100,3 +100,23 @@ def test_a_rate_is_not_shown_as_if_it_were_what_the_user_wrote():
     texts = patient_model(priors=priors).about.priors
     assert texts["hospital SD"] == "exponential(scale=0.5)"
     assert texts["doctor SD"] == "gamma(2, scale=0.25)"
+
+
+@pytest.mark.parametrize("flagged", [2, 30, 150, 298])
+def test_a_flags_default_prior_is_never_wider_than_2_5(flagged):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"h": np.arange(300) % 6, "y": rng.integers(0, 2, 300)})
+    rows = rows.assign(flag=1 * (rows.index < flagged), age=rng.normal(70, 10, 300))
+    rows.loc[[0, 1, 298, 299], "y"] = [0, 1, 0, 1]
+    target = bp.ProviderModel(rows, "y ~ flag + age", levels="h").specification.target()
+    flag, age = target.coefficient_sd / target.scales.covariate_sd
+    assert flag == pytest.approx(min(2.5, 1 / rows["flag"].std(ddof=0)))
+    assert age == pytest.approx(1 / rows["age"].std(ddof=0))
+
+
+@pytest.mark.parametrize("asked", [{"draws": 10**9}, {"chains": 10**6}])
+def test_an_absurd_number_of_draws_is_refused(asked):
+    counts = bp.datasets.surgical()
+    model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+    with pytest.raises(bp.DataError, match="at most"):
+        model.fit(**asked)

@@ -140,7 +140,7 @@ def test_a_loaded_fit_can_be_saved_over_its_own_file(fits, copy):
     bp.load(path).save(path, overwrite=True)
     again = bp.load(path)
     assert again.model is None
-    assert replace(again.about, options={}) == replace(fits["logit"].about, options={})
+    assert again.about == fits["logit"].about
     pd.testing.assert_frame_equal(again.rates(), fits["logit"].rates(), check_exact=True)
 
 
@@ -186,23 +186,21 @@ def test_saving_never_overwrites_unasked(fits, copy):
     assert bp.load(path).method == "gee"
 
 
-def test_a_formula_in_a_file_is_never_run(copy, tmp_path):
-    path, witness = copy("gee"), tmp_path / "ran"
+def test_a_formula_in_a_file_is_never_run(fits, tmp_path):
+    about, witness = fits["gee"].about, tmp_path / "ran"
     formula = f"readmitted ~ I(open({str(witness)!r}, 'w').write('x'))"
-
-    def edit(about):
-        about["formula"] = about["options"]["covariates"]["formula"] = formula
-
-    edit_about(path, edit)
+    about = replace(about, formula=formula, covariates=about.covariates | {"formula": formula})
+    replace(fits["gee"], about=about).save(tmp_path / "fit.nc")
+    loaded = bp.load(tmp_path / "fit.nc")
     with pytest.raises(bp.DataError):
-        bp.load(path).predict(stays())
+        loaded.predict(stays())
     assert not witness.exists()
 
 
 def test_a_newer_format_is_refused(copy):
     with h5py.File(path := copy("gee"), "r+") as file:
-        file.attrs.update(bayesprov_format=2, bayesprov_version="7.0")
-    with pytest.raises(bp.DataError, match=r"has format 2.*Upgrade to bayesprov 7\.0"):
+        file.attrs.update(bayesprov_format=3, bayesprov_version="7.0")
+    with pytest.raises(bp.DataError, match=r"has format 3.*Upgrade to bayesprov 7\.0"):
         bp.load(path)
 
 
@@ -227,10 +225,58 @@ def test_a_truncated_file_is_refused(share, copy):
 
 def test_one_changed_bit_in_a_draw_is_noticed(fits, copy):
     content = bytearray((path := copy("composite")).read_bytes())
-    content[content.index(fits["composite"].draws("rate")[5].T.tobytes())] ^= 1
+    content[content.index(fits["composite"].draws("effect_facility")[5].T.tobytes())] ^= 1
     path.write_bytes(content)
     with pytest.raises(bp.DataError, match="damaged or incomplete"):
         bp.load(path)
+
+
+@pytest.mark.parametrize("every_copy", [True, False])
+def test_a_changed_id_is_noticed(every_copy, copy):
+    path = copy("identity")
+    content = path.read_bytes()
+    assert b"H3" in content
+    path.write_bytes(content.replace(b"H3\0", b"H9\0", -1 if every_copy else 1))
+    with pytest.raises(bp.DataError, match="damaged or incomplete"):
+        bp.load(path)
+
+
+def test_a_changed_fact_is_noticed(copy):
+    edit_about(path := copy("surgical"), lambda about: about.update(higher_is_better=[True]))
+    with pytest.raises(bp.DataError, match="damaged or incomplete"):
+        bp.load(path)
+
+
+def test_a_changed_id_in_format_1_is_noticed(tmp_path):
+    path = Path(shutil.copy(FORMAT_1 / "provider.nc", tmp_path))
+    with h5py.File(path, "r+") as file:
+        file["providers/hospital_of_hospital"][1] = "H93"
+    with pytest.raises(bp.DataError, match="damaged or incomplete"):
+        bp.load(path)
+
+
+@pytest.mark.parametrize("room", [100, 20_000, 150_000])
+def test_a_full_disk_loses_nothing(room, fits, tmp_path):
+    resource = pytest.importorskip("resource")
+    fit, before = fits["logit"], resource.getrlimit(resource.RLIMIT_FSIZE)
+    fit.save(tmp_path / "kept.nc")
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))  # writes past this size fail
+    try:
+        with pytest.raises(OSError, match="too large"):
+            fit.save(tmp_path / "kept.nc", overwrite=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert [path.name for path in tmp_path.iterdir()] == ["kept.nc"]
+    fit.save(tmp_path / "elsewhere.nc")
+    for path in tmp_path.iterdir():
+        pd.testing.assert_frame_equal(bp.load(path).rates(), fit.rates())
+
+
+def test_a_fit_pickles_after_its_graph_was_built(fits):
+    assert fits["surgical"].model.pymc.free_RVs
+    again = pickle.loads(pickle.dumps(fits["surgical"]))
+    pd.testing.assert_frame_equal(again.rates(), fits["surgical"].rates())
+    assert again.model.pymc.free_RVs
 
 
 def test_a_missing_group_or_fact_is_refused(copy):
@@ -238,7 +284,7 @@ def test_a_missing_group_or_fact_is_refused(copy):
         del file["counts"]
     with pytest.raises(bp.DataError, match="no group 'counts'"):
         bp.load(path)
-    edit_about(path := copy("gee"), lambda about: about.pop("link"))
+    edit_about(path := copy("gee"), lambda about: about.pop("roles"))
     with pytest.raises(bp.DataError, match="damaged or incomplete"):
         bp.load(path)
 
@@ -251,7 +297,19 @@ def test_chunks_fit_within_their_array_and_their_limit(shape):
 
 
 @pytest.mark.parametrize("name", ["provider", "composite", "readmission"])
-def test_files_of_format_1_still_give_their_tables(name):
-    tables = every_table(bp.load(FORMAT_1 / f"{name}.nc"))
-    for title, means in json.loads((FORMAT_1 / "means.json").read_text())[name].items():
-        np.testing.assert_allclose(tables[title]["mean"].head(len(means)), means, rtol=1e-5)
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_files_of_format_1_still_give_their_tables(name, saved_again, tmp_path):
+    """`tables.json` holds six evenly spaced rows of each table, as release 0.1 gave them."""
+    fit = bp.load(FORMAT_1 / f"{name}.nc")
+    if saved_again:
+        fit.save(tmp_path / "fit.nc")
+        fit = bp.load(tmp_path / "fit.nc")
+    tables = every_table(fit)
+    for title, wanted in json.loads((FORMAT_1 / "tables.json").read_text())[name].items():
+        rows = tables[title].iloc[:: max(-(-len(tables[title]) // 6), 1)][wanted["columns"]]
+        found = json.loads(rows.to_json(orient="values", default_handler=str))
+        assert len(found) == len(wanted["data"]), title
+        for row, wanted_row in zip(found, wanted["data"], strict=True):
+            for value, was in zip(row, wanted_row, strict=True):
+                close = pytest.approx(was, rel=1e-4, abs=1e-6) if isinstance(was, float) else was
+                assert value == close, title
