@@ -1,7 +1,6 @@
 """A fit as one netCDF file: its groups of draws, and `About` as JSON in an attribute."""
 
 import hashlib
-import io
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -34,10 +33,8 @@ def write_fit(
         _DIGEST_KEY: _digest(facts, tree),
     }
     encoding = {f"/{name}": _checksummed(group) for name, group in groups.items()}
-    with _LateFailingFile(file, "w+") as opened:
-        tree.to_netcdf(opened, engine="h5netcdf", encoding=encoding)
-    if opened.failure is not None:
-        raise opened.failure
+    # HDF5 crashes the process when a write fails, so Python writes the finished bytes.
+    file.write_bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding))
 
 
 def read_fit(file: Path) -> tuple[xr.DataTree, About]:
@@ -71,26 +68,6 @@ def _attributes(file: Path) -> dict[str, Any]:
             f"Upgrade to bayesprov {attributes.get(_VERSION_KEY, 'of a later version')}."
         )
     return attributes
-
-
-class _LateFailingFile(io.FileIO):
-    """HDF5 crashes the process when a write fails, so the error is kept until it has finished."""
-
-    failure: OSError | None = None
-
-    def write(self, data: Any) -> int:
-        left = memoryview(data).cast("B")
-        size = len(left)
-        try:
-            while len(left) and self.failure is None:
-                left = left[super().write(left) :]
-        except OSError as error:
-            self.failure = error
-        self.seek(len(left), io.SEEK_CUR)
-        return size
-
-    def truncate(self, size: int | None = None) -> int:
-        return 0 if self.failure else super().truncate(size)
 
 
 def _writable(group: xr.Dataset) -> xr.Dataset:

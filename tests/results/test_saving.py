@@ -279,8 +279,8 @@ def test_a_fit_pickles_after_its_graph_was_built(fits):
     assert again.model.pymc.free_RVs
 
 
-def test_a_missing_group_or_fact_is_refused(copy):
-    with h5py.File(path := copy("composite"), "r+") as file:
+def test_a_missing_group_or_fact_is_refused(copy, tmp_path):
+    with h5py.File(path := shutil.copy(FORMAT_1 / "composite.nc", tmp_path), "r+") as file:
         del file["counts"]
     with pytest.raises(bp.DataError, match="no group 'counts'"):
         bp.load(path)
