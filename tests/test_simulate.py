@@ -12,9 +12,21 @@ import bayesprov as bp
 def predictor(table, truth):
     total = truth.intercept[table["stratum"]].to_numpy()
     total = total + table[truth.coefficients.index].to_numpy() @ truth.coefficients.to_numpy()
-    for level, effects in truth.effects.items():
-        total += effects.stack().loc[list(zip(table[level], table["stratum"], strict=True))].values
+    for effects in truth.effects.values():
+        total += looked_up(effects, table)
     return total
+
+
+def looked_up(true, table):
+    """Return the value of a table of the truth for each row."""
+    stacked = true.stack()
+    return stacked.loc[pd.MultiIndex.from_frame(table[list(stacked.index.names)])].to_numpy()
+
+
+def assert_standard(residuals):
+    """The mean is 0 and the variance 1, within Monte Carlo error."""
+    for values in (residuals, residuals**2 - 1):
+        assert abs(values.mean()) < 4.5 * values.std() / len(values) ** 0.5
 
 
 def assert_events_follow(events, chance, trials=1):
@@ -82,12 +94,88 @@ def test_medicare_sizes_match_the_published_table():
 
 def test_indicators_follow_their_truth():
     table, truth = bp.simulate.indicators(4000, 5, years=2, seed=1)
-    rates = truth.rates.stack().loc[list(zip(table["facility"], table["indicator"], strict=True))]
-    assert_events_follow(table["events"], rates.to_numpy(), table["eligible"])
+    assert_events_follow(table["events"], looked_up(truth.rates, table), table["eligible"])
     standard = (logit(truth.rates) - truth.mean) / truth.sd
     assert np.abs(standard.mean()).max() < 4 / 4000**0.5
     assert np.abs(standard.cov() - truth.correlation).max(axis=None) < 4 * (2 / 4000) ** 0.5
     assert (table["eligible"] == 0).any()
+
+
+@pytest.mark.parametrize(("family", "shape"), [("poisson", np.inf), ("negative_binomial", 3)])
+def test_counts_have_their_mean_and_variance(family, shape):
+    table, truth = bp.simulate.visits(family=family, shape=3, sd=0.3, intercept=1.5, seed=1)
+    mean = np.exp(predictor(table, truth))
+    assert_standard((table["outcome"] - mean) / np.sqrt(mean + mean**2 / shape))
+
+
+def test_the_truth_explains_crossed_levels_in_periods():
+    intercept = [[0, 1], [2, 3], [4, 5]]
+    table, truth = bp.simulate.visits(
+        {"hospital": 20}, 200, crossed={"surgeon": 70}, periods=[2015, 2016, 2019],
+        intercept=intercept, covariates=0, link="identity", seed=1,
+    )  # fmt: skip
+    assert truth.intercept.to_numpy().tolist() == intercept
+    total = sum(looked_up(part, table) for part in (truth.intercept, *truth.effects.values()))
+    assert_standard(table["outcome"] - total)
+
+
+@given(st.integers(2, 5), st.integers(0, 4), st.integers(2, 5), st.sampled_from([0, 1]))
+def test_crossed_units_work_at_the_stated_number_of_sites(places, more, sites, roaming):
+    options = {"crossed": {"s": places + more}, "sites": min(sites, places), "roaming": roaming}
+    table, _ = bp.simulate.visits({"h": places}, 400, seed=0, **options)
+    found = table.groupby("s")["h"].nunique()
+    assert found.tolist() == [options["sites"] if roaming else 1] * (places + more)
+
+
+@pytest.mark.parametrize("call", ["visits", "indicators"])
+def test_effects_drift_by_the_length_of_each_gap(call):
+    times, units = np.array([1, 2, 5]), 10_000
+    options = {"sd": 1, "correlation": 0.6, "persistence": 0.8, "seed": 1}
+    if call == "visits":
+        effects = bp.simulate.visits({"h": units}, 1, periods=times, **options)[1].effects["h"]
+    else:
+        effects = logit(bp.simulate.indicators(units, 2, years=times, **options)[1].rates)
+    expected = np.kron([[1, 0.6], [0.6, 1]], 0.8 ** np.abs(times - times[:, None]))
+    errors = (effects.unstack(0).cov().to_numpy() - expected) / np.sqrt((1 + expected**2) / units)
+    assert np.abs(errors).max() < 4.5
+
+
+def test_each_of_mixed_indicators_fills_its_own_columns_and_follows_its_truth():
+    family = ["binomial", "poisson", "estimate", "estimate", "exact_score"]
+    table, truth = bp.simulate.indicators(
+        3000, 5, family=family, link=[None, None, None, "logit", "log"], years=2,
+        persistence=0.5, absent=0.3, seed=1,
+    )  # fmt: skip
+    assert len(table) / 30_000 == pytest.approx(0.7, abs=0.015)
+    groups = table.assign(true=looked_up(truth.rates, table)).groupby("indicator")
+    shares, ratios, values, percents, scores = (rows.dropna(axis=1) for _, rows in groups)
+    assert [list(rows)[3:-1] for rows in (shares, ratios, values, scores)] == [
+        ["events", "eligible"], ["events", "expected_events"],
+        ["estimate", "se", "lower", "upper"], ["estimate"],
+    ]  # fmt: skip
+    assert_events_follow(shares["events"], shares["true"], shares["eligible"])
+    mean = (ratios["expected_events"] * ratios["true"]).where(lambda each: each > 0).dropna()
+    assert_standard((ratios["events"][mean.index] - mean) / mean**0.5)
+    assert_standard((values["estimate"] - values["true"]) / values["se"])
+    covered = percents["true"].between(percents["lower"], percents["upper"])
+    assert stats.binomtest(covered.sum(), len(covered), 0.95).pvalue > 1e-5
+    assert (scores["estimate"] == scores["true"]).all()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"family": ["poisson"]},
+        {"family": "negative_binomial"},
+        {"link": "log"},
+        {"years": [2, 1]},
+        {"persistence": 1.1},
+        {"absent": -1},
+    ],
+)
+def test_impossible_indicators_are_refused(options):
+    with pytest.raises(bp.DataError, match=next(iter(options))):
+        bp.simulate.indicators(5, 2, **options)
 
 
 @pytest.mark.parametrize("informative", [True, False])
@@ -124,7 +212,13 @@ def test_a_seed_fixes_the_table(name):
         ({"levels": ["hospital"]}, "1 to 3 names"),
         ({"levels": {"stratum": 3}}, "another column"),
         ({"strata": ["a", "a"]}, "distinct"),
-        ({"link": "log"}, "one of"),
+        ({"link": "cloglog"}, "one of"),
+        ({"family": "poisson", "link": "logit"}, "one of"),
+        ({"family": "poisson", "skewed": True}, "latent error"),
+        ({"family": "negative_binomial", "shape": 0}, "above 0"),
+        ({"crossed": {"doctor": 1000}}, "another column"),
+        ({"crossed": {"surgeon": 5}}, "at least that many"),
+        ({"crossed": "surgeon"}, "must be like"),
     ],
 )
 def test_impossible_settings_are_refused(options, message):

@@ -1,44 +1,64 @@
-"""Patients of nested providers, with known truth."""
+"""Patients of nested and crossed providers, with known truth."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from bayesprov.arguments import correlation_matrix, finite, one_of, whole
+from bayesprov.arguments import correlation_matrix, finite, whole
 from bayesprov.arrays import Floats, Integers
-from bayesprov.data.design import Link
 from bayesprov.errors import DataError
+from bayesprov.families.catalogue import family_for
+from bayesprov.families.family import Family
+from bayesprov.families.links import Link
+from bayesprov.families.observed import Observed
+from bayesprov.simulate.caseloads import (
+    MEDICARE_DOCTORS,
+    MEDICARE_VISITS,
+    Size,
+    assign_crossed,
+    assign_strata,
+    children,
+)
 from bayesprov.simulate.ingredients import (
+    Periods,
+    by_period,
     coefficients_of,
-    correlated_normals,
+    drifting_normals,
+    family_named,
     generator,
     numbered,
     require_room,
+    share,
+    times_of,
+    unit_table,
 )
 
-type Size = int | Sequence[int] | Literal["medicare"]
 type ByLevel = ArrayLike | Mapping[str, ArrayLike]
 
-# O'Malley et al. 2022, Table 2: the Medicare sample's percentiles, then its maximum and its count.
-_PERCENTILES = np.array([0, 5, 10, 25, 50, 75, 90, 95])
-_MEDICARE_DOCTORS = ([5, 7, 9, 13, 19, 29, 43, 52, 124], 720)
-_MEDICARE_VISITS = ([5, 6, 7, 13, 38, 97, 184, 241, 682], 16_489)
+_LINKS = {
+    "binomial": ("probit", "logit"),
+    "normal": ("identity",),
+    "poisson": ("log",),
+    "negative_binomial": ("log",),
+}
+_LATENT_ERRORS: dict[str, Any] = {"logit": Generator.logistic}  # and otherwise standard normal
 
 
 @dataclass(frozen=True, eq=False)
 class VisitsTruth:
     """The parameters behind `visits`. The dicts are by level."""
 
-    intercept: pd.Series
+    intercept: pd.Series | pd.DataFrame
     coefficients: pd.Series
     sd: dict[str, pd.Series]
     correlation: dict[str, pd.DataFrame]
-    effects: dict[str, pd.DataFrame]  # units by strata, indexed by the level's ids
+    effects: dict[str, pd.DataFrame]  # units by strata, indexed by any period and the level's ids
+    persistence: dict[str, float]
 
 
 def visits(
@@ -51,11 +71,18 @@ def visits(
     correlation: ByLevel = 0.95,
     intercept: ArrayLike = 0.0,
     covariates: int | Sequence[float] = (0.5,),
-    link: Link = "probit",
+    family: str | None = None,
+    link: Link | None = None,
+    shape: float = 2.0,
     skewed: bool = False,
+    periods: Periods = 1,
+    persistence: ByLevel = 0.9,
+    crossed: Mapping[str, int] | None = None,
+    roaming: float = 0.3,
+    sites: int = 2,
     seed: int | None = None,
 ) -> tuple[pd.DataFrame, VisitsTruth]:
-    """Simulate patients of nested providers, for `ProviderModel`.
+    """Simulate patients of nested and crossed providers, for `ProviderModel`.
 
     The defaults are Simulation 1 of O'Malley et al. (2022), at a correlation of 0.95.
 
@@ -66,7 +93,7 @@ def visits(
         is ``{"hospital": 30, "doctor": 30}``. A size is one number, a list to draw from, or
         ``"medicare"`` for the skewed sizes of the paper's Table 2.
     patients
-        The size of each innermost unit, over all strata.
+        The size of each innermost unit in each period, over all strata.
     strata
         Their labels, or how many. Two are called female and male.
     shares
@@ -74,20 +101,33 @@ def visits(
     sd, correlation
         Of the effects: a number, SDs by stratum, or a matrix. A dict gives them by level.
     intercept
-        One, or one for each stratum. Lower it for rare events.
+        One, one for each stratum, or periods by strata. Lower it for rare events.
     covariates
         The coefficients of ``x1``, ``x2`` and so on, or how many to draw. The first two covariates
         are standard normal, and the rest are yes-or-no conditions.
-    link
-        ``"identity"`` returns the latent outcome, whose error has SD 1. Under one seed, the
-        probit's outcome is whether that is positive.
+    family, link
+        ``"binomial"`` (``"probit"``, the default, or ``"logit"``), ``"normal"`` (``"identity"``),
+        ``"poisson"`` or ``"negative_binomial"`` (``"log"``). Either argument is enough. A normal
+        outcome's error has SD 1, and under one seed the probit's outcome is whether it is positive.
+    shape
+        Of the negative binomial, whose variance is ``mean + mean**2 / shape``.
     skewed
         Whether errors are a chi-squared with 3 degrees of freedom, with the link's mean and SD.
+    periods
+        How many, or their times, which may have gaps. Each has new patients.
+    persistence
+        The correlation of a unit's effects one step of time apart. A dict gives it by level.
+    crossed
+        One further level and its number of units in all, such as ``{"surgeon": 200}``. Each has a
+        home among the innermost units.
+    roaming, sites
+        The share of the crossed units who work at several of those, and at how many. With 0 the
+        level is nested. With 1 and all sites it is fully crossed.
 
     Returns
     -------
     table
-        A column for each level, then ``stratum``, the covariates and ``outcome``.
+        A column for each level, then any ``period``, ``stratum``, the covariates and ``outcome``.
     truth
 
     Examples
@@ -100,35 +140,59 @@ def visits(
     levels = {"hospital": 30, "doctor": 30} if levels is None else levels
     if not (isinstance(levels, Mapping) and 1 <= len(levels) <= 3):
         raise DataError(f"`levels` must be like {{'hospital': 30}}, with 1 to 3 names: {levels!r}.")
-    one_of("link", link, ("probit", "logit", "identity"))
+    crossed = {} if crossed is None else crossed
+    if not isinstance(crossed, Mapping) or len(crossed) > 1:
+        raise DataError(f"`crossed` must be like {{'surgeon': 200}}, with 1 name: {crossed!r}.")
+    kind = family_named(family or family_for(link or "probit").name, link, _LINKS)
     names, slopes = _strata(strata), coefficients_of(covariates, lambda n: rng.normal(0.08, 0.2, n))
-    if taken := {"stratum", "outcome", *slopes.index}.intersection(levels):
-        raise DataError(f"A level cannot be called {taken.pop()!r}, which is another column.")
-    sds, correlations = _by_level("sd", sd, levels), _by_level("correlation", correlation, levels)
-    intercepts = pd.Series(finite("intercept", intercept, len(names)), names)
-    truth = VisitsTruth(intercepts, slopes, {}, {}, {})
+    times, every = times_of("periods", periods, "period"), [*levels, *crossed]
+    headers = pd.Index(
+        [*every, "stratum", "outcome", *slopes.index] + ["period"] * (len(times) > 1)
+    )
+    if len(taken := headers[headers.duplicated()]):
+        raise DataError(f"A level cannot be called {taken[0]!r}, which is another column.")
+    sds, correlations = _by_level("sd", sd, every), _by_level("correlation", correlation, every)
+    lasting = _by_level("persistence", persistence, every)
+    truth = VisitsTruth(by_period("intercept", intercept, times, names), slopes, {}, {}, {}, {})
+    ids: dict[str, pd.Index] = {}
 
-    total, ancestors = intercepts.to_numpy()[None], dict[str, Integers]()
-    for level, size in levels.items():
-        parent = _children(rng, level, size, len(total), _MEDICARE_DOCTORS, len(names))
+    def draw_effects(level: str, count: int) -> Floats:
+        """Return periods by units by strata, and add them to the truth."""
+        require_room(len(times) * count * len(names))
         spread = finite("sd", sds[level], len(names), least=0)
         matrix = correlation_matrix(correlations[level], len(names))
-        effects = spread * correlated_normals(rng, matrix, len(parent))
+        truth.persistence[level] = share("persistence", lasting[level])
+        effects = spread * drifting_normals(rng, matrix, count, times, truth.persistence[level])
+        ids[level] = numbered(level, count)
         truth.sd[level] = pd.Series(spread, names)
         truth.correlation[level] = pd.DataFrame(matrix, names, names)
-        truth.effects[level] = pd.DataFrame(effects, numbered(level, len(parent)), names)
-        ancestors = {name: unit[parent] for name, unit in ancestors.items()}
-        ancestors[level], total = np.arange(len(parent)), total[parent] + effects
+        truth.effects[level] = unit_table(effects, times, ids[level], names)
+        return effects
 
-    unit = _children(rng, "patients", patients, len(total), _MEDICARE_VISITS, len(slopes) + 5)
-    stratum = _assign_strata(rng, len(unit), len(names), shares)
-    columns = {name: truth.effects[name].index.take(at[unit]) for name, at in ancestors.items()}
-    columns["stratum"], latent = names.take(stratum), total[unit, stratum]
+    total, ancestors = np.atleast_2d(truth.intercept)[:, None], dict[str, Integers]()
+    for level, size in levels.items():
+        parent = children(rng, level, size, total.shape[1], MEDICARE_DOCTORS, len(names))
+        ancestors = {name: unit[parent] for name, unit in ancestors.items()}
+        ancestors[level] = np.arange(len(parent))
+        total = total[:, parent] + draw_effects(level, len(parent))
+
+    places, width = total.shape[1], (len(slopes) + 5) * len(times)
+    unit = children(rng, "patients", patients, places, MEDICARE_VISITS, width)
+    period, unit = np.repeat(np.arange(len(times)), len(unit)), np.tile(unit, len(times))
+    stratum = assign_strata(rng, len(unit), len(names), shares)
+    columns = {name: ids[name].take(at[unit]) for name, at in ancestors.items()}
+    predictor = total[period, unit, stratum]
+    for level, count in crossed.items():
+        seen_by = assign_crossed(rng, unit, places, whole(level, count, 1), roaming, sites)
+        predictor += draw_effects(level, count)[period, seen_by, stratum]
+        columns[level] = ids[level].take(seen_by)
+    if len(times) > 1:
+        columns["period"] = times.take(period)
+    columns["stratum"] = names.take(stratum)
     for position, (term, slope) in enumerate(slopes.items()):
         columns[term] = _covariate(rng, len(unit), continuous=position < 2)
-        latent += slope * columns[term]
-    latent += _errors(rng, len(unit), link, skewed)
-    columns["outcome"] = latent if link == "identity" else (latent > 0).astype(int)
+        predictor += slope * columns[term]
+    columns["outcome"] = _outcome(rng, kind, predictor, shape, skewed)
     return pd.DataFrame(columns, copy=False), truth
 
 
@@ -164,44 +228,12 @@ def _strata(strata: int | Sequence[str]) -> pd.Index:
     return names
 
 
-def _by_level(argument: str, stated: ByLevel, levels: Mapping[str, Size]) -> Mapping[str, Any]:
+def _by_level(argument: str, stated: ByLevel, levels: list[str]) -> Mapping[str, Any]:
     if not isinstance(stated, Mapping):
         return dict.fromkeys(levels, stated)
     if set(stated) != set(levels):
-        raise DataError(f"`{argument}` names {list(stated)}, but the levels are {list(levels)}.")
+        raise DataError(f"`{argument}` names {list(stated)}, but the levels are {levels}.")
     return stated
-
-
-def _children(
-    rng: Generator,
-    name: str,
-    size: Size,
-    parents: int,
-    published: tuple[list[int], int],
-    width: int,
-) -> Integers:
-    """Draw each parent's size, and return each child's parent."""
-    if isinstance(size, str):
-        one_of(name, size, ("medicare",))
-        # Sizes run straight between the percentiles on an exponential scale, where the largest of
-        # n is expected at log(n) + Euler's constant.
-        points, count = published
-        knots = [*-np.log1p(-_PERCENTILES / 100), np.log(count) + np.euler_gamma]
-        sizes = np.rint(np.interp(rng.exponential(size=parents), knots, points)).astype(int)
-    else:
-        choices = [whole(name, each, 1) for each in np.ravel(size).tolist() or [size]]
-        sizes = rng.choice(choices, parents)
-    require_room(int(sizes.sum()) * width)
-    return np.repeat(np.arange(parents), sizes)
-
-
-def _assign_strata(rng: Generator, rows: int, strata: int, shares: ArrayLike | None) -> Integers:
-    if shares is None:
-        return np.arange(rows) % strata
-    chances = finite("shares", shares, strata, least=0)
-    if not np.isclose(chances.sum(), 1):
-        raise DataError(f"`shares` must add up to 1, not to {chances.sum():g}.")
-    return rng.choice(strata, rows, p=chances / chances.sum())
 
 
 def _covariate(rng: Generator, rows: int, continuous: bool) -> Floats | Integers:
@@ -210,7 +242,20 @@ def _covariate(rng: Generator, rows: int, continuous: bool) -> Floats | Integers
     return (rng.random(rows) < rng.uniform(0.05, 0.5)).astype(np.int8)
 
 
-def _errors(rng: Generator, rows: int, link: Link, skewed: bool) -> Floats:
+def _outcome(
+    rng: Generator, family: Family, predictor: Floats, shape: float, skewed: bool
+) -> Floats | Integers:
+    """Draw through the latent outcome where there is one, so that its errors can be skewed."""
+    if (variance := family.latent_variance(1.0)) is None:
+        if skewed:
+            raise DataError(f"`skewed` needs a latent error, which a count ({family}) lacks.")
+        if not finite("shape", shape, 1, least=0).all():
+            raise DataError("`shape` must be above 0.")
+        return family.draw(rng, Observed.of(), predictor, shape).astype(int)
     if skewed:
-        return (rng.chisquare(3, rows) - 3) / 6**0.5 * (np.pi / 3**0.5 if link == "logit" else 1)
-    return rng.logistic(size=rows) if link == "logit" else rng.standard_normal(rows)
+        errors = (rng.chisquare(3, len(predictor)) - 3) / 6**0.5 * variance**0.5
+    else:
+        errors = _LATENT_ERRORS.get(family.link, Generator.standard_normal)(
+            rng, size=len(predictor)
+        )
+    return (predictor + errors > 0).astype(int) if family.is_count else predictor + errors
