@@ -8,6 +8,7 @@ import xarray as xr
 from bayesprov.arrays import Floats
 from bayesprov.data.design import Design
 from bayesprov.readmission.estimating_equations import Equations
+from bayesprov.readmission.stays import facts_of
 from bayesprov.readmission.weighted_solver import WeightedSolver
 from bayesprov.readmission.working_correlation import solve
 from bayesprov.results.about import About
@@ -25,7 +26,7 @@ def bootstrap_posterior(
     equations: Equations, design: Design, about: About, request: Request
 ) -> tuple[xr.DataTree, About]:
     """Hold the working correlation at its estimate, and solve each draw's weighted equations."""
-    equations, solution = solve(equations, about.options["correlation"])
+    equations, solution = solve(equations, facts_of(about).correlation)
     to_user_units = equations.to_user_units
     each = request.draws or -(-_DEFAULT_DRAWS // request.chains)
     count = request.chains * each
@@ -37,9 +38,8 @@ def bootstrap_posterior(
     # Independent draws have nothing to mix, and each counts in full.
     diagnosis = Diagnosis(1.0, count, count, dict.fromkeys(("ess_bulk", "ess_tail"), "every term"))
     covariance = to_user_units @ equations.robust_covariance(solution) @ to_user_units.T
-    assert about.discharges is not None
     found = replace(
-        about.discharges,
+        facts_of(about),
         working_correlation=equations.correlation,
         solution=tuple((to_user_units @ solution).tolist()),
         robust_se=tuple(np.sqrt(np.diag(covariance)).tolist()),

@@ -130,7 +130,7 @@ def build_cohort(
     >>> cohort.discharges["readmitted"].tolist()
     [1, 0]
     """
-    frame = as_frame(stays, ids=[patient])
+    frame = as_frame(stays, ids=[patient], needed=[admitted, discharged])
     if taken := [name for name in frame.columns if header_key(name) in map(header_key, _ADDED)]:
         raise DataError(f"The cohort adds the columns {listed(_ADDED)}. Rename {listed(taken)}.")
     window = _duration("within_days", within_days, DAY)

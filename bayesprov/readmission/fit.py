@@ -1,6 +1,6 @@
 """The fit of a `ReadmissionModel`: its coefficients, predictions and their performance."""
 
-from typing import Any, NamedTuple
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -13,54 +13,31 @@ from bayesprov.errors import DataError
 from bayesprov.formula.covariates import formula_columns, outcome_column
 from bayesprov.io.reading import Table, as_frame
 from bayesprov.messages import counted, warn
+from bayesprov.readmission.methods import METHODS
 from bayesprov.readmission.performance import Validation
 from bayesprov.readmission.prediction import Predictor, read_outcome
-from bayesprov.readmission.stays import QUESTIONS, Missing, Sample, Stays, complete_stays
+from bayesprov.readmission.stays import Missing, Sample, Stays, complete_stays, facts_of
 from bayesprov.results.estimates import check_ci_prob
 from bayesprov.results.fit import Fit
 from bayesprov.results.mixed_fit import MixedFit
 
 
-class Approach(NamedTuple):
-    """What a method is, and what it estimates."""
-
-    label: str
-    question: str
-    remark: str
-    equations: bool = False
-
-    def sentence(self) -> str:
-        return f"{self.label}: describes {self.question}. {self.remark}"
-
-
-METHODS = {
-    "first": Approach(
-        "First discharges", QUESTIONS["first"], "Its risks are not those of later stays."
-    ),
-    "all": Approach(
-        "All discharges",
-        QUESTIONS["all"],
-        "It takes a patient's stays for independent, so its intervals may be too narrow.",
-    ),
-    "gee": Approach("GEE", QUESTIONS["all"], "A patient counts once for each discharge.", True),
-    "cwgee": Approach(
-        "Cluster-weighted GEE", QUESTIONS["patient"], "Each patient counts once.", True
-    ),
-    "hierarchical": Approach(
-        "Hierarchical",
-        QUESTIONS["patient"],
-        "Its coefficients hold the patient's own effect fixed, and it takes the number of stays to "
-        "say nothing of that effect.",
-    ),
-}
-
-
 class ReadmissionFit(Fit):
-    """Posterior draws of a `ReadmissionModel`. They hold nothing about any one patient."""
+    """A fitted `ReadmissionModel`. A saved one holds no patient's id, rows or effect.
+
+    Examples
+    --------
+    >>> import bayesprov as bp
+    >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
+    >>> fit = bp.ReadmissionModel(stays, "readmitted ~ x1", patient="patient").fit(seed=1)
+    >>> fit.method, fit.question
+    ('gee', 'a typical discharge')
+    """
 
     @property
     def method(self) -> str:
-        return str(self.about.options["method"])
+        """The `method` that the model was built with."""
+        return facts_of(self.about).method
 
     @property
     def question(self) -> str:
@@ -69,14 +46,15 @@ class ReadmissionFit(Fit):
 
     @property
     def working_correlation(self) -> float | None:
-        """The estimating equations' correlation between two stays of a patient."""
-        return self.about.options.get("working_correlation")
+        """The correlation between two stays of a patient that GEE used. None for other methods."""
+        return facts_of(self.about).working_correlation
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """What a reader should know about the data and the method, in sentences."""
         if not self.working_correlation:
             return self.about.notes
-        how = "estimated" if self.about.options["correlation"] == "exchangeable" else "fixed"
+        how = "estimated" if facts_of(self.about).correlation == "exchangeable" else "fixed"
         return (
             *self.about.notes,
             f"The exchangeable working correlation is {self.working_correlation:.3g} ({how}). It "
@@ -85,23 +63,59 @@ class ReadmissionFit(Fit):
         )
 
     def convergence_sentence(self) -> str:
+        """Say how the draws were made and whether they converged."""
         if not (METHODS[self.method].equations and self.converged):
             return super().convergence_sentence()
         draws = f"{len(self.draws('intercept')):,} independent draws"
         return f"Solved ({draws}, Bayesian bootstrap over patients, seed {self.about.seed})."
 
     def solution(self) -> pd.DataFrame:
-        """Return the equations' own `estimate` and `robust_se` by `term`, as classical GEE does."""
+        """Return the classical GEE estimates, for the methods ``"gee"`` and ``"cwgee"``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Each `term`, its `estimate` in log odds, and its sandwich standard error `robust_se`.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
+        >>> fit = bp.ReadmissionModel(stays, "readmitted ~ x1", patient="patient").fit(seed=1)
+        >>> fit.solution()["term"].tolist()
+        ['intercept', 'x1']
+        """
         if not METHODS[self.method].equations:
             raise DataError(
                 f"Method {self.method!r} has no estimating equations. Use coefficients()."
             )
-        options = self.about.options
+        facts = facts_of(self.about)
         terms = self.coefficients()[["term"]]
-        return terms.assign(estimate=options["solution"], robust_se=options["robust_se"])
+        return terms.assign(estimate=list(facts.solution), robust_se=list(facts.robust_se))
 
     def variation(self, *, ci_prob: float = 0.95) -> pd.DataFrame:
-        """Return how much patients differ: their effects' `sd`, `icc` and `median_odds_ratio`."""
+        """Return how much patients differ in risk, for the method ``"hierarchical"``.
+
+        Parameters
+        ----------
+        ci_prob
+            The probability inside each interval.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The `level`, a `measure` (``sd`` of the patients' effects, ``icc`` or
+            ``median_odds_ratio``), and its `mean`, `sd`, `lower` and `upper`.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
+        >>> options = {"patient": "patient", "method": "hierarchical"}
+        >>> model = bp.ReadmissionModel(stays, "readmitted ~ x1", **options)
+        >>> "icc" in model.fit(seed=1).variation()["measure"].tolist()
+        True
+        """
         if not self.about.levels:
             raise DataError("Only method='hierarchical' estimates how much patients differ.")
         return MixedFit(self.idata, self.about).variation(ci_prob=ci_prob).drop(columns="stratum")
@@ -117,11 +131,29 @@ class ReadmissionFit(Fit):
 
         Parameters
         ----------
+        data
+            A table, or the path of one, with the formula's covariates.
         missing
             By default the model's. Under ``"drop"`` an incomplete row gets NaN.
+        ci_prob
+            The probability inside each interval.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The patient and order columns where `data` has them, `earlier_stays` for a hierarchical
+            fit, and the risk's `mean`, `sd`, `lower` and `upper`.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
+        >>> fit = bp.ReadmissionModel(stays, "readmitted ~ x1", patient="patient").fit(seed=1)
+        >>> fit.predict(stays).columns.tolist()
+        ['patient', 'mean', 'sd', 'lower', 'upper']
         """
         check_ci_prob(ci_prob)
-        frame = as_frame(data, ids=self._ids[:1])
+        frame = self._read(data)
         predictor, kept = self._predictor(frame, missing)
         table = predictor.table(ci_prob)
         if self.about.levels:
@@ -132,12 +164,29 @@ class ReadmissionFit(Fit):
         return table.set_axis(frame.index)
 
     def mean_risk(self, data: Table) -> Floats:
-        """Return `predict`'s column `mean` for complete rows, several times faster."""
-        return self._predictor(as_frame(data, ids=self._ids[:1]), "error")[0].mean()
+        """Return each discharge's mean risk as an array, several times faster than `predict`.
+
+        Parameters
+        ----------
+        data
+            As for `predict`, with no missing covariate.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
+        >>> fit = bp.ReadmissionModel(stays, "readmitted ~ x1", patient="patient").fit(seed=1)
+        >>> len(fit.mean_risk(stays)) == len(stays)
+        True
+        """
+        return self._predictor(self._read(data), "error")[0].mean()
 
     @property
     def _ids(self) -> list[Any]:
-        return [self.about.options["patient"], self.about.options["order"]]
+        return [facts_of(self.about).patient, facts_of(self.about).order]
+
+    def _read(self, data: Table) -> pd.DataFrame:
+        return as_frame(data, ids=self._ids[:1], needed=list(formula_columns(self.about.formula)))
 
     def _predictor(
         self, frame: pd.DataFrame, missing: Missing | None
@@ -168,11 +217,30 @@ class ReadmissionFit(Fit):
 
         Parameters
         ----------
+        data
+            A table, or the path of one, with the patients' ids, covariates and outcomes.
         sample
             Which discharges are scored: ``"all"``, the ``"first"`` of each patient, or all with
             each ``"patient"`` counting once. By default all, and first for method ``"first"``.
         missing, seed
             By default the fit's own.
+        ci_prob
+            The probability inside each interval.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Each `measure`, with its `mean`, `sd`, `lower` and `upper`.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
+        >>> stays, others = bp.split_patients(stays, patient="patient", seed=1)
+        >>> fit = bp.ReadmissionModel(stays, "readmitted ~ x1", patient="patient").fit(seed=1)
+        >>> table = fit.performance(others).set_index("measure")
+        >>> bool(table.loc["auc", "mean"] > 0.5)
+        True
         """
         check_ci_prob(ci_prob)
         seed = whole("seed", self.about.seed if seed is None else seed, 0)
@@ -189,19 +257,56 @@ class ReadmissionFit(Fit):
     ) -> pd.DataFrame:
         """Return the predicted and observed rates in groups of risk, for `plots.calibration`.
 
-        The intervals allow for patients' repeated stays. See `performance` for the arguments.
+        The intervals allow for patients' repeated stays.
+
+        Parameters
+        ----------
+        data, sample, missing, ci_prob
+            As for `performance`.
+        groups
+            How many groups of about equal size to form.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each group, from the lowest risk. It has the `group`, its `cases` and
+            `events`, the `predicted` and `observed` rates, and the latter's `lower` and `upper`.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
+        >>> stays, others = bp.split_patients(stays, patient="patient", seed=1)
+        >>> fit = bp.ReadmissionModel(stays, "readmitted ~ x1", patient="patient").fit(seed=1)
+        >>> len(fit.calibration(others, groups=4))
+        4
         """
         return self.validation(data, sample, missing).calibration(groups, ci_prob)
 
     def validation(
         self, data: Table, sample: Sample | None = None, missing: Missing | None = None
     ) -> Validation:
-        """Return the discharges to be scored, as arrays."""
+        """Return the arrays that `performance` and `calibration` score, to reuse for both.
+
+        Parameters
+        ----------
+        data, sample, missing
+            As for `performance`.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
+        >>> stays, others = bp.split_patients(stays, patient="patient", seed=1)
+        >>> fit = bp.ReadmissionModel(stays, "readmitted ~ x1", patient="patient").fit(seed=1)
+        >>> len(fit.validation(others).outcome) == len(others)
+        True
+        """
         patient, order = self._ids
         sample = sample or ("first" if self.method == "first" else "all")
         order = order if sample == "first" or self.about.levels else None
         names = [outcome_column(self.about.formula), patient, order]
-        frame, _ = self._complete(as_frame(data, ids=[patient]), names, missing)
+        frame, _ = self._complete(self._read(data), names, missing)
         stays = Stays.of(frame, patient, order)
         if self.model is not None:
             fitted = set(map(as_text, self.model.stays.ids.tolist()))
@@ -216,7 +321,9 @@ class ReadmissionFit(Fit):
         self, frame: pd.DataFrame, names: list[Any], missing: Missing | None
     ) -> tuple[pd.DataFrame, Booleans]:
         names = [*names, *formula_columns(self.about.formula)]
-        frame, kept, notes = complete_stays(frame, names, missing or self.about.options["missing"])
+        frame, kept, notes = complete_stays(
+            frame, names, missing or cast(Missing, self.about.roles.missing)
+        )
         for note in notes:
             warn(note)
         return frame, kept

@@ -22,8 +22,9 @@ from bayesprov.models.mixed import MixedModel, Sampler
 from bayesprov.models.priors import Priors
 from bayesprov.readmission.bootstrap_posterior import bootstrap_posterior
 from bayesprov.readmission.estimating_equations import Equations
-from bayesprov.readmission.fit import METHODS, ReadmissionFit
-from bayesprov.readmission.stays import Missing, Stays, complete_stays
+from bayesprov.readmission.fit import ReadmissionFit
+from bayesprov.readmission.methods import METHODS
+from bayesprov.readmission.stays import Missing, Stays, complete_stays, facts_of
 from bayesprov.readmission.working_correlation import Correlation
 from bayesprov.results.about import About, DischargeFacts
 from bayesprov.sampling.draws import Request
@@ -95,7 +96,7 @@ class ReadmissionModel(MixedModel[ReadmissionFit]):
         outcome, covariates = outcome_column(formula), formula_columns(formula)
         if not isinstance(patient, str) or patient in (outcome, order, *covariates):
             raise DataError(f"`patient` must name a column with no other role, not {patient!r}.")
-        frame = as_frame(data, ids=[patient])
+        frame = as_frame(data, ids=[patient], needed=[outcome, *covariates])
         frame, kept, notes = complete_stays(frame, [outcome, patient, order, *covariates], missing)
         stays = Stays.of(frame, patient, order)
         sizes, kept = stays.sizes[stays.patient], kept.copy()
@@ -130,7 +131,7 @@ class ReadmissionModel(MixedModel[ReadmissionFit]):
         )
 
     def _define(self, encoded: Encoded, priors: Priors | None, about: About) -> None:
-        method = about.options["method"]
+        method = facts_of(about).method
         if not METHODS[method].equations:
             return super()._define(encoded, priors, about)
         if priors is not None:
@@ -140,7 +141,8 @@ class ReadmissionModel(MixedModel[ReadmissionFit]):
 
     @property
     def method(self) -> str:
-        return str(self.about.options["method"])
+        """The `method` that the model was built with."""
+        return facts_of(self.about).method
 
     @cached_property
     def pymc(self) -> "pm.Model":

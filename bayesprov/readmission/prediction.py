@@ -11,7 +11,7 @@ from bayesprov.arrays import Floats, Integers
 from bayesprov.columns.values import binary, categories, column
 from bayesprov.formula.covariates import Covariates, outcome_column
 from bayesprov.readmission.patient_risk import integrated_risk
-from bayesprov.readmission.stays import Stays, patient_blocks
+from bayesprov.readmission.stays import Stays, facts_of, patient_blocks
 from bayesprov.results.estimates import estimates
 from bayesprov.results.fit import Fit
 from bayesprov.threads import on_threads
@@ -22,12 +22,12 @@ _CHUNK_ROWS = 500
 
 def read_outcome(fit: Fit, frame: pd.DataFrame) -> Floats:
     """Return the outcome as the fit read it, with NaN where it is not known yet."""
-    cells, options = column(frame, outcome_column(fit.about.formula)), fit.about.options
-    if options["event"] is not None:
+    cells, event = column(frame, outcome_column(fit.about.formula)), fit.about.roles.event
+    if event is not None:
         codes, seen = categories(cells)
-        if set(map(str, seen)) <= set(options["non_events"]):
+        if set(map(str, seen)) <= set(facts_of(fit.about).non_events):
             return np.where(codes < 0, np.nan, 0.0)
-    return binary(cells, options["event"])
+    return binary(cells, event)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class Predictor:
     @classmethod
     def of(cls, fit: Fit, frame: pd.DataFrame, stays: Stays | None, outcome: Floats | None) -> Self:
         """Without ordered `stays` and their `outcome`, each row is taken for a new patient."""
-        covariates = Covariates.from_json(fit.about.options["covariates"]).matrix(frame)
+        covariates = Covariates.from_json(fit.about.covariates).matrix(frame)
         intercept = fit.draws("intercept")[:, 0]
         used = np.linspace(0, len(intercept) - 1, min(len(intercept), _MOST_DRAWS)).astype(int)
         coefficient = (

@@ -1,4 +1,4 @@
-"""Whose each discharge is, and where it comes among that patient's."""
+"""Read a table of discharges: each row's patient, place in that patient's history, and outcome."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -23,6 +23,7 @@ from bayesprov.columns.values import (
 )
 from bayesprov.errors import DataError
 from bayesprov.messages import refuse
+from bayesprov.results.about import About, DischargeFacts
 
 type Sample = Literal["all", "first", "patient"]
 type Missing = Literal["error", "drop"]
@@ -75,6 +76,11 @@ class Stays:
         if sample == "patient":
             return 1 / self.sizes[self.patient]
         return self.first.astype(float) if sample == "first" else np.ones(len(self.patient))
+
+
+def facts_of(about: About) -> DischargeFacts:
+    assert about.discharges is not None
+    return about.discharges
 
 
 def complete_stays(

@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike
 
 from bayesprov.arguments import finite, numbers_within, one_of
 from bayesprov.arrays import Floats
-from bayesprov.data.design import Link
 from bayesprov.errors import DataError
+from bayesprov.families.catalogue import family_for
+from bayesprov.families.family import Family
+from bayesprov.families.links import Link
 from bayesprov.studies.binary_moments import binary_correlation, mean_information
 
 _MOST_PATIENTS = 10**9
@@ -79,9 +81,11 @@ def stratified_correlation(
     >>> round(stratified_correlation(0.98, sd=0.18, patients=(42, 28), link="probit", rate=0.3), 2)
     0.38
     """
+    one_of("link", link, ("identity", "logit", "probit"))
+    family = family_for(link)
     sds, sizes = _positive_pair("sd", sd), _sizes(patients)
     count, doctor_sd, doctor_covariance = _doctor_terms(doctors, len(sizes))
-    correlation, rates = _correlation("correlation", correlation), _rates(link, rate, residual_sd)
+    correlation, rates = _correlation("correlation", correlation), _rates(family, rate, residual_sd)
     sizes, count = np.broadcast_arrays(sizes, count[:, None])
     in_both = (sizes > 0).all(axis=1)
     sizes, count = sizes[in_both], count[in_both]
@@ -90,10 +94,10 @@ def stratified_correlation(
             finite("residual_sd", 1 if residual_sd is None else residual_sd, 2, least=0) ** 2
         )
     elif doctors is None:
-        return binary_correlation(correlation, sds, sizes, link, rates, shrunken)
+        return binary_correlation(correlation, sds, sizes, family, rates, shrunken)
     else:
         strata = zip(rates, np.hypot(sds, doctor_sd), strict=True)
-        patient_variance = 1 / np.array([mean_information(link, *stratum) for stratum in strata])
+        patient_variance = 1 / np.array([mean_information(family, *stratum) for stratum in strata])
 
     variance = sds**2 + (doctor_sd**2 + patient_variance / sizes) / count
     covariance = correlation * sds.prod() + doctor_covariance / count[:, 0]
@@ -179,12 +183,11 @@ def _doctor_terms(doctors: Doctors | None, providers: int) -> tuple[Floats, Floa
     return finite("Doctors.count", doctors.count, hospitals, least=1), sd, covariance
 
 
-def _rates(link: Link, rate: ArrayLike | None, residual_sd: ArrayLike | None) -> Floats | None:
-    one_of("link", link, ("identity", "logit", "probit"))
-    if link == "identity":
+def _rates(family: Family, rate: ArrayLike | None, residual_sd: ArrayLike | None) -> Floats | None:
+    if not family.is_share:
         if rate is not None:
             raise DataError("`rate` is for a yes-or-no outcome. Give `link='logit'` or 'probit'.")
         return None
     if rate is None or residual_sd is not None:
-        raise DataError(f"The {link} link takes the `rate` of events, and no `residual_sd`.")
+        raise DataError(f"The {family.link} link takes the `rate` of events, and no `residual_sd`.")
     return numbers_within("rate", finite("rate", rate, 2), 1e-6, 1 - 1e-6)

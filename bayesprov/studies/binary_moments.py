@@ -5,34 +5,35 @@ from scipy.optimize import brentq
 from scipy.special import gammaln, softmax
 
 from bayesprov.arrays import Floats
-from bayesprov.data.design import Link
-from bayesprov.families.links import information, inverse_link
+from bayesprov.families.family import Family
+from bayesprov.families.observed import Observed
 
 _GRID = np.linspace(-6, 6, 241)  # of the effect, in SDs
 _WEIGHTS = np.exp(-(_GRID**2) / 2) / np.exp(-(_GRID**2) / 2).sum()
 
 
-def intercept_for(link: Link, rate: float, sd: float) -> float:
+def intercept_for(family: Family, rate: float, sd: float) -> float:
     """Return the intercept at which effects with that SD give that overall rate."""
     reach = 40 + sd * _GRID[-1]
-    return brentq(lambda at: _WEIGHTS @ inverse_link(link, at + sd * _GRID) - rate, -reach, reach)
+    return brentq(lambda at: _WEIGHTS @ family.rate(at + sd * _GRID) - rate, -reach, reach)
 
 
-def mean_information(link: Link, rate: float, sd: float) -> float:
+def mean_information(family: Family, rate: float, sd: float) -> float:
     """Return one patient's information, averaged over the effects."""
-    return float(_WEIGHTS @ information(link, intercept_for(link, rate, sd) + sd * _GRID))
+    predictor = intercept_for(family, rate, sd) + sd * _GRID
+    return float(_WEIGHTS @ family.information(Observed.of(), predictor))
 
 
 def binary_correlation(
-    correlation: float, sds: Floats, sizes: Floats, link: Link, rates: Floats, shrunken: bool
+    correlation: float, sds: Floats, sizes: Floats, family: Family, rates: Floats, shrunken: bool
 ) -> float:
     """Return the correlation of two strata's estimates, given each provider's two sizes."""
     curves, positions, variances = [], [], []
     for sd, rate, patients in zip(sds, rates, np.rint(sizes).clip(1).T, strict=True):
         distinct, position = np.unique(patients, return_inverse=True)
         estimator = _posterior_mean if shrunken else _proportion
-        intercept = intercept_for(link, rate, sd)
-        moments = [estimator(link, intercept, sd, size) for size in distinct]
+        intercept = intercept_for(family, rate, sd)
+        moments = [estimator(family, intercept, sd, size) for size in distinct]
         curves.append(np.array([curve for curve, _ in moments]))
         variances.append(np.array([variance for _, variance in moments])[position].mean())
         positions.append(position)
@@ -45,19 +46,21 @@ def binary_correlation(
     return float(covariance / np.sqrt(np.prod(variances)))
 
 
-def _proportion(link: Link, intercept: float, sd: float, patients: float) -> tuple[Floats, float]:
+def _proportion(
+    family: Family, intercept: float, sd: float, patients: float
+) -> tuple[Floats, float]:
     """Return the centred proportion's mean at each effect, and its variance over all of them."""
-    chance = inverse_link(link, intercept + sd * _GRID)
+    chance = family.rate(intercept + sd * _GRID)
     centred = chance - _WEIGHTS @ chance
     return centred, float(_WEIGHTS @ (centred**2 + chance * (1 - chance) / patients))
 
 
 def _posterior_mean(
-    link: Link, intercept: float, sd: float, patients: float
+    family: Family, intercept: float, sd: float, patients: float
 ) -> tuple[Floats, float]:
     """Return the shrunken effect's mean at each effect, and its variance over all of them."""
     predictor = intercept + sd * _GRID
-    chance, other = (inverse_link(link, sign * predictor).clip(1e-300) for sign in (1, -1))
+    chance, other = (family.rate(sign * predictor).clip(1e-300) for sign in (1, -1))
     # One count stands for those too close to tell apart on the grid, so any size costs the same.
     counts = patients * chance + _GRID * np.sqrt(patients * chance * other)
     counts = np.union1d(np.floor(counts), np.floor(counts) + 1)

@@ -11,8 +11,9 @@ from scipy.special import ndtri
 from bayesprov import simulate
 from bayesprov.arguments import numbers_within, one_of, whole
 from bayesprov.errors import DataError
+from bayesprov.families.catalogue import family_for
 from bayesprov.models.provider import ProviderModel
-from bayesprov.studies.runner import Folder, Run, run_study
+from bayesprov.studies.runner import Folder, Result, Run, run_study
 from bayesprov.studies.stratified import compare_fit
 
 type Model = Literal["probit", "linear_probability", "continuous"]
@@ -107,7 +108,9 @@ def simulation_study(
     """
     one_of("model", model, _LINKS)
     points = _points(simulations)
-    if _LINKS[model][1] == "identity" and any(point["patients"] < 3 for point in points):
+    if family_for(_LINKS[model][1]).dispersion_name and any(
+        point["patients"] < 3 for point in points
+    ):
         raise DataError(
             f"`patients` must be at least 3 for model={model!r}: with one patient in each stratum, "
             "a doctor's effects cannot be told from the residuals. Raise it, or use model='probit'."
@@ -145,15 +148,16 @@ def _points(simulations: int | Sequence[int] | pd.DataFrame) -> list[dict[str, A
     return [dict(zip(SETTINGS, row, strict=True)) for row in rows]
 
 
-def _replicate(seed: int, model: Model, skewed: bool, **point: Any) -> pd.DataFrame:
+def _replicate(seed: int, model: Model, skewed: bool, **point: Any) -> Result:
     data_link, link = _LINKS[model]
     levels = {"hospital": point["hospitals"], "doctor": point["doctors"]}
     truth = {"correlation": point["correlation"], "intercept": (0, 0.25), "link": data_link}
     visits, _ = simulate.visits(levels, point["patients"], skewed=skewed, seed=seed, **truth)
     joint = ProviderModel(visits, "outcome ~ x1", levels=list(levels), strata="stratum", link=link)
-    fit = joint.fit(seed=seed, chains=_CHAINS, progress=False)
+    fit = joint.fit(seed=seed, chains=_CHAINS, progress=False, warn=False)
+    table, converged = compare_fit(fit, seed, chains=_CHAINS)
     rows = []
-    for found in compare_fit(fit, seed, chains=_CHAINS).itertuples():
+    for found in table.itertuples():
         median = np.median(fit.draws(f"correlation_{found.level}"))
         estimates = {
             "joint": (found.joint, found.lower, found.upper, np.nan),
@@ -163,7 +167,7 @@ def _replicate(seed: int, model: Model, skewed: bool, **point: Any) -> pd.DataFr
         }
         rows += [(found.level, name, *values) for name, values in estimates.items()]
     columns = ["level", "estimator", "estimate", "lower", "upper", "predicted"]
-    return pd.DataFrame(rows, columns=columns)
+    return pd.DataFrame(rows, columns=columns), converged
 
 
 def _fisher(correlation: float, units: int) -> tuple[float, float, float]:

@@ -1,6 +1,7 @@
 """Score a composite's observed and shrunken rates as forecasts of a later period."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -49,6 +50,11 @@ def forecast_check(
     """
     if not isinstance(fit, CompositeFit):
         raise DataError(f"`fit` must be the fit of a CompositeModel, not {type(fit).__name__}.")
+    if fit.about.times or not all(each.is_count and each.is_share for each in fit.about.families):
+        raise DataError(
+            "forecast_check scores events among cases from one period. Fit those indicators alone, "
+            "without period=."
+        )
     before, after, weighting = fit.counts, _later_counts(fit, later), fit.weighting(weights)
     shared = before.published & after.published
     if not shared.any():
@@ -79,10 +85,14 @@ def forecast_check(
 
 def _later_counts(fit: CompositeFit, later: Table) -> CellCounts:
     """Lay the later rows out by the fit's providers and indicators."""
-    design = encode_counts(later, **fit.about.options).design
+    roles = fit.about.roles
+    same = ("trials", "expected", "missing", "suppressed_below")
+    names = {"provider": fit.provider, "indicator": roles.strata, "events": roles.outcome}
+    options: dict[str, Any] = names | {name: getattr(roles, name) for name in same}
+    design = encode_counts(later, **options).design
     providers, notes = match_ids(design.levels[0].labels[fit.provider], fit.providers)
-    names = pd.Index(map(folded, design.strata), name=fit.about.options["indicator"])
-    indicators, more = match_ids(names, pd.Index(map(folded, fit.strata)))
+    stated = pd.Index(map(folded, design.strata), name=roles.strata)
+    indicators, more = match_ids(stated, pd.Index(map(folded, fit.strata)))
     for note in notes + more:
         warn(f"{note} They are not in the fit, and are not scored.")
     found = np.ix_(providers >= 0, indicators >= 0)

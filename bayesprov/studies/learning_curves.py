@@ -20,7 +20,7 @@ from bayesprov.readmission.stays import Missing, Stays
 from bayesprov.readmission.working_correlation import Correlation
 from bayesprov.results.estimates import check_ci_prob
 from bayesprov.studies.method_comparison import Recipe
-from bayesprov.studies.runner import Folder, run_study
+from bayesprov.studies.runner import Folder, Result, run_study
 from bayesprov.studies.split import split_patients
 from bayesprov.studies.stacking import stacked
 
@@ -185,25 +185,26 @@ def learning_curves(
 
 def _score_cohort(
     seed: int, frame: pd.DataFrame, recipe: Recipe, training: float, patients: int
-) -> pd.DataFrame:
+) -> Result:
     stays = Stays.of(frame, recipe.patient, None)
     drawn = np.random.default_rng([seed, patients]).permutation(len(stays.ids)) < patients
     cohort = frame[drawn[stays.patient]]
     fitted, held_out = split_patients(cohort, patient=recipe.patient, training=training, seed=seed)
-    tables = []
+    tables, converged = [], []
     for method in recipe.methods:
         table = pd.DataFrame({"method": method, "measure": [*MEASURES, "rate"]})
         try:
             # Small subsets have thin categories as a matter of course.
             with warnings.catch_warnings(action="ignore", category=DataWarning):
-                fit, _ = recipe.develop(fitted, method, seed=seed, progress=False)
+                fit, _ = recipe.develop(fitted, method, seed=seed, progress=False, warn=False)
+                converged.append(fit.converged)
                 scored = fit.validation(held_out)
         except DataError as error:
             tables.append(table.assign(value=np.nan, converged=False, problem=str(error)))
         else:
             values = [*scored.measures(), scored.rate]
             tables.append(table.assign(value=values, converged=fit.converged, problem=""))
-    return pd.concat(tables)
+    return pd.concat(tables), converged
 
 
 def _weighted_line(matrix: Floats, values: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -11,7 +11,8 @@ from bayesprov.errors import DataError, NoSolutionError
 from bayesprov.formula.covariates import formula_columns, outcome_column
 from bayesprov.io.reading import Table, as_frame
 from bayesprov.messages import warn
-from bayesprov.readmission.fit import METHODS, ReadmissionFit
+from bayesprov.readmission.fit import ReadmissionFit
+from bayesprov.readmission.methods import METHODS
 from bayesprov.readmission.model import Method, ReadmissionModel, check_method
 from bayesprov.readmission.risk_measures import MEASURES
 from bayesprov.readmission.stays import Missing, Sample, Stays, complete_stays

@@ -12,7 +12,7 @@ from bayesprov.io.reading import Table, as_frame
 from bayesprov.messages import listed, refuse
 from bayesprov.models.provider import ProviderModel
 from bayesprov.results.estimates import check_ci_prob
-from bayesprov.studies.runner import run_study
+from bayesprov.studies.runner import Result, run_study
 from bayesprov.studies.stratified import FEWEST_UNITS, pearson
 
 
@@ -63,7 +63,7 @@ def compare_periods(
     if expected is not None and events is None:
         raise DataError("`expected` serves the joint model, which needs `events` too.")
     values = {"measure": measure, "cases": cases, "events": events, "expected": expected}
-    frame = as_frame(data, ids=[provider])
+    frame = as_frame(data, ids=[provider], needed=[period, measure, cases])
     cells = _read_cells(frame, provider, period, by, values)
     least = [whole("thresholds", each, 0) for each in np.ravel(thresholds).tolist()]
     groups = [0] if by is None else categories(column(frame, by)).values.tolist()
@@ -117,12 +117,13 @@ def _counted(cells: pd.DataFrame) -> pd.DataFrame:
 
 def _correlate(
     seed: int, cells: pd.DataFrame, ci_prob: float, group: object, threshold: int
-) -> pd.DataFrame:
+) -> Result:
     eligible = (cells["group"] == group) & cells["measure"].notna()
     cells = cells[eligible & (cells["cases"].fillna(0) >= threshold)]
     cells = cells[cells["provider"].duplicated(keep=False)]
     pairs = cells.sort_values(["provider", "period"])["measure"].to_numpy().reshape(-1, 2)
     row: dict[str, object] = {"units": len(pairs), "stratified": pearson(pairs)}
+    converged = []
     if "events" in cells:
         counted = _counted(cells)
         row["joint_units"] = units = int(counted["provider"].duplicated().sum())
@@ -136,7 +137,8 @@ def _correlate(
                 strata="period",
                 trials="cases",
                 expected=expected,
-            ).fit(seed=seed, progress=False)
+            ).fit(seed=seed, progress=False, warn=False)
+            converged.append(fit.converged)
             found = fit.correlations(ci_prob=ci_prob).rename(columns={"mean": "joint"}).iloc[0]
             row |= found[["joint", "lower", "upper", "mostly_prior"]].to_dict()
-    return pd.DataFrame([row])
+    return pd.DataFrame([row]), converged

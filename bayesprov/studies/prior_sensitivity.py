@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayesprov.errors import DataError
@@ -88,7 +89,12 @@ def prior_sensitivity(
 
 def _usual_changes(model: MixedModel[Any]) -> dict[str, Priors]:
     specification, own = model.specification, model.priors or Priors()
-    unit, changes = specification.scales.outcome_sd, {}
+    if np.ptp(specification.scales.outcome_sd):
+        raise DataError(
+            "The indicators or strata have different units, so no one change of scale suits them "
+            'all. Name the priors to try, as in {"LKJ(2)": bp.Priors(covariance=bp.LKJ(2))}.'
+        )
+    unit, changes = float(np.max(specification.scales.outcome_sd)), {}
     if specification.random_levels:
         # A Wishart prior sets the SDs too, so it gives way to the default.
         wishart = any(

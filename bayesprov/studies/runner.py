@@ -18,11 +18,11 @@ from bayesprov.arguments import finite, whole
 from bayesprov.blas import one_blas_thread
 from bayesprov.errors import ConvergenceWarning, DataError
 from bayesprov.files import atomic_path
-from bayesprov.sampling.convergence import tally_convergence
 from bayesprov.sampling.draws import Request
 from bayesprov.sampling.progress import progress_bar
 
-type Task = Callable[..., pd.DataFrame]
+type Result = tuple[pd.DataFrame, list[bool]]  # a table, and whether each fit behind it converged
+type Task = Callable[..., Result | pd.DataFrame]
 type Point = Mapping[str, str | float | bool | None]
 type Folder = str | PathLike[str] | None
 
@@ -35,7 +35,7 @@ class Run:
     ----------
     table
         The point's columns, `replicate` (from 1) and the task's own, in replicate and point order.
-        Unless the task gives one, `converged` says whether all of that job's fits did.
+        Where the task reports its fits and gives no `converged`, that says whether they all did.
     fits, unconverged
         How many fits were made, and how many of them fell short. They stay in the table.
     remaining
@@ -80,7 +80,8 @@ def run_study(
     Parameters
     ----------
     task
-        A module's function that returns a table. It should fit with ``progress=False``.
+        A module's function that returns a table, or a table and a list of its fits' `converged`.
+        It should then fit with ``progress=False, warn=False``.
     points
         The settings that vary, as dicts of numbers and text.
     shared
@@ -146,9 +147,11 @@ def _jobs(points: Sequence[Point], replicates: int, seed: int) -> list[_Job]:
 def _run_job(task: Task, shared: dict[str, Any], job: _Job) -> tuple[str, pd.DataFrame]:
     began = time.process_time()
     # On one thread, BLAS's sums do not depend on how many cores a worker was given.
-    with tally_convergence() as converged, one_blas_thread():
-        table = task(seed=job.seed, **shared, **job.point).reset_index(drop=True)
-    if "converged" not in table:
+    with one_blas_thread():
+        result = task(seed=job.seed, **shared, **job.point)
+    table, converged = result if isinstance(result, tuple) else (result, [])
+    table = table.reset_index(drop=True)
+    if isinstance(result, tuple) and "converged" not in table:
         table["converged"] = all(converged)
     table.attrs = {
         "fits": len(converged),

@@ -15,7 +15,7 @@ from bayesprov.io.reading import Table
 from bayesprov.messages import listed, warn
 from bayesprov.readmission.estimating_equations import InestimableError
 from bayesprov.readmission.model import Method, ReadmissionModel
-from bayesprov.readmission.stays import Missing
+from bayesprov.readmission.stays import Missing, facts_of
 from bayesprov.readmission.working_correlation import Correlation, solve
 from bayesprov.studies.best_subset import MOST_NODES, best_subset
 
@@ -96,7 +96,7 @@ class _Search:
         self.terms, groups = terms_of(model.about.formula), model.encoded.covariates.groups
         self.names, self.equations = list(groups), model.equations()
         self.owner = np.repeat(np.arange(len(groups)), [len(group) for group in groups.values()])
-        self.correlation = model.about.options["correlation"]
+        self.correlation = facts_of(model.about).correlation
         self.robust = model.method not in ("first", "all")
         self.dropped_at = ["" if group else "no estimate" for group in groups.values()]
         self.p_alone, self.p_adjusted = np.full((2, len(groups)), np.nan)

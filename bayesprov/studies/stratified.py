@@ -13,7 +13,7 @@ from bayesprov.errors import DataError
 from bayesprov.models.mixed import MixedModel
 from bayesprov.results.estimates import check_ci_prob
 from bayesprov.results.mixed_fit import MixedFit
-from bayesprov.studies.runner import run_study
+from bayesprov.studies.runner import Result, run_study
 from bayesprov.studies.stratum_estimates import fit_each_stratum, predict_stratified
 from bayesprov.studies.subsets import busiest
 
@@ -118,32 +118,45 @@ def _model_of(source: ModelOrFit) -> MixedModel[Any]:
         raise DataError(f"Pass a bp.ProviderModel or its fit, not a {type(source).__name__}.")
     if model.about.strata < 2 or not model.about.random_levels:
         raise DataError("There is no correlation to compare. It takes `strata` and a random level.")
+    design = model.encoded.design
+    refused = {
+        "a crossed level": any(level.crossed for level in design.levels),
+        "period=": bool(design.periods),
+        "a composite's traits": any(level.traits is not None for level in design.levels),
+        "scores that have no error": any(family.is_exact for family in design.families),
+    }
+    if found := [what for what, present in refused.items() if present]:
+        raise DataError(
+            f"The comparison with stratified estimation does not cover {' or '.join(found)}. "
+            "Build the model without that, or read the joint estimate from fit.correlations()."
+        )
     return model
 
 
-def _compare(seed: int, source: ModelOrFit, top: float, ci_prob: float) -> pd.DataFrame:
+def _compare(seed: int, source: ModelOrFit, top: float, ci_prob: float) -> Result:
     model = busiest(_model_of(source), top)
-    reusable = isinstance(source, MixedFit) and source.model is model
-    fit = source if reusable else model.fit(seed=seed, progress=False)
-    return compare_fit(fit, seed, ci_prob)
+    if isinstance(source, MixedFit) and source.model is model:
+        return compare_fit(source, seed, ci_prob)
+    return compare_fit(model.fit(seed=seed, progress=False, warn=False), seed, ci_prob)
 
 
-def compare_fit(fit: Any, seed: int, ci_prob: float = 0.95, **options: Any) -> pd.DataFrame:
+def compare_fit(fit: Any, seed: int, ci_prob: float = 0.95, **options: Any) -> Result:
     """Fit the strata of a joint fit's model, with `options`, and return the comparison."""
-    alone = fit_each_stratum(fit.model, seed, progress=False, **options)
+    alone = fit_each_stratum(fit.model, seed, progress=False, warn=False, **options)
     predicted, rows = predict_stratified(fit), []
     for level in fit.about.random_levels:
         for pair in combinations(range(fit.about.strata), 2):
             shrunken, raw = alone.shrunken[level][:, pair], alone.unshrunken[level][:, pair]
             units = int(np.isfinite(shrunken).all(axis=1).sum())
             theory = predicted[level][pair] if units >= FEWEST_UNITS else np.nan
-            converged = fit.converged and all(alone.converged[each] for each in pair)
+            converged = fit.converged and all(alone.converged.get(each, True) for each in pair)
             rows.append((units, pearson(shrunken), pearson(raw), theory, converged))
     columns = ["units", "stratified", "unshrunken", "predicted_stratified", "converged"]
     joint = fit.correlations(ci_prob=ci_prob).rename(columns={"mean": "joint"})
     table = pd.concat([joint, pd.DataFrame(rows, columns=columns)], axis=1)
     first = ["level", "first", "second", "units", "joint", "lower", "upper"]
-    return table[[*first, *columns[1:-1], "mostly_prior", "converged"]]
+    table = table[[*first, *columns[1:-1], "mostly_prior", "converged"]]
+    return table, [fit.converged, *alone.converged.values()]
 
 
 def pearson(pairs: Floats) -> float:

@@ -24,9 +24,15 @@ class _PartModel(MixedModel[MixedFit]):
 def busiest(model: MixedModel[Any], share: float) -> MixedModel[Any]:
     """Keep that share of the innermost units, by their cases in all strata. Ties all stay."""
     design = model.encoded.design
-    volume = np.bincount(design.unit, design.trials)
+    if share < 1 and (design.error.any() or len({each.size for each in design.families}) > 1):
+        raise DataError(
+            "`top` ranks providers by volume, which estimates and mixed kinds of indicator do not "
+            "give. Leave it out, or select the providers before you build the model."
+        )
+    unit = design.levels[-1].unit
+    volume = np.bincount(unit, design.trials)
     least = np.sort(volume)[-max(int(np.ceil(share * len(volume) - 1e-9)), 1)]
-    keep = volume[design.unit] >= least
+    keep = volume[unit] >= least
     return model if keep.all() else _PartModel(model, _rows(design, keep)[0], model.priors)
 
 

@@ -1,10 +1,8 @@
-import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-import xarray as xr
 from scipy.special import expit
 from sklearn import metrics
 
@@ -111,14 +109,12 @@ def test_each_patient_can_count_once(fits, halves):
 @pytest.mark.parametrize("method", ["gee", "hierarchical"])
 def test_a_fit_holds_no_patient_and_predicts_without_its_model(fits, halves, method, tmp_path):
     fit = fits[method]
-    fit.idata.to_netcdf(tmp_path / "fit.nc", engine="h5netcdf")
-    text = json.dumps(asdict(fit.about))
-    content = (tmp_path / "fit.nc").read_bytes() + text.encode()
+    fit.save(tmp_path / "fit.nc")
+    bare = bp.load(tmp_path / "fit.nc")
+    content = (tmp_path / "fit.nc").read_bytes() + repr(bare.about).encode()
     assert not any(name.encode() in content for name in halves[0]["patient"].unique())
     dims = {dim for group in fit.idata.values() for dim in group.dims}
     assert dims == {"chain", "draw", "stratum", "term"}
-    about = replace(fit.about, options=json.loads(text)["options"])
-    bare = type(fit)(xr.load_datatree(tmp_path / "fit.nc", engine="h5netcdf"), about)
     pd.testing.assert_frame_equal(bare.predict(halves[1]), fit.predict(halves[1]))
     pd.testing.assert_frame_equal(bare.performance(halves[1]), fit.performance(halves[1]))
 

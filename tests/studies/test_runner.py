@@ -25,7 +25,7 @@ def run(**options):
 
 def test_rows_are_labelled_in_replicate_order_and_each_job_has_its_own_seed():
     table = run().table
-    assert list(table) == ["scale", "name", "replicate", "value", "converged"]
+    assert list(table) == ["scale", "name", "replicate", "value"]
     assert table["replicate"].tolist() == np.repeat([1, 2, 3], 4).tolist()
     assert table["name"].tolist() == ["narrow", "narrow", "wide", "wide"] * 3
     assert len(set(CALLS)) == 6
@@ -106,8 +106,9 @@ def test_bad_arguments_are_refused(change):
 def fit_twice(seed, draws):
     table, _ = bp.simulate.visits({"hospital": 30}, 40, strata=1, sd=0.5, seed=seed)
     model = bp.ProviderModel(table, "outcome ~ x1", levels="hospital")
-    fits = [model.fit(seed=seed, chains=2, draws=each, progress=False) for each in (None, draws)]
-    return fits[1].coefficients()
+    options = {"seed": seed, "chains": 2, "progress": False, "warn": False}
+    fits = [model.fit(draws=each, **options) for each in (None, draws)]
+    return fits[1].coefficients(), [fit.converged for fit in fits]
 
 
 def test_unconverged_fits_are_counted_marked_and_reported_once_even_on_resuming(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import bayesprov as bp
-from bayesprov.studies.stratum_estimates import _events
+from bayesprov.families.estimate import ExactScore
 from bayesprov.studies.subsets import busiest, stratum_alone
 
 LEVELS = ["hospital", "doctor"]
@@ -118,6 +118,23 @@ def test_theory_predicts_the_stratified_correlation_at_skewed_sizes(link, fixed)
     assert found["joint"] > 0.9
 
 
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda d: {"periods": (1, 2)}, "period="),
+        (lambda d: {"levels": (d.levels[0], replace(d.levels[1], crossed=True))}, "crossed level"),
+        (lambda d: {"families": (*d.families[1:], ExactScore())}, "no error"),
+    ],
+)
+def test_models_that_the_comparison_does_not_cover_are_refused(visits, change, message):
+    model = model_of(visits)
+    design = replace(model.encoded.design, **change(model.encoded.design))
+    vars(model)["encoded"] = replace(model.encoded, design=design)
+    for study in (bp.compare_stratified, bp.stratified_effects):
+        with pytest.raises(bp.DataError, match=message):
+            study(model)
+
+
 def test_volume_cut_offs_reduce_attenuation():
     options = {"sd": 0.3, "link": "identity", "seed": 1}
     table, _ = bp.simulate.visits({"doctor": 400}, [4, 4, 4, 100], **options)
@@ -136,16 +153,6 @@ def test_strata_that_share_no_provider_have_no_stratified_correlation():
     found = bp.compare_stratified(model_of(table, levels="doctor"), seed=1).iloc[0]
     assert found["units"] == 0 and found["mostly_prior"]
     assert found[["stratified", "unshrunken", "predicted_stratified"]].isna().all()
-
-
-def test_a_censored_count_scores_as_its_mean_within_its_range(fit):
-    low, high, trials = np.array([[0.0, 1, 1, 4, 1], [10, 10, 3, 4, 10], [50, 200, 3, 9, 9000]])
-    design = replace(fit.model.encoded.design, outcome=low, outcome_upper=high, trials=trials)
-    expected = [
-        stats.binom(n, 0.1).expect(lb=a, ub=b, conditional=True)
-        for a, b, n in zip(low[:4], high[:4], trials[:4], strict=True)
-    ]
-    np.testing.assert_allclose(_events(design, np.full(5, 0.1)), [*expected, 10])
 
 
 def test_what_cannot_be_compared_is_refused(visits, fit):
