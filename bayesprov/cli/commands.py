@@ -125,7 +125,7 @@ def report(
         flags.output(
             "PATH",
             "A folder for the report and the tables, by default the fit's; or a name that ends in "
-            ".html, for the page alone.",
+            ".html or .xlsx, for the page or the workbook alone.",
         ),
     ] = None,
     provider: Annotated[

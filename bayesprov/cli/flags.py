@@ -87,6 +87,23 @@ class Sampling:
 class Verdicts:
     """The options of `bayesprov.report` that say how providers are judged."""
 
+    reference: Annotated[
+        Literal["patients", "provider", "expected"] | None,
+        verdicts(
+            "KIND",
+            "Compare with the care that patients get on average (patients, the default), with a "
+            "typical provider as CMS does (provider), or with the expected values (expected).",
+        ),
+    ] = None
+    within: Annotated[
+        str | None, verdicts("COLUMN", "Compare providers that share this attribute.")
+    ] = None
+    cuts: Annotated[
+        str | None, verdicts("SHARES", "Tiers of unequal sizes, as in 0.1,0.35,0.65,0.9.")
+    ] = None
+    show_period: Annotated[
+        str | None, verdicts("PERIOD", "The period to report. By default, the latest.")
+    ] = None
     weights: Annotated[
         list[str] | None,
         verdicts(

@@ -17,7 +17,7 @@ from bayesprov.errors import DataError, DataWarning
 from bayesprov.messages import counted, warn
 from bayesprov.readmission.model import ReadmissionModel
 from bayesprov.readmission.stays import complete_stays
-from bayesprov.reporting.held_out_scores import Scores, scores_of
+from bayesprov.reporting.held_out_scores import HeldOutScores, scores_of
 from bayesprov.studies.split import split_patients
 
 _USUAL_HOLDOUT = 0.4
@@ -62,7 +62,9 @@ def _split(
     return *halves, notes
 
 
-def _scores_of_a_second_fit(run: Run, stays: pd.DataFrame, options: dict[str, Any]) -> Scores:
+def _scores_of_a_second_fit(
+    run: Run, stays: pd.DataFrame, options: dict[str, Any]
+) -> HeldOutScores:
     note = (
         f"To validate it, the model was fitted again without a random {_USUAL_HOLDOUT:.0%} of the "
         "patients, and that second fit was scored on them."

@@ -7,10 +7,10 @@ from typing import Any
 import typer
 
 from bayesprov.cli import printing
-from bayesprov.cli.folder import FIT, REPORT, fit_beside, tables_in
+from bayesprov.cli.folder import FIT, REPORT, WORKBOOK, fit_beside, tables_in
 from bayesprov.cli.terminal import NOT_CONVERGED, in_flags, tell
 from bayesprov.messages import listed
-from bayesprov.reporting.disclosure.published import threshold
+from bayesprov.reporting.disclosure.published import publish, threshold
 from bayesprov.reporting.export import write_csv
 from bayesprov.reporting.findings import findings
 from bayesprov.reporting.report import report
@@ -38,11 +38,13 @@ def write_results(
             show("Saving the fit")
             fit.save(folder / FIT)
         show("Making the tables")
-        for stem, table in result_tables(fit, **options).items():
+        view = publish(fit, **options)
+        for stem, table in result_tables(view).items():
             write_csv(table, folder / f"{stem}.csv")
+        report(view, folder / WORKBOOK)
         show("Writing the report")
-        report(fit, folder / REPORT, **options)
-        return findings(fit, **options)
+        report(view, folder / REPORT)
+        return findings(view)
 
 
 def summarise(fit: Fit, found: list[str]) -> None:
@@ -56,10 +58,10 @@ def name_results(fit: Fit, out: Path, *, quiet: bool) -> None:
     """Say where the results are and, even if quiet, what beside them may show small counts."""
     below = threshold(fit, None)
     if not quiet:
-        typer.echo(f"\nOpen {out / REPORT}. The tables are beside it, as CSV.")
+        typer.echo(f"\nOpen {out / REPORT}. The tables are beside it, in {WORKBOOK} and as CSV.")
         if below and fit_beside(out).exists():
             typer.echo(f"Keep {fit_beside(out)} to yourself: it holds the exact counts.")
-    others = {path.name for path in out.glob("[!.]*")} - {REPORT, *tables_in(out)}
+    others = {path.name for path in out.glob("[!.]*")} - {REPORT, WORKBOOK, *tables_in(out)}
     if others and below:
         tell(
             "Warning",

@@ -32,7 +32,7 @@ def rebuild(
 ) -> None:
     file, own_folder = fit_and_folder(file)
     out = out or own_folder
-    page = out if out.suffix.lower() in (".html", ".htm") else None
+    page = out if out.suffix.lower() in (".html", ".htm", ".xlsx") else None
     with plain_messages():
         options = arguments(verdicts) | {"validation": validation}
         fit = remembering(load(file), hide_counts_below=output.hide_counts_below)

@@ -11,8 +11,8 @@ from bayesprov.models.provider import ProviderModel
 from bayesprov.results.provider.fit import ProviderFit
 from bayesprov.studies.stratified import compare_stratified, stratified_effects
 
-_LEVELS = {"hospital": 40, "doctor": 25}
-_PATIENTS = 24
+_LEVELS = {"hospital": 30, "doctor": 15}
+_PATIENTS = 60  # so that a doctor has enough women, and enough men, for a verdict on each
 _SHOWN = 3  # doctors at each extreme
 _ESTIMATES = ("unshrunken", "stratified", "joint")
 
@@ -36,7 +36,7 @@ def tour(seed: int) -> tuple[ProviderFit, pd.DataFrame]:
     printing.say(
         f"Simulated: {len(visits):,} patients of {visits['doctor'].nunique():,} doctors in "
         f"{_LEVELS['hospital']} hospitals. Each provider has one effect on admission for women and "
-        "another for men. The first run compiles the sampler, which takes a minute or two."
+        "another for men. The first run compiles the sampler, which can take half a minute."
     )
     model = ProviderModel(
         visits, "admitted ~ severity", levels=list(_LEVELS), strata="sex", link="probit"
@@ -58,7 +58,7 @@ def _show_correlations(compared: pd.DataFrame, truth: simulate.VisitsTruth) -> N
     printing.columns({"level": compared["level"]}, figures)
     printing.say(
         "Stratified is the usual practice: fit women and men apart, then correlate the estimates. "
-        f"With {_PATIENTS // 2} patients behind each, their noise hides the doctors' correlation. "
+        f"With {_PATIENTS // 2} patients behind each, their noise dilutes the doctors' correlation. "
         "The joint model allows for that noise."
     )
 

@@ -20,7 +20,7 @@ def arguments(*groups: Any) -> dict[str, Any]:
         for field, value in asdict(group).items():
             if value is None or value is False:
                 continue
-            if (name := field.removesuffix("_for")) in given:
+            if (name := field.removesuffix("_for").removeprefix("show_")) in given:
                 flag = f"--{name.replace('_', '-')}"
                 raise typer.BadParameter(f"Give {flag} or {flag}-for, not both.")
             given[name] = _READERS[field](value) if field in _READERS else value
@@ -100,6 +100,7 @@ def _covariance(text: str) -> Covariance:
 _READERS: dict[str, Callable[[Any], Any]] = {
     **{name: partial(_for_all_or_by_name, f"--{name}") for name in ("label", "link", "noun")},
     "correlation": _number_or_word,
+    "cuts": lambda text: [_number_or_word(share) for share in text.split(",")],
     "mundlak": lambda names: names == ["all"] or names,
     "weights": partial(_for_all_or_by_name, "--weights", read=_number_or_word),
 }
