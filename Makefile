@@ -4,13 +4,26 @@ PYTHON ?= $(shell for name in python3 python3.12 python3.13 python3.14; do \
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint notebooks refresh-notebooks calibration benchmark reference constraints
+.PHONY: demo test test-lowest lint docs notebooks refresh-notebooks calibration benchmark constraints
 
 demo: $(READY)
 	$(BIN)/bayesprov demo
 
 test: $(READY)
 	$(BIN)/python -m pytest -q -n 2
+
+# The tests on the oldest version of each dependency that pyproject.toml allows.
+test-lowest: $(READY)
+	$(BIN)/python -m pip install -q uv
+	$(BIN)/uv venv -q --clear --python $(BIN)/python .venv-lowest
+	$(BIN)/uv pip compile -q --resolution lowest-direct --no-deps pyproject.toml -o .venv-lowest/pins.txt
+	$(BIN)/uv pip install -q --python .venv-lowest -c .venv-lowest/pins.txt -e ".[dev]"
+	.venv-lowest/bin/python -m pytest -q -n 2
+
+docs: $(READY)
+	$(BIN)/python -m pip install -q -c constraints.txt -e ".[docs]"
+	$(BIN)/zensical build --clean --strict
+	@echo "Open site/index.html"
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -38,9 +51,6 @@ $(READY): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -q -c constraints.txt -e ".[dev]"
 	touch $@
-
-reference: $(READY)
-	$(BIN)/python docs/build_reference.py
 
 constraints:
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt

@@ -1,7 +1,6 @@
-"""Public data: one small table that ships with bayesprov, and readers for two published files."""
+"""Public data: one small table that ships with bayesprov, and readers for three published files."""
 
 import os
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,23 +11,47 @@ from bayesprov.errors import DataError
 from bayesprov.io.reading import read_table
 from bayesprov.messages import refuse
 
-__all__ = ["diabetes", "hrrp", "surgical"]
+__all__ = ["diabetes", "hrrp", "infections", "surgical"]
 
 # Each column's headers over the years.
-_HRRP_HEADERS = {
+_CMS_HEADERS = {
     "hospital": ("Facility ID", "Provider Number", "Provider ID"),
     "name": ("Facility Name", "Hospital Name"),
     "state": ("State",),
+    "start": ("Start Date", "Measure Start Date"),
+    "end": ("End Date", "Measure End Date"),
+}
+_HRRP_HEADERS = {
     "condition": ("Measure Name",),
     "discharges": ("Number of Discharges",),
     "readmissions": ("Number of Readmissions",),
     "expected": ("Expected Readmission Rate",),
     "predicted": ("Predicted Readmission Rate",),
     "ratio": ("Excess Readmission Ratio",),
-    "start": ("Start Date", "Measure Start Date"),
-    "end": ("End Date", "Measure End Date"),
 }
-_HRRP_HIDDEN = ("Not Available", "Too Few to Report")
+_INFECTION_HEADERS = {
+    "measure": ("Measure ID",),
+    "score": ("Score",),
+    "verdict": ("Compared to National",),
+}
+_INFECTIONS = {
+    "1": "CLABSI",
+    "2": "CAUTI",
+    "3": "SSI colon",
+    "4": "SSI hysterectomy",
+    "5": "MRSA",
+    "6": "C. difficile",
+}
+_INFECTION_PARTS = {
+    "NUMERATOR": "observed",
+    "ELIGCASES": "expected",
+    "DOPC": "exposure",
+    "DOPCDAYS": "exposure",
+    "SIR": "ratio",
+    "CILOWER": "lower",
+    "CIUPPER": "upper",
+}
+_CMS_HIDDEN = ("Not Available", "Too Few to Report", "--")
 _DIED_OR_HOSPICE = (11, 13, 14, 19, 20, 21)
 
 
@@ -42,6 +65,12 @@ def surgical() -> pd.DataFrame:
     -------
     pandas.DataFrame
         ``hospital`` (A to L), ``deaths`` and ``operations``.
+
+    Examples
+    --------
+    >>> import bayesprov as bp
+    >>> int(bp.datasets.surgical()["deaths"].sum())
+    208
     """
     return pd.DataFrame(
         {
@@ -67,38 +96,53 @@ def hrrp(path: str | os.PathLike[str]) -> pd.DataFrame:
         ``name``, ``state``, ``condition`` (AMI, CABG, COPD, HF, HIP-KNEE or PN), ``discharges``,
         ``readmissions``, ``expected`` and ``predicted`` (probabilities), CMS's excess readmission
         ``ratio``, and the period's ``start`` and ``end``. What CMS hides is missing.
+        A model of its hospitals takes their names and states with no further argument.
     """
-    markers = (*MISSING_MARKERS, *_HRRP_HIDDEN)
-    published = read_table(path, text=_HRRP_HEADERS["hospital"], na_values=markers)
-    present = set(map(header_key, published.columns))
-    cells = {}
-    for name, headers in _HRRP_HEADERS.items():
-        header = next((header for header in headers if header_key(header) in present), None)
-        if header is None:
-            raise DataError(f"{path} is not an HRRP hospital file: it has no {headers[0]!r}.")
-        cells[name] = column(published, header)
+    cells = _cms_columns(path, _HRRP_HEADERS, "an HRRP hospital file")
     measure = cells["condition"].astype("str").str.upper().str.replace("_", "-")
     measure = measure.str.replace(r"^.*\((.+)\) 30-DAY READMISSIONS?$", r"READM-30-\1", regex=True)
     condition = measure.str.extract(r"^READM-30-(.+?)(?:-HRRP)?$", expand=False)
     unknown = missing_mask(condition)
     refuse(cells["condition"], unknown, "is not an HRRP measure", "Remove those rows.")
-    start, end = _periods(cells["start"], cells["end"])
-    table = pd.DataFrame(
-        {
-            "hospital": cells["hospital"].str.zfill(6),
-            "name": cells["name"],
-            "state": cells["state"],
-            "condition": condition,
-            "discharges": numbers(cells["discharges"]),
-            "readmissions": numbers(cells["readmissions"]),
-            "expected": numbers(cells["expected"]) / 100,
-            "predicted": numbers(cells["predicted"]) / 100,
-            "ratio": numbers(cells["ratio"]),
-            "start": start,
-            "end": end,
-        }
-    )
-    return table.sort_values(["hospital", "condition"], ignore_index=True)
+    counts = {name: numbers(cells[name]) for name in ("discharges", "readmissions")}
+    rates = {name: numbers(cells[name]) / 100 for name in ("expected", "predicted")}
+    table = cells.assign(condition=condition, **counts, **rates, ratio=numbers(cells["ratio"]))
+    return _by_hospital(table, list(_HRRP_HEADERS))
+
+
+def infections(path: str | os.PathLike[str]) -> pd.DataFrame:
+    """Read CMS's file of Healthcare Associated Infections by hospital (public domain).
+
+    Parameters
+    ----------
+    path
+        The hospital file as CMS publishes it, zipped or not, with six rows for each infection.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each hospital and infection, in that order: ``hospital`` (six characters),
+        ``name``, ``state``, ``measure`` (HAI_1 to HAI_6), ``infection`` (its short name), the
+        ``observed`` count, the count ``expected`` from the national baseline, the ``exposure``
+        in days or procedures, CMS's standardised infection ``ratio`` with its ``lower`` and
+        ``upper`` limits and its ``verdict``, and the period's ``start`` and ``end``. What CMS
+        leaves out is missing. A model of its hospitals takes their names and states with no
+        further argument.
+    """
+    cells = _cms_columns(path, _INFECTION_HEADERS, "CMS's hospital file of infections")
+    parts = cells["measure"].astype("str").str.upper().str.extract(r"^HAI[-_](\d)[-_](.+)")
+    infection = parts[0].map(_INFECTIONS)
+    part = parts[1].str.replace(r"[-_]", "", regex=True).map(_INFECTION_PARTS)
+    unknown = (infection.isna() | part.isna()).to_numpy()
+    refuse(cells["measure"], unknown, "is not an infection's measure", "Remove those rows.")
+    cells = cells.assign(measure="HAI_" + parts[0], infection=infection, part=part)
+    keys = ["hospital", "measure"]
+    repeated = cells.duplicated([*keys, "part"]).to_numpy()
+    refuse(cells["hospital"], repeated, "repeats a measure", "Give one period's file.")
+    figures = list(dict.fromkeys(_INFECTION_PARTS.values()))
+    scores = cells.assign(score=numbers(cells["score"])).set_index([*keys, "part"])["score"]
+    table = cells.groupby(keys).first().join(scores.unstack().reindex(columns=figures))
+    return _by_hospital(table.reset_index(), ["measure", "infection", *figures, "verdict"])
 
 
 def diabetes(path: str | os.PathLike[str], *, keep_deaths: bool = False) -> pd.DataFrame:
@@ -133,10 +177,32 @@ def diabetes(path: str | os.PathLike[str], *, keep_deaths: bool = False) -> pd.D
     return stays[at_risk].reset_index(drop=True)
 
 
-def _periods(start: pd.Series, end: pd.Series) -> list[Any]:
-    """Read CMS's dates. It puts the month first, which a spreadsheet may since have changed."""
-    both = pd.concat([start, end]).rename("dates")
+def _cms_columns(
+    path: str | os.PathLike[str], headers: dict[str, tuple[str, ...]], kind: str
+) -> pd.DataFrame:
+    """Return the columns that CMS's files share and those of `headers`, under their keys."""
+    markers = (*MISSING_MARKERS, *_CMS_HIDDEN)
+    published = read_table(path, text=_CMS_HEADERS["hospital"], na_values=markers)
+    present = set(map(header_key, published.columns))
+    cells = {}
+    for name, spellings in (_CMS_HEADERS | headers).items():
+        header = next((header for header in spellings if header_key(header) in present), None)
+        if header is None:
+            raise DataError(f"{path} is not {kind}: it has no {spellings[0]!r}.")
+        cells[name] = column(published, header)
+    return pd.DataFrame(cells | {"hospital": cells["hospital"].str.zfill(6)})
+
+
+def _by_hospital(table: pd.DataFrame, own: list[str]) -> pd.DataFrame:
+    """Return who each hospital is, the columns `own` and the period, sorted."""
+    # CMS puts the month first, which a spreadsheet may since have changed.
+    both = pd.concat([table["start"], table["end"]]).rename("dates")
     for spelling in ("%m/%d/%Y", "%m/%d/%y"):
         if (read := pd.to_datetime(both, format=spelling, errors="coerce")).count() == both.count():
             both = read
-    return np.split(dates(both), 2)
+    start, end = np.split(dates(both), 2)
+    table = table[["hospital", "name", "state", *own]].assign(start=start, end=end)
+    table = table.sort_values(["hospital", own[0]], ignore_index=True)
+    who = {"label": "name", "attributes": ["state"], "noun": "hospital"}
+    table.attrs["bayesprov"] = {"hospital": who}
+    return table

@@ -1,3 +1,5 @@
+import numpy as np
+import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from bayesprov.blas import one_blas_thread
@@ -8,6 +10,9 @@ def threads():
 
 
 def test_overlapping_fits_keep_one_thread_until_the_last_ends():
+    np.ones((2, 2)) @ np.ones(2)  # loads the library
+    if not threads():
+        pytest.skip("this BLAS has no thread setting, as with Apple's Accelerate")
     with threadpool_limits(2, "blas"):
         first, second = one_blas_thread(), one_blas_thread()
         first.__enter__()

@@ -76,6 +76,17 @@ def test_another_file_is_refused(tmp_path):
         datasets.hrrp(tmp_path / "other.csv")
 
 
+def test_infections(real_file):
+    table = datasets.infections(real_file("x").with_name("cms_infections_2019.zip"))
+    first = table.loc[0, ["hospital", "measure", "observed", "expected", "exposure", "ratio"]]
+    assert first.tolist() == ["010001", "HAI_1", 10, 6.456, 6631, 1.549]
+    assert (len(table), (table.expected == 0).sum()) == (170_352 // 6, 58)
+    assert set(table.end) == {pd.Timestamp("2019-03-31")}
+    assert (table.observed / table.expected - table.ratio).abs().max() < 0.004
+    measured = table[table.expected > 0].groupby("measure")
+    assert measured.size().tolist() == [3676, 3861, 3090, 2877, 3878, 3972]
+
+
 def test_diabetes(real_file):
     stays = datasets.diabetes(real_file("diabetes_130"))
     assert (len(stays), stays.patient_nbr.nunique()) == (99_343, 69_990)

@@ -1,0 +1,38 @@
+# The manual's site, which `make docs` builds with Zensical.
+site_name: bayesprov
+use_directory_urls: false
+theme:
+  font: false
+  features: [content.code.copy, navigation.sections, search.highlight]
+plugins:
+  - search
+  - offline
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            docstring_options: {warnings: false}
+            filters: ["!^_"]
+            inherited_members: true
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
+markdown_extensions:
+  - tables
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true}
+nav:
+  - Start: [index.md, quick-start.md, which-call.md, coming-from.md]
+  - Input: [files.md, data.md]
+  - Models: [provider.md, composite.md, readmission.md]
+  - Results: [results.md, report-cards.md, reports.md, command-line.md, saving.md]
+  - Studies: [stratified.md, simulation.md]
+  - API reference: [api/models.md, api/fits.md, api/functions.md, api/plots.md, api/data.md]
+  - Inside: [sampler.md, validation.md, performance.md, architecture.md]
