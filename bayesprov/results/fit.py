@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,6 @@ from bayesprov.results.about import About
 from bayesprov.results.estimates import check_ci_prob, tabulate
 from bayesprov.results.notebook_view import fit_html
 from bayesprov.results.saving import write_fit
-from bayesprov.sampling.convergence import TALLY
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,9 +48,7 @@ class Fit:
         return self.about.diagnosis.problems
 
     def warn_unless_converged(self) -> None:
-        if (tally := TALLY.get()) is not None:
-            tally.append(self.converged)
-        elif self._problems:
+        if self._problems:
             message = (
                 f"The fit has not converged: {'; '.join(self._problems)}. Do not report it. "
                 "Leave `draws` unset or raise it, or simplify the model."
@@ -137,6 +134,10 @@ class Fit:
         """
         with atomic_path(path, overwrite=overwrite) as temporary:
             write_fit(temporary, self._saved_groups(), self.about, self.idata.attrs)
+
+    def restored(self) -> Self:
+        """Return a fit just read from a file, with whatever `save` leaves out made again."""
+        return self
 
     def _saved_groups(self) -> dict[str, xr.Dataset]:
         """PyMC's functions can add other groups, which have a value per patient."""

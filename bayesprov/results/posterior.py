@@ -7,6 +7,7 @@ Beside a variable by stratum, `az.summary` mislabels one by unit and stratum, so
 the stratum first. Its arrays are views: in memory the stratum is last, as the tables need.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -142,4 +143,20 @@ def _cell_totals(design: Design) -> dict[str, Any]:
         if level.traits is not None:
             by_trait = (level.name, f"trait_{level.name}")
             totals[f"centred_traits_{level.name}"] = (by_trait, level.centred_traits)
-    return totals
+    return totals | _site_totals(design)
+
+
+def _site_totals(design: Design) -> dict[str, Any]:
+    """Return the counts at each site: a crossed unit at one of the innermost nested units."""
+    if not design.levels[-1].crossed:
+        return {}
+    nested, crossed = design.levels[-2:]
+    pairs, site = np.unique(nested.unit * crossed.size + crossed.unit, return_inverse=True)
+    cases, events = design.totals(replace(crossed, unit=site, parent=pairs))
+    dims = (*_dims("intercept", design)[:-1], "crossed_site", "stratum")
+    return {
+        "site_nested": ("crossed_site", pairs // crossed.size),
+        "site_crossed": ("crossed_site", pairs % crossed.size),
+        "site_cases": (dims, cases),
+        "site_events": (dims, events),
+    }

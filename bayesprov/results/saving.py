@@ -19,6 +19,7 @@ FORMAT = 2
 _FORMAT_KEY, _VERSION_KEY = "bayesprov_format", "bayesprov_version"
 _ABOUT_KEY, _DIGEST_KEY = "bayesprov_about", "bayesprov_digest"
 _CHUNK_VALUES = 250_000
+_FILTERS: dict[str, Any] = {"fletcher32": True, "shuffle": True, "zlib": True, "complevel": 1}
 
 
 def write_fit(
@@ -91,9 +92,9 @@ def _digest(facts: str, tree: xr.DataTree) -> str:
 
 
 def _checksummed(group: xr.Dataset) -> dict[str, dict[str, Any]]:
-    """Give every array of numbers a checksum, so that a damaged file cannot change a result."""
+    """Compress each array of numbers, with a checksum so that damage cannot change a result."""
     return {
-        str(name): {"fletcher32": True, "chunksizes": _chunk(variable.shape)}
+        str(name): _FILTERS | {"chunksizes": _chunk(variable.shape)}
         for name, variable in group.variables.items()
         if variable.dtype.kind in "biuf" and variable.ndim and variable.size
     }

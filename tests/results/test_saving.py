@@ -223,9 +223,11 @@ def test_a_truncated_file_is_refused(share, copy):
         bp.load(path)
 
 
-def test_one_changed_bit_in_a_draw_is_noticed(fits, copy):
-    content = bytearray((path := copy("composite")).read_bytes())
-    content[content.index(fits["composite"].draws("effect_facility")[5].T.tobytes())] ^= 1
+def test_one_changed_bit_in_a_draw_is_noticed(copy):
+    with h5py.File(path := copy("composite")) as file:
+        chunk = file["posterior/effect_facility"].id.get_chunk_info(0)
+    content = bytearray(path.read_bytes())
+    content[chunk.byte_offset + chunk.size // 2] ^= 1
     path.write_bytes(content)
     with pytest.raises(bp.DataError, match="damaged or incomplete"):
         bp.load(path)
