@@ -118,7 +118,7 @@ def _is_sparse(file: Path) -> bool:
 
     calamine is ten times as fast as openpyxl, but allocates the whole span: 550 GB at worst.
     """
-    if file.suffix.lower() not in (".xlsx", ".xlsm"):
+    if not zipfile.is_zipfile(file):
         return False
     with zipfile.ZipFile(file) as archive:
         check_size(file, sum(part.file_size for part in archive.infolist()))
