@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from bayesprov.messages import singular
 from bayesprov.plots import card_parts
-from bayesprov.plots.labels import PERCENT, label_providers
+from bayesprov.plots.labels import PERCENT, label_providers, short
 from bayesprov.plots.style import INK, new_figure, styled
 from bayesprov.results.cards.flags import MIN_CASES, TOO_FEW
 from bayesprov.results.cards.ranking import direction_text
@@ -31,7 +31,7 @@ def caterpillar(
     """
     options = {"method": method, "min_cases": min_cases, "ci_prob": ci_prob}
     table = card_parts.table_for(fit, "rates", level, stratum, **options)
-    level, additive = fit.level_named(level), fit.about.link == "identity"
+    level, additive = fit.level_named(level), not fit.about.family.by_ratio
     table["name"] = card_parts.provider_names(fit, level)
     table = table.sort_values("mean", ascending=not fit.higher_is_better, ignore_index=True)
     place = np.arange(1, len(table) + 1)
@@ -56,17 +56,18 @@ def caterpillar(
     elif level == fit.about.levels[0]:  # further in, each has an average of its own
         label = f"Average {singular(level)}"
         axes.axhline(table["expected"][0], color=INK, lw=1, ls="--", label=label)
-    what = "mean" if additive else "rate"
+    what = fit.about.family.measure
     label_providers(axes, table["name"], level, what)
     axes.set_ylabel(
-        f"{method.capitalize()}ly standardised {what} ({direction_text(fit.higher_is_better)})"
+        f"{method.capitalize()}ly standardised {what} of {short(fit.about.outcome)}"
+        f"\n({direction_text(fit.higher_is_better)})"
     )
     heading = f"Standardised {what}s by {singular(level)}, with {100 * ci_prob:g}% intervals"
     if method == "direct" and (depth := fit.about.levels.index(level)):
         parent = singular(fit.about.levels[depth - 1])
         heading += f"\nRates include the {parent}'s effect, and flags compare within the {parent}"
     axes.set_title(card_parts.title(heading, stratum))
-    if not additive:
+    if fit.about.family.is_share:
         axes.yaxis.set_major_formatter(PERCENT)
     card_parts.finish(axes, 5)
     return figure

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bayesprov.errors import DataError
-from bayesprov.messages import singular
 from bayesprov.plots import card_parts
+from bayesprov.plots.labels import short
 from bayesprov.plots.style import BLUE, INK, ORANGE, SKY, new_figure, styled
 from bayesprov.results.cards.ranking import direction_text
 from bayesprov.results.cards.reliability import volume_groups
@@ -28,7 +28,7 @@ def effect_by_volume(
     table = card_parts.table_for(fit, "rates", level, stratum).query("cases > 0")
     if table.empty:
         raise DataError(f"The stratum {str(stratum)!r} has no cases.")
-    noun, additive = singular(fit.level_named(level)), fit.about.link == "identity"
+    noun, additive = fit.about.noun(fit.level_named(level)), not fit.about.family.by_ratio
     cases, expected = table["cases"].to_numpy(), (table["cases"] * table["expected"]).to_numpy()
     shrunken = table["difference" if additive else "ratio"].to_numpy()
     groups = int(np.clip(len(table) // 5, 2, 8)) if groups is None else groups
@@ -59,7 +59,10 @@ def effect_by_volume(
     axes.axhline(0 if additive else 1, color=INK, lw=0.6)
     card_parts.log_cases_axis(axes, "Cases")
     what = "Difference from" if additive else "Ratio to"
-    axes.set_ylabel(f"{what} an average {noun} ({direction_text(fit.higher_is_better)})")
+    reading = f"{short(fit.about.outcome)}; {direction_text(fit.higher_is_better)}"
+    axes.set_ylabel(
+        f"{what} an average {noun}\n({reading})"
+    )
     axes.set_title(card_parts.title(f"Effect against volume, by {noun}", stratum))
     card_parts.finish(axes, 3)
     return figure

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bayesprov.errors import DataError
-from bayesprov.messages import singular
 from bayesprov.plots import card_parts
+from bayesprov.plots.labels import short
 from bayesprov.plots.style import BLUE, GREY, INK, VERMILION, new_figure, styled
 from bayesprov.results.cards.flags import MIN_CASES, TOO_FEW
 from bayesprov.results.cards.ranking import direction_text
@@ -38,7 +38,7 @@ def funnel(
         raise DataError(f"`scale` must be a positive number, not {scale!r}.")
     options = {"limits": limits, "overdispersed": overdispersed, "min_cases": min_cases}
     table = card_parts.table_for(fit, "funnel", level, stratum, **options)
-    noun, additive = singular(fit.level_named(level)), fit.about.link == "identity"
+    noun, additive = fit.about.noun(fit.level_named(level)), not fit.about.family.by_ratio
     limits = checked_limits(limits)
     # The limits are those of all providers together, of which a published view hides some.
     whole = card_parts.table_for(fit.fit, "funnel", level, stratum) if "hidden" in table else table
@@ -86,7 +86,8 @@ def funnel(
     card_parts.log_cases_axis(axes, "Effective cases")
     what = "Observed less expected" if additive else "Observed over expected"
     what += "" if scale == 1 else f", times {scale:g}"
-    axes.set_ylabel(f"{what} ({direction_text(fit.higher_is_better)})")
+    outcome = short(fit.about.outcome)
+    axes.set_ylabel(f"{what}\n({outcome}; {direction_text(fit.higher_is_better)})")
     heading = f"Each {noun} against the limits for {'any' if overdispersed else 'an average'} one"
     note = f"\n{hidden:,} with hidden counts not shown" if hidden else ""
     axes.set_title(card_parts.title(heading, stratum) + note)

@@ -3,14 +3,13 @@
 from typing import Any
 
 from bayesprov.plots.style import SERIES
+from bayesprov.readmission.methods import METHODS
 
 MARKERS = "os^Dv"
 
 
 def method_looks() -> dict[str, dict[str, Any]]:
     """Return the arguments of `plot` by method."""
-    from bayesprov.readmission.fit import METHODS
-
     # Under independence GEE lies on the line of all discharges, which must show through.
     hollow = {"linestyle": "--", "fillstyle": "none"}
     return {

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bayesprov.messages import singular
 from bayesprov.plots import card_parts
-from bayesprov.plots.labels import label_providers
+from bayesprov.plots.labels import label_providers, short
 from bayesprov.plots.style import BLUE, INK, SKY, new_figure, styled
 from bayesprov.results.provider.fit import ProviderFit
 from bayesprov.results.provider.standardised_rates import Method
@@ -46,7 +46,7 @@ def ranks(
     card_parts.join_if_dense(axes, table["mean"])
     axes.axhline(middle, color=INK, lw=1, ls="--", label="Middle rank")
     label_providers(axes, table["name"], level, "expected rank")
-    axes.set_ylabel(table["direction"][0].capitalize())
+    axes.set_ylabel(f"{table['direction'][0].capitalize()} of {short(fit.about.outcome)}")
     axes.set_ylim(count + 0.5 + count / 50, 0.5 - count / 50)
     ticks = np.array(MaxNLocator(6, integer=True).tick_values(1, count))
     axes.set_yticks([1, *ticks[(ticks > 1 + count / 20) & (ticks <= count)]])

@@ -15,9 +15,6 @@ class HeldOutScores(TypedDict):
     notes: list[str]
 
 
-Scores = HeldOutScores
-
-
 def scores_of(fit: ReadmissionFit, held_out: Table, *notes: str) -> HeldOutScores:
     """Score a fit. Warnings about the discharges join the `notes`, for the report's reader."""
     with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:

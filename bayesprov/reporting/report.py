@@ -75,7 +75,6 @@ def report(
     Examples
     --------
     >>> from tempfile import mkdtemp
-    >>> import bayesprov as bp
     >>> counts = bp.datasets.surgical()
     >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
     >>> bp.report(model.fit(seed=1), f"{mkdtemp()}/tables.xlsx").name

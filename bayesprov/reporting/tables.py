@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesprov.errors import DataError
-from bayesprov.readmission.fit import METHODS
+from bayesprov.readmission.methods import METHODS
 from bayesprov.reporting.disclosure.masking import whole_counts, withhold
 from bayesprov.reporting.disclosure.published import (
     Published,
@@ -133,7 +133,7 @@ def reliability_by_volume(exact: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFr
 
 def totals(view: PublishedProviders | PublishedComposite) -> pd.DataFrame:
     """Return the `cases`, `events` and `observed` rate of each stratum or indicator."""
-    cells, strata = view.fit.cells(view.about.levels[0]), view.strata
+    cells, strata = view.exact("cells", view.about.levels[0]), view.strata
     sums = {
         n: cells[n].to_numpy().reshape(-1, len(strata)).sum(axis=0) for n in ("cases", "events")
     }

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesprov.families.family import Family
 from bayesprov.messages import singular as singular
 
 type Format = Callable[[float], str]
@@ -28,6 +29,15 @@ def number_of(count: int, noun: str) -> str:
     return f"{count:,} {singular(noun) if count == 1 else plural(noun)}"
 
 
+def some(count: int) -> str:
+    return f"{count:,}" if count else "none"
+
+
+def agreeing(count: int, one: str, several: str) -> str:
+    """Return the form of a verb that goes with `some(count)`."""
+    return several if count > 1 else one
+
+
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
@@ -43,12 +53,12 @@ def decimals(places: int, scale: float = 1.0, unit: str = "") -> Format:
 count, two_places, whole_percent = decimals(0), decimals(2), decimals(0, 100, "%")
 
 
-def significant(value: float) -> str:
-    """Write a number of any size to three digits or more."""
+def significant(value: float, digits: int = 3) -> str:
+    """Write a number of any size to so many digits or more."""
     size = abs(value)
     if 1e-4 <= size < 1e9:
-        return decimals(max(2 - int(np.floor(np.log10(size))), 0))(value)
-    return f"{value:z.3g}".replace("-", _MINUS)
+        return decimals(max(digits - 1 - int(np.floor(np.log10(size))), 0))(value)
+    return f"{value:z.{digits}g}".replace("-", _MINUS)
 
 
 def probability(value: float) -> str:
@@ -66,9 +76,22 @@ def format_for(values: Any, *, rates: bool) -> Format:
     return decimals(places, scale, "%" * rates)
 
 
+def format_in(family: Family, values: Any) -> Format:
+    """Return the format of a family's rates: percentages, rates per thousand, or plain numbers."""
+    if family.is_share:
+        return format_for(values, rates=True)
+    known = np.abs(np.asarray(values, float))
+    size = float(np.median(known)) if len(known := known[known > 0]) else 1.0
+    per = 1000 ** int(np.ceil(-np.log10(size * 10) / 3)) if family.measure == "rate" else 1
+    places = 2 if family.measure == "ratio" else 2 - int(np.floor(np.log10(size * max(per, 1))))
+    if not family.by_ratio and np.ptp(known := np.append(known, size)) > 0:
+        places = max(places, 1 - int(np.floor(np.log10(known.std()))))
+    return decimals(int(np.clip(places, 0, 8)), max(per, 1), f" per {per:,}" * (per > 1))
+
+
 def roughly(number: str) -> str:
     """Mark a rounded estimate, and drop the zeros that would claim more."""
-    return "\N{ALMOST EQUAL TO}" + re.sub(r"(\.\d*[1-9])0+(?=%?$)|\.0+(?=%?$)", r"\1", number)
+    return "\N{ALMOST EQUAL TO}" + re.sub(r"(\.\d*[1-9])0+(?![\d.])|\.0+(?![\d.])", r"\1", number)
 
 
 def term_name(term: str) -> str:

@@ -1,5 +1,6 @@
 """Write all of a fit's tables as one Excel workbook, in which text is never a formula."""
 
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from bayesprov.reporting.tables import described, result_tables
 
 _MOST_ROWS = 1_048_575  # that a sheet holds under its header
 _LONGEST_NAME = 31
+_LONGEST_TEXT = 3000  # a row can be only so tall
 _WIDEST = 60
 _OWN_COLUMN = "From your data: an id, name or attribute of the provider."
 
@@ -24,7 +26,8 @@ def write_workbook(view: Published, path: Path, title: str | None) -> None:
     """Write the findings, a list of the sheets, what each column means, and then the tables."""
     tables = result_tables(view)
     names = _sheet_names(list(tables))
-    about = [*findings(view), *filter(None, [view.notice])]
+    about = [*findings(view), *filter(None, [view.notice]), view.methods()]
+    about = [part for text in about for part in textwrap.wrap(text, _LONGEST_TEXT)]
     contents = pd.DataFrame({"sheet": names, "holds": list(map(described, tables))})
     contents["rows"] = [len(table) for table in tables.values()]
     too_long = contents["rows"] > _MOST_ROWS

@@ -17,7 +17,7 @@ def odds_ratios(fit: Fit, ci_prob: float = 0.95) -> pd.DataFrame:
     skewed ratio overstates it, and can lie beyond its own interval.
     """
     table = fit.coefficients(ci_prob=ci_prob).iloc[fit.about.strata :].reset_index(drop=True)
-    categories = (fit.about.options.get("covariates") or {}).get("categories", {})
+    categories = (fit.about.covariates or {}).get("categories", {})
     factors = [[n for n in _CONTRAST.findall(term) if n in categories] for term in table["term"]]
     references = [", ".join(str(categories[name][0]) for name in each) or None for each in factors]
     with np.errstate(over="ignore"):

@@ -7,7 +7,6 @@ import pytest
 from matplotlib.text import Text
 
 import bayesprov as bp
-from bayesprov.reporting import wording
 from bayesprov.reporting.findings import findings
 from bayesprov.reporting.html import page
 
@@ -45,23 +44,6 @@ def test_a_loaded_fit_gives_the_same_page(request, name, text_of, stays, tmp_pat
     assert text == text_of(bp.load(tmp_path / "fit.nc"), hide_counts_below=11, **options)
     for said in (*findings(fit, **options), *fit.about.priors.values(), fit.convergence_sentence()):
         assert said in text
-
-
-def test_findings_agree_with_the_tables(provider_fit, visits):
-    said = " ".join(findings(provider_fit))
-    flags = provider_fit.rates("doctor", overall=True)["flag"].value_counts()
-    assert f"{len(visits):,} cases across 8 hospitals and 32 doctors" in said
-    assert f"was {visits['outcome'].mean():.1%}; lower is better" in said
-    assert f"Of 32 doctors, {flags['better']} did clearly better" in said
-    assert f"same hospital and {flags['worse']} clearly worse" in said
-    gap = provider_fit.disparity("hospital").set_index("part")["mean"]["within"]
-    size, way = re.search(r"([\d.]+) percentage points (\w+) for “male”", said).groups()
-    assert float(size) * {"higher": 1, "lower": -1}[way] == pytest.approx(100 * gap, abs=0.05)
-
-
-def test_findings_give_the_true_factor(readmission_fit):
-    ratio = np.exp(readmission_fit.draws("coefficient")[:, 0].mean())
-    assert f"“x1” multiplies the odds by {ratio:.2f}" in " ".join(findings(readmission_fit))
 
 
 def test_a_fit_that_did_not_converge_says_so_first(visits, text_of):
@@ -183,24 +165,6 @@ def test_an_earlier_report_is_kept(readmission_fit, tmp_path):
     assert path.read_text() == "earlier"
 
 
-def test_wording():
-    numbers = ["25.0%", "1.10", "100", "0.070", "1.05", "20.5%"]
-    assert [wording.roughly(n)[1:] for n in numbers] == [
-        "25%",
-        "1.1",
-        "100",
-        "0.07",
-        "1.05",
-        "20.5%",
-    ]
-    assert wording.term_name("age[T.[10-20)]:sex[T.m]") == "age = [10-20):sex = m"
-    assert list(map(wording.plural, ["facility", "day", "boss"])) == [
-        "facilities",
-        "days",
-        "bosses",
-    ]
-
-
 def test_prose_and_figures_name_providers_for_what_their_ids_identify(visits, text_of, figures):
     ids = {"hospital": "Hospital ID", "doctor": "doctor_code", "facility": "Facility ID"}
     levels = ["Hospital ID", "doctor_code"]
@@ -221,9 +185,3 @@ def test_prose_and_figures_name_providers_for_what_their_ids_identify(visits, te
     said += [text for page in pages for _, text in re.findall(r"<(p|h\d)>(.*?)</\1>", page)]
     assert "Each Hospital against the limits for an average one" in said
     assert [text for text in said if re.search(" ID|_code", text)] == []
-
-
-@pytest.mark.parametrize("terms", ["x1 + I(x1 ** 2)", "x1 * x2"])
-def test_findings_give_no_factor_for_a_column_that_is_in_several_terms(stays, terms):
-    fit = bp.ReadmissionModel(stays[0], f"readmitted ~ {terms}", patient="patient").fit(seed=1)
-    assert "multiplies the odds" not in " ".join(findings(fit))

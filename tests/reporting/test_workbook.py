@@ -16,7 +16,7 @@ def test_the_workbook_holds_the_published_tables_and_explains_them(request, name
     sheets = pd.read_excel(path, sheet_name=None, engine="openpyxl")
     tables = result_tables(fit, hide_counts_below=11)
     assert list(sheets) == [*FRONT, *sheets["Contents"]["sheet"]]
-    assert set(findings(fit, hide_counts_below=11)) < set(sheets["Findings"].iloc[:, 0])
+    assert " ".join(findings(fit, hide_counts_below=11)) in " ".join(sheets["Findings"].iloc[:, 0])
     for sheet, table in zip(sheets["Contents"]["sheet"], tables.values(), strict=True):
         assert list(sheets[sheet]) == list(table)
         assert set(table) <= set(sheets["Columns"]["column"])

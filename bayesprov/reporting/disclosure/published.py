@@ -18,11 +18,12 @@ from bayesprov.errors import DataError
 from bayesprov.readmission.fit import ReadmissionFit
 from bayesprov.reporting.disclosure.masking import withhold
 from bayesprov.reporting.disclosure.notes import without_small_counts
-from bayesprov.reporting.disclosure.suppression import cells_to_hide, hidden_in_list
+from bayesprov.reporting.disclosure.suppression import Counts, cells_to_hide, hidden_in_list
 from bayesprov.reporting.held_out_scores import HeldOutScores, scores_of
 from bayesprov.results.composite.fit import CompositeFit
 from bayesprov.results.composite.weighting import DEFAULT_SCHEME, Weights
 from bayesprov.results.fit import Fit
+from bayesprov.results.methods import methods
 from bayesprov.results.provider.fit import ProviderFit
 
 # The tables that take each of a report's choices. All of a provider's tables take the period.
@@ -81,8 +82,8 @@ class Published:
         return self._known[key].copy()
 
     def _chosen_for(self, table: str) -> dict[str, Any]:
-        chosen = self.choices.items()
-        return {n: value for n, value in chosen if table in _TAKERS.get(n, self._PROVIDER_TABLES)}
+        chosen, dated = self.choices.items(), ("cells", *self._PROVIDER_TABLES)
+        return {name: value for name, value in chosen if table in _TAKERS.get(name, dated)}
 
     def draws(self, name: str, **options: Any) -> Floats:
         """Return the draws of a population parameter."""
@@ -93,6 +94,9 @@ class Published:
     @property
     def notes(self) -> list[str]:
         return [without_small_counts(note, self.below) for note in self.fit.notes]
+
+    def methods(self) -> str:
+        return methods(self.fit, notes=self.notes, reference=self.choices.get("reference"))
 
     @property
     def own_columns(self) -> list[str]:
@@ -134,20 +138,25 @@ class PublishedProviders(Published):
     def masks(self) -> list[Booleans]:
         """Mark the population's and each level's hidden cells. The last column is over strata."""
         assert self.below is not None
-        cells, shape = self.fit.cells(), (-1, len(self.strata))
-        cases, events = (cells[name].to_numpy(float).reshape(shape) for name in ("cases", "events"))
-        # The identity link serves a yes-or-no outcome too, whose sums are counts.
-        counts = self.about.link != "identity" or bool(
-            ((events % 1 == 0) & (events >= 0) & (events <= cases)).all()
-        )
-        parents = [level.parent for level in self.fit._hierarchy.levels]
-        masks = cells_to_hide(cases, events if counts else None, parents, self.below)
+        cells, shape = self.exact("cells"), (-1, len(self.strata))
+        sums = (cells[name].to_numpy(float).reshape(shape) for name in ("cases", "events"))
+        masks = cells_to_hide(Counts.of(self.about.family, *sums), self._parents(), self.below)
         if masks[0][0, -1]:
             raise DataError(
                 f"The whole data set has a count under {self.below}, which its overall rate would "
                 "give away. Add data, or lower `hide_counts_below`."
             )
         return masks
+
+    def _parents(self) -> list[Any]:
+        """Return each nested unit's place in the level above."""
+        return [
+            _places(self.units(level.name), self.units(level.within), self.about.levels)
+            if level.within
+            else np.zeros(level.size, np.int64)
+            for level in self.about.effect_terms
+            if not level.crossed
+        ]
 
     @property
     def hidden_totals(self) -> Booleans:
@@ -217,8 +226,11 @@ class PublishedComposite(Published):
     def masks(self) -> tuple[Booleans, Booleans]:
         """Mark the hidden totals of indicators, and the hidden providers by indicators."""
         assert self.below is not None
-        by_indicator = self.fit.cells().groupby("stratum", sort=False)
-        lists = [hidden_in_list(c["cases"], c["events"], self.below) for _, c in by_indicator]
+        by_indicator = self.exact("cells").groupby("stratum", sort=False)
+        lists = [
+            hidden_in_list(Counts.of(family, rows["cases"], rows["events"]), self.below)
+            for family, (_, rows) in zip(self.about.families, by_indicator, strict=True)
+        ]
         totals, cells = zip(*lists, strict=True)
         return np.array(totals), np.column_stack(cells)
 
@@ -243,7 +255,8 @@ class PublishedReadmission(Published):
         calibration = pd.DataFrame(self.held_out["calibration"])
         if self.below is None:
             return {"performance": performance, "calibration": calibration}
-        whole_set, hidden = hidden_in_list(calibration["cases"], calibration["events"], self.below)
+        counts = Counts.of(self.about.family, calibration["cases"], calibration["events"])
+        whole_set, hidden = hidden_in_list(counts, self.below)
         if whole_set:
             raise DataError(
                 f"The validation set has a count under {self.below}, which its measures would "

@@ -1,4 +1,4 @@
-"""A table of nested providers by strata, with all its totals, as a network (Cox 1995).
+"""A table of providers with all its totals, as a network (Cox 1995).
 
 Each sum is a node. Each cell, totals included, enters exactly two sums, and is the edge between
 them. Adding one along a cycle of hidden cells (or taking one away, where the cycle runs against an
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array, kron, vstack
 from scipy.sparse.csgraph import connected_components, depth_first_order, dijkstra
 
 from bayesprov.arrays import Booleans, Floats, Integers
@@ -20,39 +20,49 @@ _NEARLY_FREE = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Sums:
-    """Cells are rows by columns, flattened.
+    """The cells are sums of the finest counts. The first row of cells is the whole population."""
 
-    The rows are the whole population and then each level's units. The last column is their total.
-    """
-
-    parents: Sequence[Integers]  # by level: each unit's place in the level above, or 0
+    adding: csr_array  # cells by finest counts
     tail: Integers  # each cell's two sums
     head: Integers
     total: Integers  # each sum's total cell
 
     @classmethod
-    def of(cls, parents: Sequence[Integers], strata: int) -> Self:
+    def nested(cls, parents: Sequence[Integers], strata: int) -> Self:
+        """Lay out a row for each unit, level by level, and a column for each stratum and for all.
+
+        `parents` holds, by level, each unit's place in the level above, or 0.
+        """
         starts = np.cumsum([0, 1, *map(len, parents)])
         cells = np.arange(starts[-1] * (strata + 1)).reshape(-1, strata + 1)
-        above = np.concatenate([s + parent for s, parent in zip(starts, parents, strict=False)])
         # A sum is numbered as its total is. The population's sum over strata takes a spare number.
-        part_of = np.vstack([np.full(strata + 1, cells.size), cells[above]])
+        part_of = np.vstack([np.full(strata + 1, cells.size), cells[_rows_above(parents)]])
         other = cells.copy()
         other[starts[-2] :] = cells[starts[-2] :, -1:]
         tail, head = part_of.copy(), other.copy()
         tail[:, -1], head[:, -1] = other[:, -1], part_of[:, -1]
-        return cls(parents, tail.ravel(), head.ravel(), np.append(cells.ravel(), strata))
+        adding = kron(_adding(parents), np.vstack([np.eye(strata), np.ones(strata)]), "csr")
+        return cls(csr_array(adding), tail.ravel(), head.ravel(), np.append(cells.ravel(), strata))
+
+    @classmethod
+    def crossed(cls, parents: Sequence[Integers], crossed: Integers) -> Self:
+        """Lay out one stratum: the nested units, their pairs with crossed units, and then those.
+
+        The last of `parents` holds each pair's nested unit, and `crossed` its crossed one.
+        """
+        nested, others = 1 + sum(map(len, parents)), np.arange(crossed.max() + 1)
+        spare = nested + len(others)  # the sum of the crossed units
+        tail = np.r_[spare, _rows_above(parents), nested + others]
+        head = np.r_[: nested - len(crossed), nested + crossed, np.full(len(others), spare)]
+        adding = vstack([_adding(parents), _members(crossed)], "csr")
+        return cls(csr_array(adding), tail, head, np.r_[:spare, 0])
 
     @property
     def size(self) -> int:
         return len(self.total)
 
-    def add_up(self, innermost: Floats) -> Floats:
-        """Return every cell, from the innermost units by strata."""
-        rows = [np.column_stack([innermost, innermost.sum(axis=1)])]
-        for parent in reversed(self.parents):
-            rows.insert(0, np.column_stack([np.bincount(parent, column) for column in rows[0].T]))
-        return np.vstack(rows).ravel()
+    def add_up(self, finest: Floats) -> Floats:
+        return self.adding @ finest.ravel()
 
     def pinned(self, rise: Booleans, fall: Booleans) -> Booleans:
         """Mark the cells that can have only one value, if just these may rise or fall."""
@@ -102,3 +112,20 @@ class Sums:
     def _graph(self, tail: Integers, head: Integers, cost: Floats | None = None) -> csr_array:
         weights = np.ones(len(tail)) if cost is None else cost
         return csr_array((weights, (tail, head)), shape=(self.size, self.size))
+
+
+def _rows_above(parents: Sequence[Integers]) -> Integers:
+    starts = np.cumsum([0, 1, *map(len, parents)])
+    return np.concatenate([start + parent for start, parent in zip(starts, parents, strict=False)])
+
+
+def _members(group: Integers) -> csr_array:
+    return csr_array((np.ones(len(group)), (group, np.arange(len(group)))))
+
+
+def _adding(parents: Sequence[Integers]) -> csr_array:
+    """Return the population and each level's units as sums of the innermost ones."""
+    rows = [eye_array(len(parents[-1]), format="csr")]
+    for parent in reversed(parents):
+        rows.insert(0, _members(parent) @ rows[0])
+    return vstack(rows, "csr")

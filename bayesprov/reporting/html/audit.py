@@ -4,18 +4,17 @@ import platform
 from importlib.metadata import version
 
 import bayesprov
-from bayesprov.readmission.fit import METHODS
 from bayesprov.reporting import wording as w
 from bayesprov.reporting.disclosure.notes import naming_nobody
 from bayesprov.reporting.disclosure.published import (
     Published,
     PublishedComposite,
     PublishedProviders,
-    PublishedReadmission,
 )
 from bayesprov.reporting.html.page import Block, Facts, Points, Section
 from bayesprov.reporting.html.table import PAGE_ROWS, ColumnMaker, PageTable
 from bayesprov.reporting.tables import convergence, totals
+from bayesprov.results.methods import model_text
 from bayesprov.sampling.convergence import HIGHEST_R_HAT, LEAST_ESS
 
 _LIBRARIES = ("pymc", "nutpie", "arviz", "numba", "numpy", "scipy", "pandas", "formulaic")
@@ -27,8 +26,6 @@ _OPTIONS = {
     "mundlak": "Mundlak split",
     "event": "Label of an event",
     "suppressed_below": "Source counts censored below",
-    "patient": "Patients",
-    "order": "Order of stays",
 }
 _MEASURES = {"sd": "SD", "icc": "Share of variance (ICC)", "median_odds_ratio": "Median odds ratio"}
 
@@ -71,49 +68,30 @@ def _data(view: Published, sheet: bool) -> list[Block]:
         notes.insert(0, "No row was left out for missing values.")
     blocks.append(Points(notes))
     if isinstance(view, PublishedProviders) and len(view.strata) > 1:
-        of, rates = ColumnMaker(table := totals(view)), about.link != "identity"
-        columns = [of.label("stratum", w.capital(about.options["strata"]))]
+        of, rates = ColumnMaker(table := totals(view)), about.family.is_count
+        columns = [of.label("stratum", w.capital(about.roles.strata))]
         columns += [
             of.number(name, name.title(), w.count) for name in ("cases", "events")[: 1 + rates]
         ]
-        write = w.format_for(table["observed"], rates=True) if rates else w.significant
+        write = w.format_in(about.family, table["observed"])
         blocks.append(
             PageTable("Totals by group", [*columns, of.number("observed", "Observed", write)])
         )
     return blocks
 
 
-def _description(view: Published) -> str:
-    if isinstance(view, PublishedReadmission):
-        return f"Logistic regression. {METHODS[view.method].sentence()}"
-    if isinstance(view, PublishedComposite):
-        return (
-            f"Each count is binomial. The logits of one {w.singular(view.provider)}'s rates are "
-            "multivariate normal around the indicators' means, so each rate borrows from the "
-            "others (Shwartz et al. 2012)."
-        )
-    levels = [w.singular(level) for level in view.about.random_levels]
-    fixed = map(w.singular, view.about.fixed)
-    text = f"A regression with the {view.about.link} link."
-    if levels:
-        text += f" Each {w.joined(levels)} has a normally distributed effect"
-        several = " in each stratum, and these are correlated (O'Malley et al. 2022)"
-        text += f"{several * (len(view.strata) > 1)}."
-    return text + "".join(f" The {level} effects are fixed, and not shrunken." for level in fixed)
-
-
 def _model(view: Published) -> list[Block]:
     about = view.about
     facts = {"Counts" if isinstance(view, PublishedComposite) else "Formula": about.formula}
     for name, label in _OPTIONS.items():
-        if (value := about.options.get(name)) is not None and value is not False:
+        if (value := getattr(about.roles, name, None)) is not None and value is not False:
             facts[label] = ", ".join(value) if isinstance(value, list | tuple) else str(value)
     facts |= {f"Prior: {name}": prior for name, prior in about.priors.items()}
     of = ColumnMaker(table := view.coefficients())
     columns = [of.label("term"), *of.estimate("Mean", w.significant)]
     columns.append(of.number("sd", "SD", w.significant))
-    note = f"On the {about.link} scale, per unit of each term."
-    blocks: list[Block] = [_description(view), Facts(facts)]
+    note = "On the link's scale, per unit of each term."
+    blocks: list[Block] = [model_text(about), Facts(facts)]
     blocks.append(PageTable("Coefficients", columns, note, folded=len(table) > PAGE_ROWS))
     if about.random_levels:
         table = view.variation()

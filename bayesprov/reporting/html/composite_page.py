@@ -35,12 +35,12 @@ def composite_report(view: PublishedComposite) -> Body:
     ]
     if correlations := shared.correlation_blocks(view):
         text = (
-            f"Where two indicators go together, any {w.singular(level)}'s result "
+            f"Where two indicators go together, any {view.about.noun(level)}'s result "
             "on one informs the other."
         )
         sections.append(Section("How indicators go together", [text, *correlations]))
     return Body(
-        f"Composite quality by {w.singular(level)}",
+        f"Composite quality by {view.about.noun(level)}",
         findings_of(view),
         [shared.tally(scores[view.weighting().scored], level)],
         [*sections, _glossary(view)],
@@ -79,15 +79,14 @@ def _weighing(view: PublishedComposite) -> str:
 
 def _score_blocks(view: PublishedComposite, scores: pd.DataFrame) -> list[Block]:
     level = view.provider
-    text = (
-        f"A score is a weighted mean of one {w.singular(level)}'s shrunken rates. {_weighing(view)}"
-    )
+    text = f"A score is a weighted mean of one {view.about.noun(level)}'s shrunken rates."
+    text += f" {_weighing(view)}"
     text += " All are scored on the same mix of patients." * view.risk_adjusted
     if view.weighting().flipped.any():
         text += " An indicator whose events are good enters as one less its rate."
     caption = "Shrunken scores spread less than observed ones, because they discount luck."
     blocks: list[Block] = [text, Picture.of(plots.composite(view, view.weights), caption)]
-    blocks.append(_score_grid(view, scores, f"Every {w.singular(level)}"))
+    blocks.append(_score_grid(view, scores, f"Every {view.about.noun(level)}"))
     if view.scored > 1:
         of = ColumnMaker(_ranks(view).sort_values("mean"))
         columns = [of.label(level), *shared.rank_columns(of, view.tier_count)]
@@ -106,10 +105,12 @@ def _indicator_blocks(view: PublishedComposite) -> list[Block]:
     columns += [of.number(name, name.title(), w.count) for name in ("cases", "events")]
     columns += [of.number("observed", "Observed", _cell_format(view))]
     columns += [of.number("weight", "Weight", w.decimals(1, 100, "%"))]
-    blocks: list[Block] = [PageTable(f"Totals over all {w.plural(level)}", columns)]
+    blocks: list[Block] = [
+        PageTable(f"Totals over all {w.plural(view.about.noun(level))}", columns)
+    ]
     if cells["observed"].notna().any():
         caption = (
-            f"Each point is one {w.singular(level)}. The flatter the cloud, "
+            f"Each point is one {view.about.noun(level)}. The flatter the cloud, "
             "the more of the observed "
             "differences the model puts down to chance."
         )
@@ -118,7 +119,7 @@ def _indicator_blocks(view: PublishedComposite) -> list[Block]:
         figure = plots.shrinkage(view, indicator=view.strata[np.sort(heaviest)].tolist())
         blocks.append(Picture.of(figure, caption))
     blocks += _explanations(view, cells, name_provider=True)
-    caption = f"Every {w.singular(level)}, by indicator"
+    caption = f"Every {view.about.noun(level)}, by indicator"
     if len(cells) > _MOST_ROWS:
         return [*blocks, f"{caption}: its {len(cells):,} rows are left to the exported tables."]
     return [*blocks, _cell_grid(view, cells, [level, "indicator"], caption, folded=True)]
@@ -155,7 +156,7 @@ def _explanations(
         if not (way * others["evidence"] > 0).any():  # what moved it is hidden
             continue
         other = others.loc[(way * others["evidence"]).idxmax()]
-        where = f" at {w.singular(view.provider)} {label}" * name_provider
+        where = f" at {view.about.noun(view.provider)} {label}" * name_provider
         text = (
             f"“{indicator}”{where} was observed at {write(cell['observed'])} against a population "
             f"rate of {write(cell['population'])}, yet is estimated at {write(cell['mean'])}. The "
@@ -179,14 +180,14 @@ def _glossary(view: PublishedComposite) -> Section:
     level = view.provider
     terms = {
         "Score": "The weighted mean of the shrunken rates.",
-        "Ratio": f"The score over that of the average {w.singular(level)}. 1 is average.",
+        "Ratio": f"The score over that of the average {view.about.noun(level)}. 1 is average.",
         "Observed score": "The same mean of the raw rates, where there are any. It is not "
         "comparable between providers unless the weight observed is 100%.",
-        "Population": f"The rate at a typical {w.singular(level)}"
+        "Population": f"The rate at a typical {view.about.noun(level)}"
         + " with the same patients" * view.risk_adjusted
         + ".",
         "Imputed": (
-            f"Estimated from the {w.singular(level)}'s other indicators, for want of a count."
+            f"Estimated from the {view.about.noun(level)}'s other indicators, for want of a count."
         ),
     }
     return shared.glossary(terms)
@@ -200,19 +201,21 @@ def composite_sheet(view: PublishedComposite, provider: Any) -> Body:
     )
     place = int(positions_of(path, view.providers, level)[0])
     row, label = scores.iloc[place], view.providers[place]
-    name, cells = w.capital(f"{w.singular(level)} {label}"), cells[cells[level] == label]
+    name, cells = w.capital(f"{view.about.noun(level)} {label}"), cells[cells[level] == label]
     sections = []
     if not view.weighting().scored[place]:
         findings = [f"{name} has no cases on any indicator that counts, and so no score."]
     else:
         findings = [
-            shared.verdict_sentence(row, name, f"the average {w.singular(level)}"),
+            shared.verdict_sentence(row, name, f"the average {view.about.noun(level)}"),
             f"The composite score is {w.with_interval(row, _format(view))}; {row['direction']}.",
         ]
         if view.scored > 1:
             findings += shared.rank_sentences(_ranks(view).iloc[place], view.scored, level)
         figure = plots.standing(scores, place, level, "Composite score")
-        picture = Picture.of(figure, f"The bars count the scores of all {w.plural(level)}.")
+        picture = Picture.of(
+            figure, f"The bars count the scores of all {w.plural(view.about.noun(level))}."
+        )
         grid = _score_grid(view, scores.iloc[[place]], f"Under {weights_text(view.weights)}")
         sections.append(Section("Composite score", [picture, grid]))
     caption = "Each line runs from the observed rate to the shrunken estimate."

@@ -1,0 +1,122 @@
+"""The findings of a `ProviderModel`."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from bayesprov.reporting import tables
+from bayesprov.reporting import wording as w
+from bayesprov.reporting.disclosure.published import PublishedProviders
+from bayesprov.reporting.findings import shared, verdicts
+from bayesprov.reporting.naming import latest_strata
+
+
+def provider_findings(view: PublishedProviders) -> dict[str, list[str]]:
+    about, family = view.about, view.about.family
+    totals = view.exact("cells", about.levels[0])[["cases", "events"]].sum(skipna=False)
+    usual = totals["events"] / totals["cases"]
+    far = [said for level in about.levels for said in _beyond_limits(view, level)]
+    size = family.size if family.is_count or family.has_cases else None
+    return {
+        "The data": [_data(view, totals["cases"], usual)],
+        "Who stands out": [*_verdicts(view), verdicts.reference_sentence(view)],
+        "By their own counts": [*far, verdicts.TWO_READINGS * bool(far)],
+        "How much it matters": [_spread(view, level, usual) for level in about.random_levels],
+        "Between groups": [
+            *(shared.correlations(view, level, "groups") for level in about.random_levels),
+            _gap(view),
+        ],
+        "How sure it is": [
+            shared.reliability(
+                view.exact("reliability", level, overall=True),
+                about.noun(level),
+                size and size.replace("exposure", "units of exposure"),
+            )
+            for level in about.levels
+        ],
+    }
+
+
+def _data(view: PublishedProviders, size: float, usual: float) -> str:
+    about, family = view.about, view.about.family
+    units = []
+    for level in about.effect_terms:
+        units.append(w.number_of(level.size, about.noun(level.name)))
+        if level.within and not view.units(level.name)[level.name].is_unique:
+            units[-1] += f" (one at several {w.plural(about.noun(level.within))} counts at each)"
+    cases = f"{w.number_of(int(size), 'case')} across " * family.has_cases
+    what = f"the {family.measure} of “{about.outcome}”"
+    what += f" to its {family.size}" * (family.measure == "ratio")
+    if not (family.has_cases or family.is_count):
+        what = f"the mean of the {family.size} of “{about.outcome}”"
+    value = w.format_in(family, [usual])(usual)
+    seen = f"The measure is {what}" if np.isnan(usual) else f"Overall, {what} was {value}"
+    direction = "higher" if view.higher_is_better else "lower"
+    return f"The data cover {cases}{w.joined(units)}. {seen}; {direction} is better."
+
+
+def _verdicts(view: PublishedProviders) -> list[str]:
+    levels, said = view.about.levels, []
+    if (latest := latest_strata(view)) is None:
+        for level in levels:
+            said += verdicts.verdicts(view, view.exact("rates", level, overall=True), level)
+        return said
+    for level in levels:
+        for stratum, rows in view.exact("rates", level).groupby("stratum", sort=False):
+            if stratum in latest:
+                said += verdicts.verdicts(view, rows, level, f"In “{stratum}”, of")
+    return [
+        *said,
+        "The groups are years, so these are the latest verdicts: one over all years would hide a "
+        "change. For trends and forecasts, fit the years as `period=`.",
+    ]
+
+
+def _beyond_limits(view: PublishedProviders, level: str) -> list[str]:
+    parts = [view.rates(level, overall=True).assign(on=None)]
+    if len(view.strata) > 1:
+        parts.append(view.rates(level).assign(on=lambda table: table["stratum"]))
+    table = pd.concat(parts, ignore_index=True).assign(good=view.higher_is_better)
+    if "own_counts" not in table:
+        return []
+    counted = view.about.family.is_count
+    table["expected_count"] = (table["cases"] * table["expected"]).where(
+        table["events"].notna() & counted
+    )
+    return verdicts.beyond_limits(view, table, level)
+
+
+def _spread(view: PublishedProviders, level: str, usual: float) -> str:
+    """Turn a level's SD into the range of one patient's risk."""
+    if np.isnan(usual):
+        return ""
+    about, family, facts = view.about, view.about.family, view.about.level(level)
+    cases = view.exact("cells", level)["cases"].to_numpy().reshape(-1, len(view.strata)).sum(axis=0)
+    sd = np.sqrt(view.draws(f"sd_{level}") ** 2 @ cases / cases.sum()).mean()
+    ends = family.rate(family.to_link(usual) + ndtri(0.9) * sd * np.array([-1, 1]))
+    low, high = map(w.format_in(family, ends), ends)
+    among = w.plural(about.noun(level))
+    among += f" within one {about.noun(facts.within)}" if facts.within else ""
+    among += " with the same traits" * bool(facts.trait_terms)
+    what = f"true {family.measure}"
+    if family.has_cases:
+        what = f"{'risk' if family.is_share else 'expected outcome'} of the same typical patient"
+    return f"Across the middle 80% of {among}, the {what} runs from about {low} to {high}."
+
+
+def _gap(view: PublishedProviders) -> str:
+    if (split := tables.disparity(view)) is None:
+        return ""
+    row, family = split.set_index("part").loc["within"], view.about.family
+    sign = 1 if row["mean"] >= 0 else -1
+    size, ends = abs(row["mean"]), sorted(sign * row[["lower", "upper"]])
+    write, unit = w.format_in(family, [size]), ""
+    if family.is_share:
+        write, unit = w.decimals(1 if size >= 0.005 else 2, 100), " percentage points"
+    return (
+        f"{'For like patients at' if family.has_cases else 'At'} the same "
+        f"{view.about.noun(view.about.levels[0])}, the {family.measure} is {write(size)}{unit} "
+        f"{'higher' if sign > 0 else 'lower'} for “{row['second']}” than for “{row['first']}” "
+        f"(95% interval {write(ends[0])} to {write(ends[1])})"
+        f"{', so it may go either way' * bool(ends[0] < 0)}."
+    )

@@ -1,0 +1,120 @@
+"""Who stands out: by the shrunken verdicts, and by their own counts alone."""
+
+import numpy as np
+import pandas as pd
+
+from bayesprov.reporting import wording as w
+from bayesprov.reporting.disclosure.masking import far_out
+from bayesprov.reporting.disclosure.published import Published
+from bayesprov.reporting.naming import named, names_in, peer_of
+from bayesprov.results.cards.flags import BETTER, FLAGS, WORSE, count_flags
+from bayesprov.results.methods import reference_text
+
+_MOST_NAMED = 10
+_MOST_WITH_COUNTS = 5
+TWO_READINGS = (
+    "A verdict asks what a provider is truly like, and so draws a few cases towards the average; "
+    "the limits ask only whether chance could explain its own counts, as it does for 1 in 500."
+)
+
+
+def reference_sentence(view: Published) -> str:
+    about, stated = view.about, view.choices.get("reference")
+    text = f"The reference is {reference_text(about, about.levels[0], stated)}"
+    if within := view.choices.get("within"):
+        text += f", among those with the same {w.joined(np.atleast_1d(within).tolist())}"
+    kept = about.saved_format == 1 and about.model == "ProviderModel" and stated is None
+    return f"{text}." + " The fit keeps this from the earlier release that saved it." * kept
+
+
+def verdicts(view: Published, table: pd.DataFrame, level: str, opening: str = "Of") -> list[str]:
+    """Count the flags of an exact table with a row for each provider, and name the flagged."""
+    counts = count_flags(table, []).set_index("flag")
+    better, same, worse, few = counts.loc[list(FLAGS), "providers"]
+    peer = peer_of(view, level)
+    text = f"{opening} {w.number_of(len(table), view.about.noun(level))}, "
+    if few == len(table):
+        return [f"{text}none has enough data to be judged."]
+    if better + worse:
+        good, bad = (f"{count:,}" if count else "none" for count in (better, worse))
+        text += f"{good} did clearly better than {peer} and {bad} clearly worse."
+        text += f" For {same:,} the data cannot tell." * bool(same)
+    else:
+        text += f"none is clearly better or worse than {peer}, once luck is allowed for."
+    text += f" {few:,} had too few published cases to judge." * bool(few)
+    if better + worse:
+        false = counts.loc[[BETTER, WORSE], "expected_false"].sum()
+        wrong = "Fewer than one" if false < 1 else f"About {false:,.0f}"
+        text += f" {wrong} of those flagged {'is' if false < 1.5 else 'are'} expected to be wrong."
+    return [text, *(_flagged(view, table, level, flag) for flag in (WORSE, BETTER))]
+
+
+def _flagged(view: Published, table: pd.DataFrame, level: str, flag: str) -> str:
+    rows = table[table["flag"] == flag]
+    departure = rows["difference"] if "difference" in rows else rows["ratio"] - 1
+    close = " (a close call)"
+    return farthest_first(
+        view, rows, level, departure, f"Clearly {flag}", rows["borderline"].map({True: close})
+    )
+
+
+def farthest_first(
+    view: Published,
+    rows: pd.DataFrame,
+    level: str,
+    departure: pd.Series,
+    heading: str,
+    remarks: pd.Series | None = None,
+) -> str:
+    """Name the providers that depart most."""
+    if rows.empty:
+        return ""
+    # An exact order would place a hidden estimate between two that are shown.
+    sizes = departure.abs() if view.below is None else departure.abs().round(1)
+    names = names_in(view, rows, level) + ("" if remarks is None else remarks.fillna(""))
+    names = names[sizes.sort_values(ascending=False, kind="stable").index].tolist()
+    if len(names) > _MOST_NAMED:
+        heading += f", the {_MOST_NAMED} farthest of {len(names):,}"
+    return f"{heading}: {named(view, level, names[:_MOST_NAMED])}."
+
+
+def beyond_limits(
+    view: Published, table: pd.DataFrame, level: str, most: float = np.inf
+) -> list[str]:
+    """Name each provider that is far out in a published table, whatever its flag.
+
+    The table's `on` names a row's stratum or indicator, if it has one. `good` says whether high is.
+    """
+    rows = table[far_out(table)]
+    side = np.where((rows["own_counts"] == "far above") == rows["good"], BETTER, WORSE)
+    said = []
+    for flag in (WORSE, BETTER):
+        own = rows[side == flag]
+        parts = own.groupby(names_in(view, own, level), sort=False)
+        if not (count := parts.ngroups):
+            continue
+        text = (
+            f"By {'its' if count == 1 else 'their'} own counts alone, "
+            f"{w.number_of(count, view.about.noun(level))} did {flag} than chance can explain, "
+            "beyond the 99.8% limits"
+        )
+        if count > most:
+            said.append(f"{text}, on at least one indicator. The table of rates marks each.")
+            continue
+        names = [f"{name}{_particulars(each, count, flag)}" for name, each in parts]
+        said.append(f"{text}: {named(view, level, names)}.")
+    return said
+
+
+def _particulars(rows: pd.DataFrame, providers: int, flag: str) -> str:
+    row, on = rows.iloc[0], rows["on"].dropna()
+    if len(on) == len(rows):
+        text = " on " + w.joined([f"“{name}”" for name in on])
+    else:
+        text, rows = "", rows.drop(on.index)
+        row = rows.iloc[0]
+    if providers <= _MOST_WITH_COUNTS and len(rows) == 1 and pd.notna(row["expected_count"]):
+        expected = w.significant(row["expected_count"], 2)
+        text += f" ({w.number_of(int(row['events']), 'event')} against {expected} expected"
+        text += f"; verdict “{row['flag']}”)" if row.get("flag", flag) != flag else ")"
+    return text
