@@ -2,7 +2,9 @@
 
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,8 @@ from bayesprov.arrays import Booleans
 from bayesprov.errors import DataError, DataWarning
 
 SHOWN = 5
+
+_NOTES: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
 
 def counted(count: int, noun: str) -> str:
@@ -43,8 +47,21 @@ def refuse(values: pd.Series, bad: Booleans, problem: str, remedy: str) -> None:
 
 
 def warn(message: str) -> None:
-    """Issue a `DataWarning` that points at the user's own line."""
+    """Issue a `DataWarning` that points at the user's own line, and note it in `noting`."""
+    if (notes := _NOTES.get()) is not None and message not in notes:
+        notes.append(message)
     warnings.warn(message, DataWarning, skip_file_prefixes=(str(Path(__file__).parent),))
+
+
+@contextmanager
+def noting() -> Iterator[list[str]]:
+    """Yield a list that gathers what this thread passes to `warn`, whatever the warning filters."""
+    notes: list[str] = []
+    token = _NOTES.set(notes)
+    try:
+        yield notes
+    finally:
+        _NOTES.reset(token)
 
 
 def _quoted(value: Any) -> str:

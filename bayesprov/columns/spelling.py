@@ -20,6 +20,17 @@ TRUTH = {
 # A leading zero marks a code, such as hospital 010001 or diagnosis 008.45.
 ZERO_PADDED = re.compile(r"0\d")
 
+# What publishers write in place of a number. It is matched against `folded` text.
+NO_VALUE = re.compile(
+    r"[-*_x\u2020\u2021 ]+|n[./ ]?[adr]|unk(nown)?|missing|no data|suppressed|masked|withheld"
+    r"|redacted|not (available|applicable|reported|recorded|known|calculated|stated)|too few\D*"
+)
+
+# Control characters, soft hyphens, zero-width spaces, marks of direction and byte-order marks.
+_INVISIBLE = re.compile(
+    r"[\x00-\x08\x0e-\x1b\x7f\xad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f"
+    r"\ufe00-\ufe0f\ufeff]"
+)
 _PLAIN_PUNCTUATION = str.maketrans("\u2018\u2019\u2013\u2014\u2212", "''---")
 _THOUSANDS = {".": ", '", ",": ". '"}
 _NUMBER = {
@@ -34,12 +45,12 @@ _TO_PLAIN = {decimal: str.maketrans(decimal, ".", marks) for decimal, marks in _
 
 
 def as_text(value: Any) -> str:
-    """Return a value as text without stray spaces. A whole float is spelled as an integer."""
+    """Return a value as text without stray spaces or invisible characters, and 7.0 as "7"."""
     if type(value) is str and value.isascii() and value.isalnum():
         return value  # most ids
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
-    return " ".join(unicodedata.normalize("NFC", str(value)).replace("\0", "").split())
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", str(value))).split())
 
 
 def folded(value: Any) -> str:

@@ -7,7 +7,7 @@ names the column in its errors. Text is read once per distinct value.
 import difflib
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from bayesprov.arrays import Booleans, Floats, Integers
 from bayesprov.columns.date_spelling import spelled_dates
 from bayesprov.columns.spelling import (
     MISSING_MARKERS,
+    NO_VALUE,
     as_number,
     as_text,
     as_truth,
@@ -25,7 +26,7 @@ from bayesprov.columns.spelling import (
     header_key,
 )
 from bayesprov.errors import DataError
-from bayesprov.messages import counted, listed, refuse, warn
+from bayesprov.messages import counted, listed, refuse
 
 _MARKERS = frozenset(MISSING_MARKERS)
 _ROUNDED_BY_SPREADSHEET = re.compile(r"\d([.,]\d+)?E\+\d+")
@@ -71,11 +72,19 @@ def missing_mask(values: pd.Series) -> Booleans:
     if values.dtype.kind in "biufmM":
         return np.asarray(pd.isna(values.array))
     codes, distinct = _factorized(values)
-    texts = [str(value).strip() for value in distinct]
+    texts = [as_text(value) for value in distinct]
     absent = _MARKERS.intersection(texts)
     if absent - {""} and all(np.isnan(as_truth(text)) for text in texts):
         absent &= {""}
     return np.array([*(text in absent for text in texts), True])[codes]
+
+
+def no_value(values: pd.Series) -> Booleans:
+    """Return where a column of numbers is blank, or says `Not Available` or the like."""
+    if values.dtype.kind in "biufmM":
+        return missing_mask(values)
+    said = each_cell(values, lambda cell: bool(NO_VALUE.fullmatch(folded(cell))))
+    return missing_mask(values) | (said == 1)
 
 
 def complete_rows(
@@ -115,29 +124,44 @@ def numbers(values: pd.Series, remedy: str = "Correct or blank those cells.") ->
     return result
 
 
-def binary(values: pd.Series, event: Any = None) -> Floats:
+def binary(values: pd.Series, event: Any = None, no_event: Any = None) -> Floats:
     """Return a yes-or-no outcome as 1 and 0, with NaN where it is missing.
 
     Yes/no, true/false and 1/0 are read as meant. For other labels, `event` is the one that means 1.
+    Where there are several others, `no_event` lists those that mean 0, and the rest are missing.
     """
     if event is None:
+        if no_event is not None:
+            raise DataError("no_event= goes with event=. Name the value that is the event too.")
         result = each_cell(values, as_truth)
         remedy = (
-            "Name the value that is the event with event=, give trials= if these are counts, "
-            'or use link="identity" for a continuous outcome.'
+            "Name the value that is the event with event=. For counts give trials=, "
+            'expected_events=, exposure= or family="poisson". For an estimate give its se= or '
+            'interval=, and for a patient\'s measurement use link="identity".'
         )
         _refuse_unread(values, (result != 0) & (result != 1), "is not 0/1 or yes/no", remedy)
         return result
     codes, kinds = categories(values)
-    is_event = [_means_the_same(kind, event) for kind in kinds]
-    if not any(is_event):
-        raise DataError(
-            f"event={event!r} never occurs in column {values.name!r}, which holds {listed(kinds)}."
-        )
-    others = [kind for kind, chosen in zip(kinds, is_event, strict=True) if not chosen]
-    if len(others) > 1:
-        warn(f"In column {values.name!r}, all of {listed(others)} count as no event.")
-    return np.array([*is_event, np.nan])[codes]
+    is_event = _among(values.name, kinds, "event", [event])
+    if no_event is None:
+        is_other = ~is_event
+        if len(others := kinds[is_other]) > 1:
+            raise DataError(
+                f"Besides the event, column {values.name!r} holds {listed(others, 10)}. An unknown "
+                "outcome must not count as a good one, so list the values that mean no event, as "
+                f'in no_event="{others[0]}". Any others are then missing.'
+            )
+    else:
+        is_other = _among(values.name, kinds, "no_event", several(no_event))
+        if (is_event & is_other).any():
+            raise DataError(f"{event!r} is given both as event= and as no_event=. Choose one.")
+    return np.append(np.select([is_event, is_other], [1.0, 0.0], np.nan), np.nan)[codes]
+
+
+def several(values: Any) -> tuple[Any, ...]:
+    """Return an argument that may be nothing, one value or a list of them as a tuple."""
+    given = () if values is None else values if pd.api.types.is_list_like(values) else [values]
+    return tuple(value.item() if isinstance(value, np.generic) else value for value in given)
 
 
 def labels(values: pd.Series) -> Labels:
@@ -230,6 +254,18 @@ def match_ids(ids: pd.Series | pd.Index, known: pd.Series | pd.Index) -> tuple[I
     return found, [summary]
 
 
+def _among(name: Any, kinds: pd.Index, argument: str, wanted: Sequence[Any]) -> Booleans:
+    found = np.zeros(len(kinds), bool)
+    for value in wanted:
+        if not any(same := [_means_the_same(kind, value) for kind in kinds]):
+            raise DataError(
+                f"{argument}={value!r} never occurs in column {name!r}, which holds "
+                f"{listed(kinds)}."
+            )
+        found |= same
+    return found
+
+
 def _means_the_same(first: Any, second: Any) -> bool:
     texts = folded(first), folded(second)
     # F and N both spell a no, but side by side they are codes, such as fatal and nonfatal.
@@ -254,7 +290,7 @@ def _factorized(values: pd.Series | pd.Index) -> tuple[Integers, list[Any]]:
 
 def _refuse_unread(values: pd.Series, unread: Booleans, problem: str, remedy: str) -> None:
     if unread.any():
-        refuse(values, unread & ~missing_mask(values), problem, remedy)
+        refuse(values, unread & ~no_value(values), problem, remedy)
 
 
 def _plain_values(values: pd.Series) -> tuple[Integers, list[Any]]:

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from bayesprov import DataError, DataWarning
+from bayesprov import DataError
 from bayesprov.columns import values as columns
 
 
@@ -65,8 +65,23 @@ def test_other_outcome_labels_need_the_event():
     assert columns.binary(cells("DIED", "alive", "died "), event="Died").tolist() == [1, 0, 1]
     with pytest.raises(DataError, match="never occurs"):
         columns.binary(cells("died", "alive"), event="dead")
-    with pytest.warns(DataWarning, match="'alive', 'unknown' count as no event"):
-        columns.binary(cells("died", "alive", "unknown"), event="died")
+
+
+def test_an_unknown_outcome_never_counts_as_no_event():
+    outcomes = cells("died", "alive", "unknown", "Home")
+    with pytest.raises(DataError, match=r"'alive', 'Home', 'unknown'.*no_event="):
+        columns.binary(outcomes, event="died")
+    assert_array_equal(columns.binary(outcomes, "died", "alive"), [1, 0, np.nan, np.nan])
+    assert_array_equal(columns.binary(outcomes, "died", ["alive", "home"]), [1, 0, np.nan, 0])
+    for no_event, cause in [("alvie", "never occurs"), ("died", "both")]:
+        with pytest.raises(DataError, match=cause):
+            columns.binary(outcomes, "died", no_event)
+
+
+def test_words_for_no_value_are_missing_among_numbers():
+    values = cells("1.5", "Not Available", "--", "N.A.", "Too Few to Report")
+    assert columns.no_value(values).tolist() == [0, 1, 1, 1, 1]
+    assert_array_equal(columns.numbers(values), [1.5, *[np.nan] * 4])
 
 
 @pytest.mark.parametrize(
@@ -77,6 +92,7 @@ def test_other_outcome_labels_need_the_event():
         (("10001", "01014F", "010001"), ["010001", "01014F", "10001"]),
         (("900", "5", " 5 "), ["5", "900"]),
         ((5, "5", 5.0, "a"), ["5", "a"]),
+        (("H1", "H\u200b1", "\ufeffH1\u00a0", "H1\u200e", "H\u00ad1"), ["H1"]),
         (("Jos\u00e9", "Jose\u0301"), ["Jos\u00e9"]),
     ],
 )

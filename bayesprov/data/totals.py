@@ -1,0 +1,192 @@
+"""Find the rows that are totals of providers or of strata, by their counts or by their labels."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bayesprov import limits
+from bayesprov.arguments import one_of
+from bayesprov.arrays import Booleans, Integers
+from bayesprov.columns.spelling import folded, header_key
+from bayesprov.columns.values import Labels
+from bayesprov.data.sums import Cells, Tally, sums_of_categories, sums_of_the_rest
+from bayesprov.errors import DataError
+from bayesprov.messages import counted, listed
+
+_PROVIDERS = (
+    r"(hospital|provider|facilitie|trust|site|cent(er|re)|home|doctor|surgeon|physician|practice"
+    r"|clinic|unit|ward|agencie|organi[sz]ation)s"
+)
+# No provider has such a name.
+_SURELY_TOTAL = re.compile(
+    rf"(.* )?((sub)?totals?|state ?wide|nationwide)|totals? (for|of|all) .*"
+    rf"|(.* )?all (\w+ )?{_PROVIDERS}( combined| total)?"
+    r"|(national|state|statewide|regional|overall|us|u s) (average|mean|rate|benchmark)"
+)
+# A surgeon may be called England, so these count only on the largest row.
+_PERHAPS_TOTAL = re.compile(
+    r"((the|all|whole|entire|overall|national|nation|state|country|region|regional|system|network"
+    r"|sum|total|combined|aggregate|pooled|average|benchmark|everyone|of|in|nhs|england|scotland"
+    r"|wales|uk|us|usa|u s|united states|united kingdom|canada|australia|gesamt|insgesamt|summe"
+    r"|totaal|totale|totalt|ensemble|todos)( |$))+|(overall|national|total) \(.*"
+)
+_ALL_CATEGORIES = re.compile(r"(all|both|any|overall|total|combined|persons)( .*)?|.* total")
+_MOST_GROUPS = 500  # distinct values of a column that may group the providers, such as regions
+
+
+def total_rows(
+    frame: pd.DataFrame,
+    ids: Mapping[str, Labels],
+    groups: Mapping[str, Labels],
+    tally: Tally,
+    values: Iterable[str],
+    totals: str,
+) -> tuple[Booleans, list[str]]:
+    """Apply `totals=`. Return the rows to leave out, and a note.
+
+    `ids` are the levels, outermost first, `groups` the strata and periods, and `values` name the
+    columns that hold the counts.
+    """
+    one_of("totals", totals, ("error", "drop", "keep"))
+    found, sentences = np.zeros(len(frame), bool), list[str]()
+    if totals == "keep":
+        return found, []
+    taken = set(map(header_key, [*ids, *groups, *values]))
+    spare = frame.loc[:, [header_key(name) not in taken for name in frame.columns]]
+    # One total can hide another, as a state's does its regions'.
+    while not found.all():
+        rows = np.flatnonzero(~found)
+        search = _Search(spare, rows, ids, groups, tally[rows])
+        if (finding := next(search.findings(), None)) is None:
+            break
+        found[rows[finding[0]]] = True
+        sentences.append(finding[1])
+    if found.any() and totals == "error":
+        raise DataError(
+            f"{' '.join(sentences)} The same patients would be counted twice. Pass "
+            f'totals="drop" to leave out those {counted(int(found.sum()), "row")}, or '
+            'totals="keep" if they are not totals.'
+        )
+    share = f"{found.sum():,} of {counted(len(frame), 'row')}"
+    return found, [f"Left out {share} for being totals. {' '.join(sentences)}"] * bool(sentences)
+
+
+@dataclass(frozen=True, eq=False)
+class _Search:
+    """The rows that are not yet known to be totals."""
+
+    spare: pd.DataFrame  # the table's other columns, with all its rows
+    rows: Integers
+    ids: Mapping[str, Labels]
+    groups: Mapping[str, Labels]
+    tally: Tally
+
+    def findings(self) -> Iterator[tuple[Booleans, str]]:
+        """Yield the rows of each kind of total, with a sentence that names them."""
+        names = list(self.ids)
+        for depth, name in reversed(list(enumerate(names))):
+            yield from self._among_providers(name, names[:depth])
+        keys = {**self.ids, **self.groups}
+        for name, labels in self.groups.items():
+            yield from self._among_categories(name, labels, self._joint(keys, without=name))
+        cell = self._joint(keys)
+        if self.is_aggregated and np.bincount(cell).max() >= 3:
+            for name, labels in self.other_columns.items():
+                if len(labels.values) <= limits.MAX_STRATA:
+                    yield from self._among_categories(name, labels, cell)
+
+    @cached_property
+    def is_aggregated(self) -> bool:
+        return bool((self.tally.size[self.tally.size > 0] != 1).any())
+
+    @cached_property
+    def other_columns(self) -> dict[str, Labels]:
+        """The columns that may hold names, regions or years. Patients' rows are not searched."""
+        found = {}
+        for name, cells in self.spare.items() if self.is_aggregated else ():
+            try:
+                labels = Labels(*pd.factorize(cells))
+            except (TypeError, NotImplementedError):
+                continue  # a column of lists
+            is_number = cells.dtype.kind in "iuf"
+            if len(labels.values) > 1 and not (is_number and len(labels.values) > _MOST_GROUPS):
+                found[str(name)] = labels
+        return found
+
+    def _codes(self, labels: Labels) -> Integers:
+        return labels.codes[self.rows].astype(np.int64) + 1  # 0 is a blank
+
+    def _joint(self, keys: Mapping[str, Labels], without: str = "") -> Integers:
+        joint = np.zeros(len(self.rows), np.int64)
+        for name, labels in keys.items():
+            if name != without:
+                joint = pd.factorize(joint * (len(labels.values) + 1) + self._codes(labels), True)[
+                    0
+                ]
+        return joint
+
+    def _among_providers(self, name: str, outer: list[str]) -> Iterator[tuple[Booleans, str]]:
+        labels, member = self.ids[name], self._codes(self.ids[name])
+        keys = {level: self.ids[level] for level in outer} | dict(self.groups)
+        cells = Cells.of(self._joint(keys), member, self.tally)
+
+        def finding(rows: Booleans, reason: str) -> Iterator[tuple[Booleans, str]]:
+            if rows.any():
+                held = [labels.values[at - 1] if at else "" for at in np.unique(member[rows])]
+                yield rows, f"Column {name!r} holds {listed(held)}, a sum of providers: {reason}."
+
+        sure = _matching(labels, _SURELY_TOTAL)
+        yield from finding(sure[member], "the label says so")
+        if self.is_aggregated:
+            size = cells.tally.size
+            largest = size >= pd.Series(size).groupby(cells.group).transform("max").to_numpy()
+            # A total is a third of the rest if the table also has two tiers of subtotals.
+            large = cells.mostly(largest & (3 * size >= cells.others.size), size > 0)[member]
+            rows = large & _matching(labels, _PERHAPS_TOTAL)[member]
+            yield from finding(rows, "the label says so, and it is the largest")
+            providers = len(np.unique(member))
+            for other, names in self.other_columns.items():
+                if 2 * len(names.values) > providers:  # it names providers, and does not class them
+                    codes = self._codes(names)
+                    rows = _matching(names, _SURELY_TOTAL)[codes]
+                    rows |= large & _matching(names, _PERHAPS_TOTAL)[codes]
+                    said = listed(names.values[np.unique(codes[rows]) - 1])
+                    yield from finding(rows, f"its {other!r} is {said}")
+        reason = "its counts are the sum of the others'"
+        yield from finding(sums_of_the_rest(cells, 1)[cells.of_row], reason)
+        for other, within in self.other_columns.items():
+            if len(within.values) <= _MOST_GROUPS:
+                cells = Cells.of(self._joint(keys | {other: within}), member, self.tally)
+                rows = sums_of_the_rest(cells, 10 * len(self.other_columns))[cells.of_row]
+                yield from finding(rows, f"{reason} with the same {other!r}")
+
+    def _among_categories(
+        self, name: str, labels: Labels, group: Integers
+    ) -> Iterator[tuple[Booleans, str]]:
+        if len(labels.values) < 2:
+            return
+        member, kinds = self._codes(labels), ["", *labels.values.tolist()]
+        cells = Cells.of(group, member, self.tally)
+        for whole, parts in sums_of_categories(cells).items():
+            added = listed([kinds[at] for at in parts])
+            yield member == whole, f"In column {name!r}, {kinds[whole]!r} is the sum of {added}."
+        # Hidden counts and unlisted categories leave a total a little above the sum of the rest.
+        own, rest = cells.tally, cells.others
+        covers = (own.size >= rest.size) & (own.most >= rest.least)
+        for whole in np.flatnonzero(_matching(labels, _ALL_CATEGORIES)).tolist():
+            among = (cells.member == whole) & (own.size > 0) & (cells.peers >= 2)
+            near = rest.size[among].sum() > 0.7 * own.size[among].sum()
+            if near and covers[among].mean() > 0.95:
+                yield member == whole, f"In column {name!r}, {kinds[whole]!r} holds all the others."
+
+
+def _matching(labels: Labels, pattern: re.Pattern[str]) -> Booleans:
+    """Return which labels match, without their punctuation, after a first place for a blank."""
+    if labels.values.dtype.kind in "biufmM":
+        return np.zeros(len(labels.values) + 1, bool)
+    words = (re.sub(r"[\W_]+", " ", folded(label)).strip() for label in labels.values.tolist())
+    return np.array([False, *(bool(pattern.fullmatch(text)) for text in words)])
