@@ -103,9 +103,10 @@ def refuse_overlap(where: str, labels: Sequence[Any], spans: Floats) -> None:
         return
     first, second = (labels[at] for at in clash)
     two_years = (np.diff(spans[list(clash)]) == 24).all()
+    keep = listed([labels[at] for at in kept[::-1]], 40)
     raise DataError(
         f"{where} has windows that overlap, such as {first!r} and {second!r}, so the same patients "
-        f"would be counted again. Keep only the rows of {listed([labels[at] for at in kept[::-1]], 40)}."
+        f"would be counted again. Keep only the rows of {keep}."
         + " If they are financial years, write them as 2013/14."
         * bool(two_years)
     )

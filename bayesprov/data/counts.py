@@ -1,121 +1,140 @@
-"""Read events out of trials, where a publisher may have hidden the small counts."""
+"""Read events among cases or in an exposure, where a publisher may have hidden or rounded them."""
 
 import re
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayesprov.arrays import Booleans, Floats
+from bayesprov.arrays import Booleans, Floats, Integers
 from bayesprov.columns.spelling import as_number, folded
-from bayesprov.columns.values import each_cell, missing_mask
+from bayesprov.columns.values import each_cell, missing_mask, no_value, numbers
+from bayesprov.data.percentages import counts_behind
+from bayesprov.data.readings import Fault, Readings, without_signs
+from bayesprov.data.roles import Roles
 from bayesprov.errors import DataError
-from bayesprov.messages import counted, listed, refuse
+from bayesprov.families.family import Family
+from bayesprov.messages import listed, refuse
 
 _BELOW = re.compile(r"(?:<|(?:less|fewer) than|under) ?(\d+)")
 _UP_TO = re.compile(r"(?:<=|\u2264|[01] ?(?:-|to)) ?(\d+)")
 _FROM_ONE = re.compile(r"1 ?(?:-|to)")
 _WORDS_OR_SIGNS = re.compile(r"(?!#|-?inf)\D+")  # but not a spreadsheet's #REF!
+_IMPUTED = "imputed from the model alone."
 
 
-@dataclass(frozen=True, eq=False)
-class Counts:
-    """Two columns of counts. Each is NaN where it is missing or hidden."""
-
-    cells: pd.Series  # the events as the user gave them
-    events: Floats
-    trials: Floats
-    marked: Booleans  # where text such as "<11" stands for the events
-
-    @classmethod
-    def read(cls, events: pd.Series, trials: pd.Series) -> Self:
-        """Check that both columns hold counts or markers, and that events fit within trials."""
-        event_counts, marked = _whole_numbers(events)
-        trial_counts, _ = _whole_numbers(trials)
-        remedy = "Check that the two columns are not swapped, and that events are not percentages."
-        refuse(events, event_counts > trial_counts, f"is above {trials.name!r}", remedy)
-        return cls(events, event_counts, trial_counts, marked)
-
-    def __getitem__(self, rows: Booleans) -> Self:
-        return type(self)(self.cells[rows], self.events[rows], self.trials[rows], self.marked[rows])
-
-    @property
-    def hidden(self) -> Booleans:
-        """Where the events are unknown although the denominator is known."""
-        return np.isnan(self.events) & (self.trials > 0)
-
-    def empty(self, suppressed_below: int | None) -> Booleans:
-        """Return where a cell says nothing about its rate."""
-        return ~(self.trials > 0) | (self.hidden & (suppressed_below is None))
-
-    def check_suppression(self, below: int | None) -> None:
-        """Refuse markers without a threshold, and a threshold that the table contradicts."""
-        if below is None:
-            refuse(
-                self.cells,
-                self.marked & self.hidden,
-                "hides a count beside a known denominator",
-                "Leaving small counts out would bias the rates upward. Say which counts are "
-                "hidden, for example with suppressed_below=11, and they are treated as censored.",
+def read_counts(
+    roles: Roles, events: pd.Series, sizes: pd.Series, family: Family, stratum: Integers
+) -> Readings:
+    """Return the least and most that each row's events can be, and its size."""
+    size = _sizes(sizes, family)
+    # Events are among the cases, unless they are the sum of each patient's own count.
+    bounded = family.has_cases and (family.is_share or not family.is_count)
+    remarks: dict[tuple[str, str], Booleans] = {}
+    if roles.is_percent(roles.outcome):
+        if not (bounded and family.is_count):
+            raise DataError(
+                f"{roles.outcome!r} is in percent=, so it needs trials= and the binomial."
             )
-            return
-        if not isinstance(below, int | np.integer) or below < 2:
-            raise DataError(f"suppressed_below= must be a whole number from 2 up, not {below!r}.")
-        remedy = "Set it to the smallest count above zero that the publisher would show."
-        problem = f"contradicts suppressed_below={below}"
-        refuse(self.cells, (self.events > 0) & (self.events < below), problem, remedy)
-        if self.marked.any():
-            stated = each_cell(self.cells, _stated_threshold)
-            refuse(self.cells, self.hidden & (stated > 0) & (stated != below), problem, remedy)
+        percent = numbers(without_signs(events).mask(no_value(events)))
+        least, most, remarks = counts_behind(events, percent, size, stratum)
+        marked, unknown = np.zeros(len(size), bool), np.isnan(percent)
+    else:
+        remedy = "Name percentages in percent=, and give an estimate's error with se= or interval=."
+        least, marked = whole_numbers(events, remedy)
+        most, unknown = least.copy(), np.isnan(least)
 
-    def bounds(self, below: int | None) -> tuple[Floats, Floats, Floats, list[str]]:
-        """Return the lowest and highest possible events, the trials, and notes on both."""
-        empty = self.empty(below)
-        trials = np.where(empty, 0.0, self.trials)
-        lowest = np.where(empty, 0.0, self.events)
-        highest = lowest.copy()
-        notes = []
-        if below is not None and (censored := self.hidden).any():
-            markers = sorted(set(self.cells[censored & self.marked]), key=str)
-            from_one = any(_FROM_ONE.match(folded(marker)) for marker in markers)
-            least = int(from_one or ((self.events == 0) & ~empty).any())  # zeros are not hidden
-            lowest[censored], highest[censored] = least, np.minimum(below - 1, trials[censored])
-            notes.append(
-                f"{counted(int(censored.sum()), 'hidden count')} "
-                f"({listed(markers) if markers else 'blank'}) taken as censored: "
-                f"from {least} to {below - 1} events, and at most the denominator."
-            )
-        no_events, no_trials = np.isnan(self.events), np.isnan(self.trials)
-        reasons = {
-            "hidden or missing along with the denominator": no_events & no_trials,
-            "with events but no denominator": ~no_events & no_trials,
-            "with a denominator but no count (if small counts are hidden, give "
-            "suppressed_below=)": self.hidden & empty,
-            "with no cases": self.trials == 0,
-        }
-        notes += [
-            f"{counted(int(rows.sum()), 'cell')} {reason}: imputed from the model alone."
-            for reason, rows in reasons.items()
-            if rows.any()
-        ]
-        return lowest, highest, trials, notes
+    hidden = unknown & (size > 0)
+    _check_suppression(events, least, most, hidden, marked, roles.suppressed_below)
+    blank = hidden & (roles.suppressed_below is None)
+    if roles.suppressed_below is not None and hidden.any():
+        markers = sorted(set(events[hidden & marked]), key=str)
+        from_one = any(_FROM_ONE.match(folded(marker)) for marker in markers)
+        lowest = int(from_one or ((least == 0) & (size > 0)).any())  # zeros are not hidden
+        highest = roles.suppressed_below - 1
+        least[hidden] = lowest
+        most[hidden] = np.minimum(highest, size[hidden]) if bounded else highest
+        text = (
+            f"({listed(markers) if markers else 'blank'}) taken as censored: from {lowest} to "
+            f"{highest} events{', and at most the denominator' if bounded else ''}."
+        )
+        remarks["hidden count", text] = hidden
+
+    no_size = np.isnan(size)
+    remarks |= {
+        ("cell", f"hidden or missing along with the denominator: {_IMPUTED}"): unknown & no_size,
+        ("cell", f"with events but no denominator: {_IMPUTED}"): ~unknown & no_size,
+        ("cell", f"with no {family.size}: {_IMPUTED}"): size == 0,
+    }
+    gaps = {roles.outcome: blank, str(sizes.name): no_size & ~unknown & (not roles.composite)}
+    impossible = least > size if bounded else (least > 0) & (size == 0)
+    faults = {_too_many(events, sizes, least, impossible, bounded): impossible}
+    readings = Readings.of(least, np.nan_to_num(size), gaps=gaps, faults=faults, remarks=remarks)
+    return replace(readings, most=most)
 
 
-def _whole_numbers(cells: pd.Series) -> tuple[Floats, Booleans]:
+def whole_numbers(cells: pd.Series, remedy: str) -> tuple[Floats, Booleans]:
+    """Return counts, with NaN where there is none, and where text such as "<11" stands for one."""
     values = each_cell(cells, as_number)
     marked = np.isnan(values) & ~missing_mask(cells)
     if marked.any():
-        remedy = "Correct those cells. Mark a hidden count with words or signs, such as * or <11."
         unknown = marked & np.isnan(each_cell(cells, _stated_threshold))
-        refuse(cells, unknown, "is not a count", remedy)
+        advice = "Correct those cells. Mark a hidden count with words or signs, such as * or <11."
+        signs = any("%" in str(cell) for cell in cells[unknown].head())
+        refuse(cells, unknown, "is not a count", remedy if signs else advice)
     whole = values.round() + 0.0  # the sum turns -0.0 into 0.0
     # A count that was computed as rate times cases is whole only up to rounding error.
     inexact = ~np.isclose(values, whole, rtol=1e-7, atol=1e-4, equal_nan=True)
-    remedy = "Give counts, not rates or percentages."
     refuse(cells, inexact | np.isinf(values), "is not a whole number", remedy)
     refuse(cells, whole < 0, "is negative", "If that is a code for a missing count, blank it.")
     return whole, marked
+
+
+def _sizes(cells: pd.Series, family: Family) -> Floats:
+    if family.has_cases:
+        remedy = "Name time at risk with exposure=, and expected counts with expected_events=."
+        return whole_numbers(cells, remedy)[0]
+    values = numbers(cells)
+    refuse(cells, values < 0, "is negative", "If that is a code for a missing value, blank it.")
+    return values
+
+
+def _too_many(
+    events: pd.Series, sizes: pd.Series, least: Floats, impossible: Booleans, bounded: bool
+) -> Fault:
+    if not bounded:
+        return Fault(str(events.name), f"has events where {sizes.name!r} is 0", "Correct them.")
+    if impossible.sum() > np.isfinite(least).sum() / 2:
+        remedy = "Check that the two columns are not swapped."
+    else:
+        remedy = "There cannot be more events than cases, so correct them."
+    if np.nanmax(least, initial=0) <= 100:
+        remedy += f' If these are percentages, pass percent="{events.name}".'
+    return Fault(str(events.name), f"is above {sizes.name!r}", remedy)
+
+
+def _check_suppression(
+    cells: pd.Series, least: Floats, most: Floats, hidden: Booleans, marked: Booleans, below: Any
+) -> None:
+    """Refuse markers without a threshold, and a threshold that the table contradicts."""
+    if below is None:
+        refuse(
+            cells,
+            marked & hidden,
+            "hides a count beside a known denominator",
+            "Leaving small counts out would bias the rates upward. Say which counts are "
+            "hidden, for example with suppressed_below=11, and they are treated as censored.",
+        )
+        return
+    if not isinstance(below, int) or below < 2:
+        raise DataError(f"suppressed_below= must be a whole number from 2 up, not {below!r}.")
+    remedy = "Set it to the smallest count above zero that the publisher would show."
+    problem = f"contradicts suppressed_below={below}"
+    refuse(cells, (least > 0) & (most < below), problem, remedy)
+    if marked.any():
+        stated = each_cell(cells, _stated_threshold)
+        refuse(cells, hidden & (stated > 0) & (stated != below), problem, remedy)
 
 
 def _stated_threshold(cell: Any) -> float:

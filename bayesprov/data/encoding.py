@@ -1,35 +1,39 @@
-"""Validate a table and encode it as the arrays of a `Design`."""
+"""Validate a table and encode it as the arrays of a `Design`. Every model takes this one path."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesprov import limits
-from bayesprov.arrays import Booleans, Floats, Integers
-from bayesprov.columns.spelling import as_truth, header_key
-from bayesprov.columns.values import (
-    binary,
-    categories,
-    column,
-    complete_rows,
-    each_cell,
-    missing_mask,
-    numbers,
+from bayesprov.arrays import Booleans
+from bayesprov.columns.spelling import header_key
+from bayesprov.columns.values import column
+from bayesprov.data import calendar
+from bayesprov.data.design import Design
+from bayesprov.data.details import domains_of, with_details, with_known_details
+from bayesprov.data.estimates import unshrunken
+from bayesprov.data.information import (
+    refuse_constant_outcome,
+    warn_of_collinearity,
+    warn_of_separation,
 )
-from bayesprov.data.counts import Counts
-from bayesprov.data.design import Design, Link
-from bayesprov.data.information import warn_of_collinearity, warn_of_separation
-from bayesprov.data.nesting import check_level_names, nest
+from bayesprov.data.keys import Keys
+from bayesprov.data.kinds import check_arguments, families_of
+from bayesprov.data.nesting import check_level_names, effect_terms
 from bayesprov.data.offset import offset_from
+from bayesprov.data.outcomes import read_outcome
+from bayesprov.data.readings import Readings
+from bayesprov.data.remarks import remark_rows
 from bayesprov.data.roles import Roles
+from bayesprov.data.screening import screen
+from bayesprov.data.traits import with_traits
 from bayesprov.errors import DataError
-from bayesprov.families.catalogue import family_for
-from bayesprov.formula.covariates import Covariates, formula_columns, outcome_column
+from bayesprov.families.family import Family
+from bayesprov.formula.covariates import Covariates
 from bayesprov.io.reading import Table, as_frame
-from bayesprov.messages import counted, listed
+from bayesprov.messages import listed, noting
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,273 +43,121 @@ class Encoded:
     design: Design
     covariates: Covariates
     kept: Booleans  # which of the caller's rows the design holds
-    notes: tuple[str, ...]  # what was left out, censored or imputed, in plain sentences
+    notes: tuple[str, ...]  # what was left out, censored, imputed or warned of, in plain sentences
     roles: Roles
+    domains: tuple[Any, ...] = ()  # by stratum
 
 
-def encode(
-    data: Table,
-    formula: str,
-    *,
-    levels: Sequence[str] = (),
-    strata: str | None = None,
-    link: Link = "logit",
-    trials: str | None = None,
-    expected: str | None = None,
-    event: Any = None,
-    missing: str = "error",
-    suppressed_below: int | None = None,
-) -> Encoded:
-    """Encode patient rows, or counts if `trials` is given.
-
-    Parameters
-    ----------
-    data
-        A DataFrame, which is left untouched, or the path of a file for `read_table`.
-    formula
-        The outcome and the covariates, as in ``"died ~ age + C(type)"``.
-    levels
-        Columns of provider ids, outermost first.
-    strata
-        The column whose groups each get an intercept and their own provider effects.
-    link
-        ``"logit"``, ``"probit"`` or ``"identity"``.
-    trials, expected
-        Columns of denominators, and of expected probabilities that become the offset.
-    event
-        The outcome's value that is the event, unless it is 1, yes or true.
-    missing
-        ``"error"``, or ``"drop"`` to leave out rows with a missing value.
-    suppressed_below
-        The publisher hid counts below this. Where the denominator is known they are censored.
-    """
-    levels = (levels,) if isinstance(levels, str) else tuple(levels or ())
-    roles = Roles(
-        outcome_column(formula),
-        formula,
-        levels,
-        strata,
-        trials,
-        expected,
-        link,
-        event,
-        missing,
-        suppressed_below,
-    )
-    _check_options(link, trials, event, suppressed_below)
-    return _encode(data, roles, gaps_are_empty=False)
+def encode(data: Table, formula: str, **arguments: Any) -> Encoded:
+    """Encode a DataFrame, which is left untouched, or a file. The arguments are `Roles`."""
+    return encode_as(data, Roles.of(formula, **arguments))
 
 
-def encode_counts(
-    data: Table,
-    *,
-    provider: str,
-    indicator: str,
-    events: str,
-    trials: str,
-    expected: str | None = None,
-    missing: str = "error",
-    suppressed_below: int | None = None,
-) -> Encoded:
-    """Encode a row of counts for each provider and indicator, with indicators as the strata.
-
-    A cell whose events or trials are missing stays in, with no trials. The other arguments are
-    those of `encode`.
-    """
-    roles = Roles(
-        events,
-        "events ~ 1",
-        (provider,),
-        indicator,
-        trials,
-        expected,
-        "logit",
-        None,
-        missing,
-        suppressed_below,
-    )
-    encoded = _encode(data, roles, gaps_are_empty=True)
-    _refuse_repeated_cells(encoded.design, indicator)
-    return encoded
+def encode_as(data: Table, roles: Roles) -> Encoded:
+    """Encode a table with these roles, which may be a fit's `about.roles`."""
+    check_level_names(roles)
+    needed = roles.columns()
+    check_arguments(roles)
+    with noting() as warned:
+        frame = as_frame(data, ids=[*roles.ids, *roles.labels], needed=needed)
+        roles = with_known_details(roles, frame)
+        encoded = _encoded(_usable_rows(frame, roles), roles)
+    design = encoded.design
+    for holder in (design, *design.levels, encoded):
+        for array in vars(holder).values():
+            if isinstance(array, np.ndarray):
+                array.flags.writeable = False
+    return replace(encoded, notes=(*encoded.notes, *warned))
 
 
-def _checked_names(roles: Roles) -> list[str]:
-    """Return every column that is used, once sure that none has two roles."""
-    check_level_names(roles.levels)
-    exclusive = [("the outcome", roles.outcome), *(("a level", name) for name in roles.levels)]
-    # Volume, expected risk and the strata may be covariates as well.
-    shared = [("the strata", roles.strata), ("trials", roles.trials), ("expected", roles.expected)]
-    covariates = [("a covariate", name) for name in formula_columns(roles.formula)]
-    for claims in (exclusive + shared, exclusive + covariates):
-        role_of: dict[Any, str] = {}
-        for role, name in claims:
-            if not isinstance(name, str | int | None):
-                raise DataError(f"Give the name of one column for {role}, not {type(name)}.")
-            if name is not None and name in role_of:
-                raise DataError(
-                    f"Column {name!r} is used as {role_of[name]} and again as {role}. "
-                    "Give it one role."
-                )
-            role_of[name] = role
-    names = (name for _, name in exclusive + shared + covariates if name is not None)
-    return list(dict.fromkeys(names))
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """The rows that will be fitted."""
+
+    frame: pd.DataFrame
+    columns: dict[str, pd.Series]
+    keys: Keys
+    readings: Readings
+    families: tuple[Family, ...]
+    kept: Booleans
+    notes: list[str]
 
 
-def _check_options(link: str, trials: str | None, event: Any, suppressed_below: int | None) -> None:
-    if link not in ("logit", "probit", "identity"):
-        raise DataError(
-            f"link= must be one of {listed(('logit', 'probit', 'identity'))}, not {link!r}."
+def _usable_rows(frame: pd.DataFrame, roles: Roles) -> _Rows:
+    columns = _columns(frame, roles)
+    kept, notes = np.ones(len(frame), bool), list[str]()
+    if roles.ids:
+        remarks, notes = remark_rows(
+            frame, columns[roles.ids[0]], [columns[name] for name in roles.values]
         )
-    if event is not None and trials is not None:
-        raise DataError("event= is for patient rows. With trials=, the outcome counts the events.")
-    if suppressed_below is not None and trials is None:
-        raise DataError("suppressed_below= is for counts. Name their denominators with trials=.")
-    if suppressed_below is not None and link == "identity":
-        raise DataError('suppressed_below= needs link="logit" or "probit", not "identity".')
+        if remarks.any():
+            kept, frame = ~remarks, frame[~remarks]
+            columns = _columns(frame, roles)
+    keys = Keys.read(roles, columns)
+    families = families_of(roles, columns, keys.strata)
+    readings = read_outcome(roles, columns, families, keys.strata.codes)
+    usable, more = screen(frame, columns, roles, keys, readings, families)
+    notes += more
+    if not usable.all():
+        # Without the rest, ids may be numbers again, and whole providers and strata may be gone.
+        kept[kept], frame, readings = usable, frame[usable], readings[usable]
+        columns, before = _columns(frame, roles), keys.strata.codes[usable]
+        keys = Keys.read(roles, columns)
+        first = np.unique(keys.strata.codes, return_index=True)[1]
+        families = tuple(families[at] for at in before[first])
+    return _Rows(
+        frame, columns, keys, readings, families, kept, notes + readings.notes() + keys.notes
+    )
 
 
-def _encode(data: Table, roles: Roles, gaps_are_empty: bool) -> Encoded:
-    link, event, missing = roles.link, roles.event, roles.missing
-    suppressed_below, names = roles.suppressed_below, _checked_names(roles)
-    frame = as_frame(data, ids=roles.levels)
+def _columns(frame: pd.DataFrame, roles: Roles) -> dict[str, pd.Series]:
+    names = roles.columns()
     columns = {name: column(frame, name) for name in names}
     limits.check_rows(len(frame))
-    _refuse_two_spellings(frame, names)
-
-    gaps = {name: missing_mask(cells) for name, cells in columns.items()}
-    counts, hint = None, ""
-    if roles.trials is not None:
-        counts = Counts.read(columns[roles.outcome], columns[roles.trials])
-        counts.check_suppression(suppressed_below)
-        gaps |= _count_gaps(counts, roles, columns, suppressed_below, gaps_are_empty)
-        if gaps[roles.outcome].any():
-            hint = "If small counts are hidden, give suppressed_below= instead."
-    kept, notes = complete_rows(gaps, missing, hint)
-    rows = int(kept.sum())
-    if rows < len(frame):
-        columns = {name: cells[kept] for name, cells in columns.items()}
-
-    if counts is None:
-        outcome = upper = _patient_outcome(columns[roles.outcome], link, event)
-        trials: Floats = np.ones(rows)
-    else:
-        outcome, upper, trials, count_notes = counts[kept].bounds(suppressed_below)
-        notes += count_notes
-    is_rate = counts is not None or bool(((outcome == 0) | (outcome == 1)).all())
-    _refuse_constant_outcome(roles.outcome, outcome, upper, trials, is_rate)
-
-    stratum, strata = _strata(columns, roles.strata, rows)
-    levels, level_notes = nest([columns[name] for name in roles.levels], rows)
-    notes += level_notes
-    offset: Floats = np.zeros(rows)
-    if roles.expected is not None:
-        offset, offset_notes = offset_from(columns[roles.expected], link, is_rate, trials, stratum)
-        notes += offset_notes
-    covariates, matrix, values = Covariates.learn(roles.formula, columns, rows, roles.strata)
-
-    for array in (outcome, upper, trials, offset, matrix, stratum, kept):
-        array.flags.writeable = False
-    for level in levels:
-        level.parent.flags.writeable = level.unit.flags.writeable = False
-    error, families = np.broadcast_to(0.0, rows), (family_for(link),) * len(strata)
-    design = Design(
-        outcome,
-        upper,
-        trials,
-        error,
-        offset,
-        matrix,
-        covariates.terms,
-        stratum,
-        strata,
-        families,
-        levels,
-    )
-    warn_of_collinearity(design)
-    if is_rate and link != "identity":
-        groupings = {name: (values[name], kinds) for name, kinds in covariates.categories.items()}
-        if roles.strata is not None:
-            groupings[roles.strata] = (stratum, list(strata))
-        warn_of_separation(design, groupings)
-    return Encoded(design, covariates, kept, tuple(notes), roles)
-
-
-def _refuse_two_spellings(frame: pd.DataFrame, names: list[str]) -> None:
-    """`died ~ Died` would find one column twice."""
     keys = [header_key(name) for name in names]
     for name, key in zip(names, keys, strict=True):
-        if keys.count(key) > 1 and name not in frame.columns:
+        if keys.count(key) > 1 and name not in frame.columns:  # as in `died ~ Died`
             same = [other for other in names if header_key(other) == key]
             raise DataError(f"{listed(same)} are the same column. Spell it one way.")
+    return columns
 
 
-def _count_gaps(
-    counts: Counts,
-    roles: Roles,
-    columns: dict[str, pd.Series],
-    suppressed_below: int | None,
-    gaps_are_empty: bool,
-) -> dict[str, Booleans]:
-    """Return the gaps that are missing values, as opposed to hidden counts or empty cells."""
-    empty = counts.empty(suppressed_below)
-    no_trials = np.isnan(counts.trials)
-    gaps = {
-        roles.outcome: counts.hidden & empty & (not gaps_are_empty),
-        str(roles.trials): no_trials & ~np.isnan(counts.events) & (not gaps_are_empty),
-    }
-    covariates = formula_columns(roles.formula)
-    if roles.trials in covariates:
-        gaps[roles.trials] = no_trials
-    if roles.expected is not None and roles.expected not in covariates:
-        gaps[roles.expected] = missing_mask(columns[roles.expected]) & ~empty
-    return gaps
+def _encoded(rows: _Rows, roles: Roles) -> Encoded:
+    frame, columns, keys, readings = rows.frame, rows.columns, rows.keys, rows.readings
+    stratum, strata = keys.strata
+    roles = replace(roles, strata_are_periods=calendar.are_periods(roles.strata, strata))
+    periods = calendar.periods_of(roles, columns, keys)
+    if roles.composite:
+        calendar.refuse_repeated_cells(frame, roles, keys)
+    if roles.ids and len(roles.values) > 1 + (roles.expected is not None):  # not patients' rows
+        calendar.refuse_shared_patients(frame, roles, keys)
+    refuse_constant_outcome(roles, readings, rows.families, keys.strata)
+
+    levels, level_notes = effect_terms(keys.ids, roles)
+    offset, offset_notes = offset_from(readings, rows.families, stratum)
+    covariates, matrix, values = Covariates.learn(
+        roles.whole_formula, columns, len(frame), roles.strata
+    )
+    design = Design(
+        *(readings.least, readings.most, readings.size, readings.error),
+        *(offset, matrix, covariates.terms),
+        *(stratum, tuple(strata.tolist()), rows.families, levels),
+        **periods,
+    )
+    design, estimate_notes = unshrunken(design, roles)
+    design = replace(design, levels=with_details(design, roles, frame))
+    warn_of_collinearity(design)
+    groupings = {name: (values[name], kinds) for name, kinds in covariates.categories.items()}
+    if roles.strata is not None:
+        groupings[roles.strata] = (stratum, list(design.strata))
+    warn_of_separation(design, groupings)
+    design, trait_notes = with_traits(design, covariates, roles)
+
+    notes = (*rows.notes, *level_notes, *offset_notes, *estimate_notes, *trait_notes)
+    domains = () if roles.domain is None else domains_of(columns[roles.domain], design)
+    return Encoded(design, covariates, rows.kept, notes, roles, domains)
 
 
-def _patient_outcome(cells: pd.Series, link: Link, event: Any) -> Floats:
-    if link != "identity" or event is not None:
-        return binary(cells, event)
-    values = each_cell(cells, as_truth)
-    if ((values == 0) | (values == 1)).all():
-        return values
-    return numbers(cells, "Correct those cells, or name the value that is the event with event=.")
-
-
-def _refuse_constant_outcome(
-    name: str, outcome: Floats, upper: Floats, trials: Floats, is_rate: bool
-) -> None:
-    if not trials.any():
-        raise DataError(f"Every count in {name!r} is hidden, missing or out of no cases.")
-    if is_rate:
-        constant = not upper.any() or (outcome == trials).all()
-        state = "only events" if upper.any() else "no events"
-    else:
-        constant, state = np.ptp(outcome) == 0, f"the one value {outcome[0]:g}"
-    if constant:
-        raise DataError(
-            f"The outcome {name!r} has {state} in its {counted(len(outcome), 'row')}, so there is "
-            "nothing to compare. Check the column, and how the rows were selected."
-        )
-
-
-def _strata(
-    columns: dict[str, pd.Series], name: str | None, rows: int
-) -> tuple[Integers, tuple[Any, ...]]:
-    if name is None:
-        return np.zeros(rows, dtype=np.int64), ("all",)
-    codes, labels = categories(columns[name])
-    limits.check_strata(name, len(labels))
-    return codes, tuple(labels.tolist())
-
-
-def _refuse_repeated_cells(design: Design, indicator: str) -> None:
-    (level,) = design.levels
-    repeated = np.flatnonzero(np.bincount(design.unit * len(design.strata) + design.stratum) > 1)
-    if len(repeated):
-        units, strata = np.divmod(repeated, len(design.strata))
-        ids = level.labels[level.name].to_numpy()[units].tolist()
-        pairs = [(name, design.strata[at]) for name, at in zip(ids, strata, strict=True)]
-        raise DataError(
-            f"The table repeats {counted(len(pairs), 'pair')} of {level.name!r} and "
-            f"{indicator!r}: {listed(pairs)}. It may hold several years or periods. Select one, "
-            "or add up their counts."
-        )
+def encode_counts(data: Table, **arguments: Any) -> Encoded:
+    """Encode a row for each provider and indicator. The arguments are those of `CompositeModel`."""
+    return encode_as(data, Roles.of_composite(**{"events": None} | arguments))

@@ -6,28 +6,74 @@ from typing import Any
 import numpy as np
 
 from bayesprov.arrays import Floats, Integers
+from bayesprov.columns.values import Labels
 from bayesprov.data.design import Design
+from bayesprov.data.readings import Readings
+from bayesprov.data.roles import Roles
 from bayesprov.errors import DataError
-from bayesprov.messages import listed, warn
+from bayesprov.families.family import Family
+from bayesprov.messages import counted, listed, warn
 
 _CHUNK = 8192
 
 
+def refuse_constant_outcome(
+    roles: Roles, readings: Readings, families: tuple[Family, ...], strata: Labels
+) -> None:
+    """Refuse an outcome, or an exact score, on which all providers are alike."""
+    present = readings.size > 0
+    if not present.any():
+        raise DataError(f"Every count in {roles.outcome!r} is hidden, missing or out of no cases.")
+    for at in (at for at, family in enumerate(families) if family.is_exact):
+        values = readings.least[present & (strata.codes == at)]
+        if len(values) and np.ptp(values) == 0:
+            raise DataError(
+                f"Indicator {listed([strata.values[at]])} has one value for all providers, so "
+                "there is nothing to compare. Remove those rows."
+            )
+    family, *others = set(families)
+    least, most, size = (
+        values[present] for values in (readings.least, readings.most, readings.size)
+    )
+    if others or readings.error.any():
+        return
+    if family.is_count or roles.trials:
+        only_events = (family.is_share or not family.is_count) and (least == size).all()
+        constant, state = (
+            only_events or not most.any(),
+            "only events" if most.any() else "no events",
+        )
+    else:
+        constant, state = np.ptp(least) == 0, f"the one value {least[0]:g}"
+    if constant:
+        raise DataError(
+            f"The outcome {roles.outcome!r} has {state} in its {counted(len(present), 'row')}, so "
+            "there is nothing to compare. Check the column, and how the rows were selected."
+        )
+
+
 def check_replication(design: Design) -> None:
-    """Refuse or warn of innermost effects that each belong to a single case.
+    """Refuse or warn of effects that each belong to a single case.
 
     Such an effect is one more residual. Correlations between strata do not help: the likelihood
     sees only the sum of the effects' covariance and the residual variance.
     """
-    cell = design.unit.astype(np.int64) * len(design.strata) + design.stratum
-    if np.bincount(cell, design.trials).max() > 1:
-        return
-    within = " in a stratum" if len(design.strata) > 1 else ""
-    problem = f"No {design.levels[-1].name!r} has more than one case{within}, so"
-    remedy = "Give a row for each patient or counts with trials=, or leave this level out."
-    if design.link == "identity":
-        raise DataError(f"{problem} its effects cannot be told from the residuals. {remedy}")
-    warn(f"{problem} its effects rest on the prior, and they inflate the coefficients. {remedy}")
+    family = design.families[0]
+    for level in design.levels[::-1] if family.has_cases else ():
+        cell = level.unit.astype(np.int64) * len(design.strata) + design.stratum
+        if np.bincount(cell, design.trials).max() > 1:
+            continue
+        within = " in a stratum" if len(design.strata) > 1 else ""
+        problem = f"No {level.name!r} has more than one case{within}, so"
+        remedy = (
+            "Give a row for each patient, counts with trials=, exposure= or expected_events=, or "
+            "estimates with se= or interval=. Or leave this level out."
+        )
+        if family.is_quadratic:
+            raise DataError(f"{problem} its effects cannot be told from the residuals. {remedy}")
+        return warn(
+            f"{problem} its effects rest on the prior, and they inflate the coefficients. {remedy}"
+        )
 
 
 def warn_of_collinearity(design: Design) -> None:
@@ -57,7 +103,13 @@ def warn_of_separation(
     design: Design, groupings: Mapping[str, tuple[Integers, Sequence[Any]]]
 ) -> None:
     """Name the categories, and the sides of 0/1 columns, that have no events or only events."""
-    possible = {"no events": design.outcome_upper, "only events": design.trials - design.outcome}
+    counts, shares = np.array([(f.is_count, f.is_count and f.is_share) for f in design.families]).T
+    if not counts.any():
+        return
+    possible = {
+        "no events": np.where(counts[design.stratum], design.outcome_upper, design.trials),
+        "only events": design.trials - shares[design.stratum] * design.outcome,
+    }
     dummies = {f"{name}[T.{label}]" for name, (_, labels) in groupings.items() for label in labels}
     for problem, weights in possible.items():
         found = []

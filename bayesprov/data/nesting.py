@@ -1,13 +1,15 @@
-"""Turn columns of provider ids into nested levels."""
+"""Turn columns of provider ids into nested and crossed levels."""
 
-from collections.abc import Sequence
+import re
 
 import numpy as np
 import pandas as pd
 
 from bayesprov import limits
-from bayesprov.columns.values import labels
+from bayesprov.arrays import Integers
+from bayesprov.columns.values import Labels
 from bayesprov.data.design import EffectTerm
+from bayesprov.data.roles import Roles
 from bayesprov.errors import DataError
 from bayesprov.messages import counted, listed
 
@@ -18,17 +20,24 @@ RESERVED_NAMES = frozenset(
     | {"cases", "events", "trials", "observed", "expected", "predicted", "rate", "ratio", "flag"}
     | {"population", "univariate", "shrinkage", "rank", "tier", "p_best", "p_worst"}
     | {"direction", "position", "beyond", "imputed", "target", "reliability", "difference"}
-    | {"period", "shape", "persistence", "overdispersion"}
-    | {"borderline", "part", "predictor"}
+    | {"period", "shape", "persistence", "overdispersion", "trend", "change"}
+    | {"borderline", "part", "predictor", "out_of", "own_counts", "indicators"}
 )
-_SUMMARY_ROWS = frozenset({"total", "totals", "subtotal", "grand total", "statewide"})
+_RESERVED_PATTERN = re.compile(
+    r"p_(tier_\d+|improving|worsening|better|worse)|(ratio|difference|rank)_(lower|upper)"
+)
 
 
-def check_level_names(names: Sequence[str]) -> None:
+def is_reserved(name: str) -> bool:
+    """Tell whether the results use a name for a column or dimension of their own."""
+    return name in RESERVED_NAMES or bool(_RESERVED_PATTERN.fullmatch(name))
+
+
+def check_level_names(roles: Roles) -> None:
     """Refuse names that the results could not carry."""
-    limits.check_levels(len(names))
-    for name in names:
-        if not isinstance(name, str) or name in RESERVED_NAMES or "/" in name:
+    limits.check_levels(len(roles.levels))
+    for name in roles.ids:
+        if not isinstance(name, str) or is_reserved(name) or "/" in name:
             raise DataError(
                 f"{name!r} cannot name a level of providers: the name must be text without a "
                 "slash, and not one that the results use for something else. Rename the column, "
@@ -36,50 +45,53 @@ def check_level_names(names: Sequence[str]) -> None:
             )
 
 
-def nest(columns: Sequence[pd.Series], rows: int) -> tuple[tuple[EffectTerm, ...], list[str]]:
-    """Return the levels and notes. A unit is an id in its parent."""
+def effect_terms(ids: dict[str, Labels], roles: Roles) -> tuple[tuple[EffectTerm, ...], list[str]]:
+    """Return the levels and notes. A nested unit is an id in its parent."""
     levels: list[EffectTerm] = []
     notes = []
-    unit = np.zeros(rows, dtype=np.int64)
-    ids: dict[str, pd.Index] = {}
-    for cells in columns:
-        name = str(cells.name)
-        codes, distinct = labels(cells)
-        _refuse_summary_rows(name, distinct)
-        unit, pairs = pd.factorize(unit * len(distinct) + codes, sort=True)
+    for name, (codes, distinct) in ids.items():
+        outer = levels[-1] if levels and name != roles.crossed else None
+        above = outer.unit if outer else np.zeros(len(codes), np.int64)
+        unit, pairs = pd.factorize(above * len(distinct) + codes, sort=True)
         parent, own = np.divmod(pairs, len(distinct))
-        ids = {outer: index[parent] for outer, index in ids.items()} | {name: distinct[own]}
+        inherited = outer.labels.iloc[parent].reset_index(drop=True) if outer else pd.DataFrame()
         level = EffectTerm(
-            name, unit, pd.DataFrame(ids), parent, levels[-1].name if levels else None
+            name,
+            unit,
+            inherited.assign(**{name: distinct[own]}),
+            parent,
+            within=outer and outer.name,
+            crossed=name == roles.crossed,
+            fixed=name in roles.fixed,
         )
-        _refuse_lone_units(level, levels[-1] if levels else None)
-        if recurring := int((np.bincount(own) > 1).sum()):
-            outer = levels[-1].name
+        _refuse_lone_units(level, levels)
+        if outer and (recurring := int((np.bincount(own) > 1).sum())):
+            advice = f' If they are the same in each, move it from levels= to crossed="{name}".'
             notes.append(
                 f"{recurring:,} of {counted(len(distinct), f'{name} label')} recur in more than "
-                f"one {outer}. Each {outer} and {name} pair has its own effect "
-                f"({level.size:,} in all)."
+                f"one {outer.name}. Each {outer.name} and {name} pair has its own effect "
+                f"({level.size:,} in all).{advice * (name == roles.ids[-1])}"
             )
         levels.append(level)
     return tuple(levels), notes
 
 
-def _refuse_summary_rows(name: str, ids: pd.Index) -> None:
-    if found := [label for label in ids.tolist() if str(label).lower() in _SUMMARY_ROWS]:
-        raise DataError(
-            f"Column {name!r} holds {listed(found)}, which is a sum of providers and would be "
-            "fitted as one more of them. Remove those rows."
-        )
-
-
-def _refuse_lone_units(level: EffectTerm, outer: EffectTerm | None) -> None:
-    if outer is None and level.size == 1:
+def _refuse_lone_units(level: EffectTerm, earlier: list[EffectTerm]) -> None:
+    if level.within is None and level.size == 1:
         raise DataError(
             f"Column {level.name!r} holds one provider, {listed(level.labels[level.name])}, and "
             "a comparison needs at least two. Add providers, or leave this level out."
         )
-    if outer is not None and level.size == outer.size:
-        raise DataError(
-            f"Each {outer.name!r} has exactly one {level.name!r}, so their effects cannot be told "
-            "apart. List levels= from the outermost to the innermost, or leave one of them out."
-        )
+    for other in earlier:
+        if level.size == other.size and _determines(level.unit, other.unit):
+            raise DataError(
+                f"Each {other.name!r} has exactly one {level.name!r}, so their effects cannot be "
+                "told apart. List levels= from the outermost to the innermost, or leave one of "
+                "them out."
+            )
+
+
+def _determines(first: Integers, second: Integers) -> bool:
+    some = np.empty(first.max() + 1, second.dtype)
+    some[first] = second
+    return bool((some[first] == second).all())

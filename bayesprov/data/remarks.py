@@ -49,9 +49,8 @@ def remark_rows(
     if not remarks.any():
         return remarks, []
     shown = listed(", ".join(_texts(frame, at)) for at in np.flatnonzero(remarks).tolist())
-    return remarks, [
-        f"Left out {counted(int(remarks.sum()), 'row')} of remarks. They read {shown}."
-    ]
+    share = f"{remarks.sum():,} of {counted(len(frame), 'row')}"
+    return remarks, [f"Left out {share} for being remarks, not data. They read {shown}."]
 
 
 def _texts(frame: pd.DataFrame, at: int) -> list[str]:

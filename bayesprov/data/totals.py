@@ -13,6 +13,7 @@ from bayesprov.arguments import one_of
 from bayesprov.arrays import Booleans, Integers
 from bayesprov.columns.spelling import folded, header_key
 from bayesprov.columns.values import Labels
+from bayesprov.data.keys import Keys, joint
 from bayesprov.data.sums import Cells, Tally, sums_of_categories, sums_of_the_rest
 from bayesprov.errors import DataError
 from bayesprov.messages import counted, listed
@@ -23,44 +24,36 @@ _PROVIDERS = (
 )
 # No provider has such a name.
 _SURELY_TOTAL = re.compile(
-    rf"(.* )?((sub)?totals?|state ?wide|nationwide)|totals? (for|of|all) .*"
+    r"(grand |sub ?)?totals?|.* sub ?total|(.* )?state ?wide|nationwide|totals? (for|of|all) .*"
     rf"|(.* )?all (\w+ )?{_PROVIDERS}( combined| total)?"
     r"|(national|state|statewide|regional|overall|us|u s) (average|mean|rate|benchmark)"
 )
+_SUBTOTAL = re.compile(r".* totals?")  # one alone may be a name, such as Salud Total
 # A surgeon may be called England, so these count only on the largest row.
 _PERHAPS_TOTAL = re.compile(
     r"((the|all|whole|entire|overall|national|nation|state|country|region|regional|system|network"
     r"|sum|total|combined|aggregate|pooled|average|benchmark|everyone|of|in|nhs|england|scotland"
     r"|wales|uk|us|usa|u s|united states|united kingdom|canada|australia|gesamt|insgesamt|summe"
-    r"|totaal|totale|totalt|ensemble|todos)( |$))+|(overall|national|total) \(.*"
+    rf"|totaal|totale|totalt|ensemble|todos)( |$))+|{_SUBTOTAL.pattern}"
 )
 _ALL_CATEGORIES = re.compile(r"(all|both|any|overall|total|combined|persons)( .*)?|.* total")
 _MOST_GROUPS = 500  # distinct values of a column that may group the providers, such as regions
 
 
 def total_rows(
-    frame: pd.DataFrame,
-    ids: Mapping[str, Labels],
-    groups: Mapping[str, Labels],
-    tally: Tally,
-    values: Iterable[str],
-    totals: str,
+    frame: pd.DataFrame, keys: Keys, tally: Tally, values: Iterable[str], totals: str
 ) -> tuple[Booleans, list[str]]:
-    """Apply `totals=`. Return the rows to leave out, and a note.
-
-    `ids` are the levels, outermost first, `groups` the strata and periods, and `values` name the
-    columns that hold the counts.
-    """
+    """Apply `totals=`. Return the rows to leave out, and a note. `values` name the counts."""
     one_of("totals", totals, ("error", "drop", "keep"))
     found, sentences = np.zeros(len(frame), bool), list[str]()
     if totals == "keep":
         return found, []
-    taken = set(map(header_key, [*ids, *groups, *values]))
+    taken = set(map(header_key, [*keys.ids, *keys.groups, *values]))
     spare = frame.loc[:, [header_key(name) not in taken for name in frame.columns]]
     # One total can hide another, as a state's does its regions'.
     while not found.all():
         rows = np.flatnonzero(~found)
-        search = _Search(spare, rows, ids, groups, tally[rows])
+        search = _Search(spare, rows, keys.ids, keys.groups, tally[rows])
         if (finding := next(search.findings(), None)) is None:
             break
         found[rows[finding[0]]] = True
@@ -121,13 +114,8 @@ class _Search:
         return labels.codes[self.rows].astype(np.int64) + 1  # 0 is a blank
 
     def _joint(self, keys: Mapping[str, Labels], without: str = "") -> Integers:
-        joint = np.zeros(len(self.rows), np.int64)
-        for name, labels in keys.items():
-            if name != without:
-                joint = pd.factorize(joint * (len(labels.values) + 1) + self._codes(labels), True)[
-                    0
-                ]
-        return joint
+        chosen = (labels for name, labels in keys.items() if name != without)
+        return joint(chosen, len(self.spare))[self.rows]
 
     def _among_providers(self, name: str, outer: list[str]) -> Iterator[tuple[Booleans, str]]:
         labels, member = self.ids[name], self._codes(self.ids[name])
@@ -140,6 +128,8 @@ class _Search:
                 yield rows, f"Column {name!r} holds {listed(held)}, a sum of providers: {reason}."
 
         sure = _matching(labels, _SURELY_TOTAL)
+        if (subtotals := _matching(labels, _SUBTOTAL)).sum() > 1:
+            sure |= subtotals
         yield from finding(sure[member], "the label says so")
         if self.is_aggregated:
             size = cells.tally.size

@@ -1,16 +1,19 @@
 """Correlated quality indicators, shrunken together (Shwartz et al. 2012)."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayesprov.arguments import whole
 from bayesprov.columns.lookup import positions_of
-from bayesprov.data.encoding import encode_counts
+from bayesprov.data.design import Design
+from bayesprov.data.encoding import encode_as
+from bayesprov.data.roles import Roles
 from bayesprov.errors import DataError
+from bayesprov.families.links import Link
 from bayesprov.io.reading import Table
 from bayesprov.messages import counted
 from bayesprov.models.mixed import MixedModel
@@ -24,31 +27,69 @@ type Direction = bool | Mapping[Any, bool] | Collection[Any]
 
 
 class CompositeModel(MixedModel[CompositeFit]):
-    """Binomial counts whose logits are multivariate normal across a provider's indicators.
+    """Quality indicators whose true values are correlated within a provider.
 
-    The events of provider ``j`` on indicator ``k`` are binomial, with a `rate` whose logit is
-    ``intercept[k] + effect[j, k]``, plus the logit of any expected rate.
+    On the scale of its link, provider ``j``'s `rate` on indicator ``k`` is ``intercept[k] +
+    effect[j, k]``, plus any expected rate. The effects are multivariate normal. Each indicator's
+    rows fill the columns of one kind: events among cases, events in an exposure, events against
+    how many were expected, an estimate with its error, or an exact score.
 
     Parameters
     ----------
     data
-        A table, or the path of one, with at most one row for each provider and indicator. A cell
-        that is absent, blank or out of no cases is imputed from the provider's other indicators.
+        A table, or the path of one, with at most one row for each provider, indicator and period.
+        A cell that is absent, blank or out of no cases is imputed from the other indicators.
     provider, indicator
         The columns of providers' ids and of the 1 to 60 indicators' names.
-    events, trials
-        The columns of numerators and denominators.
-    expected
-        A column of rates expected from each cell's case mix. Composites are then risk-standardised.
+    events
+        The column of counts. It needs `trials`, `exposure` or `expected_events`.
+    trials, exposure
+        The column of cases, and that of days or other exposure.
+    expected, expected_events
+        A column of rates, and one of counts, that are expected from each cell's case mix.
+        Composites are then risk-standardised.
+    estimate
+        The column of estimates. Those with no `se` or `interval` are taken as exact.
+    se, interval
+        The column of standard errors, or the two columns of 95% limits, in the estimate's units.
+    link
+        The scale on which estimates are normal: ``"identity"`` (the default), ``"log"`` or
+        ``"logit"``, or a dict of them by indicator.
+    percent
+        The columns that run from 0 to 100. A rounded percentage of `trials` stands for every count
+        that rounds to it.
+    shrunken
+        True, or a list of indicators, if the publisher has already shrunken the estimates.
+    period
+        The column of years, quarters or dates over which effects drift.
+    domain
+        The column that groups the indicators. Domains count equally, and each has a score.
+    traits
+        Columns that describe providers, as in ``"log(beds) + teaching"``. They move the target
+        that a provider is shrunk towards, with a slope for each indicator.
+    min_indicators
+        A provider that is measured on fewer of the indicators that have weight is not judged.
+    label, attributes
+        The column of providers' names, of which the latest stands, and others to carry along.
+    noun
+        The word for a provider in prose.
     higher_is_better
         Whether events are good: one answer for all, a dict by indicator, or the names of those
         whose events are good. By default, and for any that is not named, they are adverse.
     priors
         Changes to the default priors. ``Priors.shwartz()`` is the paper's.
     missing
-        ``"drop"`` leaves out rows that lack an id, an indicator or an expected rate.
+        ``"drop"`` leaves out rows with a missing value, and notes whose they were.
     suppressed_below
         The count under which the publisher hides events. Hidden counts are then censored.
+    totals
+        Rows that are sums of providers or of strata are refused. ``"drop"`` leaves them out, and
+        ``"keep"`` says that there are none.
+    leading_zeros
+        Ids such as 1 and 0001 in one column are refused. With ``"ignore"`` they are one provider,
+        and with ``"keep"`` two.
+    impossible
+        ``"drop"`` leaves out rows that cannot be right, such as more deaths than cases.
 
     Examples
     --------
@@ -70,49 +111,52 @@ class CompositeModel(MixedModel[CompositeFit]):
         *,
         provider: str,
         indicator: str,
-        events: str,
-        trials: str,
+        events: str | None = None,
+        trials: str | None = None,
+        exposure: str | None = None,
         expected: str | None = None,
+        expected_events: str | None = None,
+        estimate: str | None = None,
+        se: str | None = None,
+        interval: Sequence[str] | None = None,
+        link: Link | Mapping[Any, Link] | None = None,
+        percent: str | Sequence[str] = (),
+        shrunken: bool | Sequence[Any] = False,
+        period: str | None = None,
+        domain: str | None = None,
+        traits: str | None = None,
+        min_indicators: int = 3,
+        label: str | None = None,
+        attributes: str | Sequence[str] = (),
+        noun: str | None = None,
         higher_is_better: Direction = False,
         priors: Priors | None = None,
         missing: Literal["error", "drop"] = "error",
         suppressed_below: int | None = None,
+        totals: Literal["error", "drop", "keep"] = "error",
+        leading_zeros: Literal["error", "ignore", "keep"] = "error",
+        impossible: Literal["error", "drop"] = "error",
     ) -> None:
-        if isinstance(provider, str) and provider in OWN_NAMES:
-            raise DataError(
-                f"The results use the name {provider!r} for something else. Rename the column of "
-                'ids, for example to "provider".'
-            )
-        options: dict[str, Any] = {"provider": provider, "indicator": indicator, "events": events}
-        options |= {"trials": trials, "expected": expected, "missing": missing}
-        options |= {"suppressed_below": suppressed_below}
-        encoded = encode_counts(data, **options)
+        roles = Roles.of_composite(provider, indicator, events, **Roles.among(locals()))
+        for name in (provider, *roles.labels, *roles.attributes):
+            if isinstance(name, str) and name in OWN_NAMES:
+                raise DataError(
+                    f"The results use the name {name!r} for something else. Rename that column."
+                )
+        min_indicators = whole("min_indicators", min_indicators, 1)
+        encoded = encode_as(data, roles)
         design = encoded.design
         vars(self)["counts"] = CellCounts.of(design)
-        encoded = replace(encoded, notes=encoded.notes + self._gaps(len(design.trials), provider))
         about = About.of(
             "CompositeModel",
-            f"{events} of {trials}, by {provider} and {indicator}",
+            _described(roles),
             encoded,
+            notes=encoded.notes + _gaps(design),
             higher_is_better=_directions(higher_is_better, pd.Index(design.strata)),
+            domains=encoded.domains,
+            min_indicators=min_indicators,
         )
         self._define(encoded, priors, about)
-
-    def _gaps(self, rows: int, provider: str) -> tuple[str, ...]:
-        notes, trials = [], self.counts.trials
-        if absent := trials.size - rows:
-            notes.append(f"{counted(absent, 'cell')} with no row: imputed from the model alone.")
-        if blank := int((~trials.any(axis=1)).sum()):
-            notes.append(
-                f"{counted(blank, f'{provider} id')} with no cases on any indicator: given no "
-                "composite, rank or payment."
-            )
-        if unmeasured := int((~trials.any(axis=0)).sum()):
-            notes.append(
-                f"{counted(unmeasured, 'indicator')} with no cases anywhere: rates from the prior "
-                "alone, and no weight in a composite."
-            )
-        return tuple(notes)
 
     def _derived(self, draws: dict[str, Any]) -> dict[str, Any]:
         effect = draws[f"effect_{self.about.levels[0]}"]
@@ -120,6 +164,35 @@ class CompositeModel(MixedModel[CompositeFit]):
 
     def _groups(self) -> dict[str, xr.DataTree]:
         return {"counts": self.counts.to_group(self.about.levels[0])}
+
+
+def _described(roles: Roles) -> str:
+    sizes = {"of": roles.trials, "in": roles.exposure, "against": roles.expected_events}
+    held = [f"{roles.outcome} {word} {name}" for word, name in sizes.items() if name is not None]
+    held += [] if roles.estimate is None else [roles.estimate]
+    return f"{' or '.join(held)}, by {' and '.join(map(str, roles.keys))}"
+
+
+def _gaps(design: Design) -> tuple[str, ...]:
+    """Count the cells, providers and indicators that have no data."""
+    (level,) = design.levels
+    absent = level.size * int(np.prod(design.shape)) - len(design.trials)
+    blank = int((np.bincount(level.unit, design.trials) == 0).sum())
+    unmeasured = int((np.bincount(design.stratum, design.trials) == 0).sum())
+    gaps = [
+        (absent, "cell", "with no row: imputed from the model alone."),
+        (
+            blank,
+            f"{level.name} id",
+            "with no published counts on any indicator: given no composite, rank or payment.",
+        ),
+        (
+            unmeasured,
+            "indicator",
+            "with no cases anywhere: rates from the prior alone, and no weight in a composite.",
+        ),
+    ]
+    return tuple(f"{counted(count, noun)} {text}" for count, noun, text in gaps if count)
 
 
 def _directions(stated: Direction, names: pd.Index) -> tuple[bool, ...]:

@@ -93,14 +93,20 @@ class TestBothEncoders:
             encoder(table_of().assign(**{"n events": "*", "n": "*"}))
 
 
-def test_half_a_cell_is_empty_for_a_composite_and_missing_otherwise():
-    table = table_of((None, 40), (3, None))
-    encoded = as_composite(table)
-    assert added_cells(encoded) == [[0, 0, 0]] * 2
-    assert "suppressed_below=" in " ".join(encoded.notes)
-    with pytest.raises(DataError, match=r"1 in 'n events', 1 in 'n'.*suppressed_below="):
+@pytest.mark.parametrize("encoder", [as_providers, as_composite])
+def test_a_blank_count_beside_a_known_denominator_needs_the_users_word(encoder):
+    table = table_of((None, 40))
+    with pytest.raises(DataError, match=r"1 in 'n events'.*missing=\"drop\".*suppressed_below="):
+        encoder(table)
+    assert encoder(table, missing="drop").kept.tolist() == [True, True, False]
+    assert added_cells(encoder(table, suppressed_below=11)) == [[0, 10, 40]]
+
+
+def test_events_without_a_denominator_are_empty_for_a_composite_and_missing_otherwise():
+    table = table_of((3, None))
+    assert added_cells(as_composite(table)) == [[0, 0, 0]]
+    with pytest.raises(DataError, match="1 in 'n'"):
         as_providers(table)
-    assert as_providers(table, missing="drop").kept.tolist() == [True, True, False, False]
 
 
 def test_two_years_in_one_file_are_shown():

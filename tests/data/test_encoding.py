@@ -176,7 +176,7 @@ def test_identity_takes_numbers_or_a_yes_and_no():
         (lambda t: t.assign(risk=t.risk.round()), {"expected": "risk"}, "between 0 and 1"),
         (lambda t: t.assign(race="P" + t.index.astype("str")), {}, "looks like an id"),
         (lambda t: t.assign(sex=t.index), {}, "limit on strata"),
-        (lambda t: t.to_dict(), {}, "pandas DataFrame"),
+        (lambda t: t.to_dict(), {}, "must be a table"),
         (None, {"levels": ["hospital", "doctor", "a", "b"]}, "limit is 3"),
         (None, {"levels": ["chain"]}, "cannot name a level"),
         (None, {"levels": ["site/ward"]}, "cannot name a level"),

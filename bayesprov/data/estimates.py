@@ -1,0 +1,147 @@
+"""Read estimates with their errors, and undo a publisher's shrinkage."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtr, ndtri
+
+from bayesprov.arrays import Booleans, Floats
+from bayesprov.columns.lookup import positions_of
+from bayesprov.columns.values import numbers, several
+from bayesprov.data.design import Design
+from bayesprov.data.readings import Fault, Readings, without_signs
+from bayesprov.data.roles import Roles
+from bayesprov.errors import DataError
+from bayesprov.families.family import Family
+from bayesprov.messages import counted, listed, refuse
+
+_Z = ndtri(0.975)
+_FEWEST = 10  # estimates from which a publisher's variance can be recovered
+_LEAST_SHARE = 1e-3  # of the prior's precision; anything less is rounding error
+
+
+def read_estimates(roles: Roles, columns: Mapping[str, pd.Series], family: Family) -> Readings:
+    """Return the estimates and their SDs, both on the link's scale."""
+    name = roles.estimate or roles.outcome
+    unit = 100 if roles.is_percent(name) else 1  # an error is in its estimate's units
+
+    def read(column: str) -> Floats:
+        return numbers(without_signs(columns[column]) if unit == 100 else columns[column]) / unit
+
+    stated = read(name)
+    if family.is_share:
+        remedy = f'If these are percentages, pass percent="{name}".' * (unit == 1)
+        refuse(columns[name], stated > 1, f"is above {unit}", remedy or "Use another link=.")
+    known = ~np.isnan(stated)
+    gaps, faults = {}, {}
+    with np.errstate(all="ignore"):  # what is not finite is refused below
+        values, error = family.to_link(stated), np.zeros(len(stated))
+        if not family.is_exact:
+            se = read(roles.se) if roles.se else np.full(len(stated), np.nan)
+            error = se / family.rate_slope(values)
+            source, lacking = str(roles.se), np.isnan(se)
+            if roles.interval:
+                lower, upper = map(read, roles.interval)
+                error = np.where(lacking, _from_interval(family, values, lower, upper), error)
+                source, lacking = roles.interval[1], lacking & np.isnan(lower + upper)
+                remedy = "Check that interval= names its lower and upper limits, in that order."
+                faults[Fault(name, "is outside its interval", remedy)] = (stated < lower) | (
+                    stated > upper
+                )
+            gaps = {source: known & lacking, name: ~known & ~lacking}
+            remedy = "No estimate is certain. For a rate with no events, give the counts instead."
+            usable = lacking | ~np.isfinite(values) | ((error > 0) & np.isfinite(error))
+            faults[Fault(source, "gives no error above 0", remedy)] = ~usable
+    remedy = "Use another link=, or give the counts, with trials= or expected_events=."
+    faults[Fault(name, f"has no finite {family.link}", remedy)] = known & ~np.isfinite(values)
+    remarks = {("cell", "with no estimate: imputed from the model alone."): ~known}
+    readings = Readings.of(values, 1.0 * known, gaps=gaps, faults=faults, remarks=remarks)
+    return replace(readings, error=np.where(known, error, 0.0))
+
+
+def unshrunken(design: Design, roles: Roles) -> tuple[Design, list[str]]:
+    """Apply `shrunken=`, and refuse other estimates that have plainly been shrunken."""
+    has_errors = np.bincount(design.stratum, design.error > 0, len(design.strata)) > 0
+    chosen = _chosen(roles.shrunken, has_errors, design)
+    if not has_errors.any():
+        return design, []
+    outcome, error, trials = design.outcome.copy(), design.error.copy(), design.trials.copy()
+    suspects, slot = [], design.slot
+    for each in np.unique(slot[error > 0]).tolist():
+        rows, at = np.flatnonzero((slot == each) & (design.error > 0)), each % len(design.strata)
+        values, errors = outcome[rows] - design.offset[rows], error[rows]
+        if not chosen[at]:
+            suspects += [design.strata[at]] * _is_underdispersed(values, errors)
+            continue
+        if len(rows) < _FEWEST:
+            raise DataError(
+                f"shrunken= needs the estimates of all the publisher's providers, and at least "
+                f"{_FEWEST}, but {design.strata[at]!r} has {len(rows)}. Give the whole file."
+            )
+        variance = values.var() + np.mean(errors**2)
+        precision, score = errors**-2 - 1 / variance, (values - values.mean()) / errors**2
+        informs = precision > _LEAST_SHARE / variance
+        precision = np.where(informs, precision, np.inf)
+        outcome[rows] = informs * (design.offset[rows] + values.mean() + score / precision)
+        error[rows], trials[rows] = precision**-0.5, informs
+    if suspects:
+        which = f" of {listed(dict.fromkeys(suspects))}" if roles.strata else ""
+        raise DataError(
+            f"The estimates{which} in {roles.estimate or roles.outcome!r} vary less than their own "
+            "errors allow. If the publisher has already shrunken them, as CMS does, pass "
+            "shrunken=True, or they would be shrunken twice. Otherwise check that se= is not an "
+            "SD between patients and that interval= is at 95%, or give the counts."
+        )
+    if not chosen.any():
+        return design, []
+    notes = ["The publisher's shrinkage was undone, so observed values are those that it implies."]
+    if lost := int((trials != design.trials).sum()):
+        notes.append(
+            f"{counted(lost, 'shrunken estimate')} with no information of its own: imputed from "
+            "the model alone."
+        )
+    upper = np.where(design.error > 0, outcome, design.outcome_upper)
+    return replace(design, outcome=outcome, outcome_upper=upper, error=error, trials=trials), notes
+
+
+def _from_interval(family: Family, values: Floats, lower: Floats, upper: Floats) -> Floats:
+    """Return the SD. A limit at the edge of the scale, such as 0 for a log, is passed over."""
+    below, above = values - family.to_link(lower), family.to_link(upper) - values
+    below, above = (
+        np.where(np.isfinite(below), below, above),
+        np.where(np.isfinite(above), above, below),
+    )
+    return (below + above) / (2 * _Z)
+
+
+def _chosen(shrunken: object, has_errors: Booleans, design: Design) -> Booleans:
+    if isinstance(shrunken, bool):
+        return has_errors & shrunken
+    chosen = np.zeros(len(has_errors), bool)
+    chosen[positions_of(several(shrunken), pd.Index(design.strata), "indicator")] = True
+    if wrong := [design.strata[at] for at in np.flatnonzero(chosen & ~has_errors)]:
+        raise DataError(f"shrunken= names {listed(wrong)}, which has no estimates with errors.")
+    return chosen
+
+
+def _is_underdispersed(values: Floats, errors: Floats) -> bool:
+    """Tell whether estimates vary far less than their errors alone would make them.
+
+    Shrinkage shows most in the less precise half, which then varies less than the other half.
+    """
+
+    def plainly_below(share: float, rows: Booleans) -> bool:
+        centre = np.average(values[rows], weights=errors[rows] ** -2)
+        squares, freedom = (((values - centre) / errors)[rows] ** 2).sum(), rows.sum() - 1
+        return bool(squares < share * freedom and chdtr(freedom, squares) < 1e-4)
+
+    noisy = errors > np.median(errors)
+    if (
+        noisy.sum() > 2
+        and values[noisy].var() < values[~noisy].var()
+        and plainly_below(0.85, noisy)
+    ):
+        return True
+    return len(values) > 2 and plainly_below(0.5, errors > 0)
