@@ -51,7 +51,20 @@ class MixedModel[F: Fit]:
         return model_html(self.about)
 
     def with_priors(self, priors: Priors | None) -> Any:
-        """Return the same model of the same data under other priors."""
+        """Return the same model of the same data under other priors.
+
+        Parameters
+        ----------
+        priors
+            Changes to the default priors, or None for the defaults.
+
+        Examples
+        --------
+        >>> counts = bp.datasets.surgical()
+        >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+        >>> model.with_priors(bp.Priors(sd=0.5)).about.priors["hospital SD"]
+        'HalfNormal(0.5)'
+        """
         other = object.__new__(type(self))
         vars(other).update(self.__getstate__())
         other._define(self.encoded, priors, self.about)
@@ -81,7 +94,7 @@ class MixedModel[F: Fit]:
         seed
             Fixes the draws, on any number of cores. Without one, the fit records the seed it drew.
         sampler
-            ``"auto"`` is the tuned sampler, or NUTS under a prior that it does not cover.
+            ``"auto"`` is a tuned sampler, or NUTS where none supports the model. The fit says why.
             ``"nuts"`` runs nutpie on `pymc`.
         chains
             They run on threads.
@@ -98,6 +111,13 @@ class MixedModel[F: Fit]:
         -----
         ConvergenceWarning
             If the draws fall short of those figures.
+
+        Examples
+        --------
+        >>> counts = bp.datasets.surgical()
+        >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+        >>> model.fit(seed=1).converged
+        True
         """
         request = Request.of(seed, chains, draws, progress)
         if sampler not in ("auto", "nuts"):

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from os import PathLike
 from typing import Any, Self
 
@@ -15,6 +16,7 @@ from bayesprov.errors import ConvergenceWarning, DataError
 from bayesprov.files import atomic_path
 from bayesprov.results.about import About
 from bayesprov.results.estimates import check_ci_prob, tabulate
+from bayesprov.results.methods import methods
 from bayesprov.results.notebook_view import fit_html
 from bayesprov.results.saving import write_fit
 
@@ -79,11 +81,38 @@ class Fit:
         figures = f"R-hat at most {about.diagnosis.r_hat:.3f}, ESS at least {int(least):,}"
         return f"Converged ({run}): {figures}."
 
+    def methods(self) -> str:
+        """Return a paragraph for a paper's Methods section.
+
+        It states the model, priors, reference, sampler, convergence, exclusions and versions.
+
+        Examples
+        --------
+        >>> counts = bp.datasets.surgical()
+        >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+        >>> "R-hat" in model.fit(seed=1).methods()
+        True
+        """
+        return methods(self)
+
     def draws(self, name: str, *, thinned: bool = False) -> Floats:
         """Return a variable's draws, with the chains joined along the first axis.
 
-        A population parameter comes with every draw, or with `thinned` only those that pair with
-        the effects' draws. Effects and rates are draws by units by strata.
+        Effects and rates are draws by units by strata, with any periods before the units.
+
+        Parameters
+        ----------
+        name
+            A variable of `idata`, such as ``"intercept"`` or ``"sd_hospital"``.
+        thinned
+            Whether to give only the draws of a population parameter that pair with the effects'.
+
+        Examples
+        --------
+        >>> counts = bp.datasets.surgical()
+        >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+        >>> model.fit(seed=1).draws("effect_hospital").shape[1:]
+        (12, 1)
         """
         variable = self._group_of(name, thinned)[name].variable
         by_unit = variable.dims[-1] in self.about.levels
@@ -100,7 +129,22 @@ class Fit:
     def summary(
         self, var_names: str | Sequence[str] | None = None, *, ci_prob: float = 0.95
     ) -> pd.DataFrame:
-        """Return ArviZ's summary of the population parameters, or of the variables named."""
+        """Return ArviZ's summary: estimates, R-hat, effective sample sizes and Monte Carlo errors.
+
+        Parameters
+        ----------
+        var_names
+            The variables, by default the population parameters.
+        ci_prob
+            The mass of the equal-tailed intervals.
+
+        Examples
+        --------
+        >>> counts = bp.datasets.surgical()
+        >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+        >>> model.fit(seed=1).summary().index.tolist()
+        ['intercept[all]', 'sd_hospital[all]']
+        """
         from arviz_stats import ess, summary
 
         check_ci_prob(ci_prob)
@@ -117,11 +161,32 @@ class Fit:
         return pd.concat(tables)
 
     def coefficients(self, *, ci_prob: float = 0.95) -> pd.DataFrame:
-        """Return the intercepts and coefficients, on the link's scale per unit of a covariate."""
+        """Return the intercepts and coefficients, on the link's scale per unit of a covariate.
+
+        Parameters
+        ----------
+        ci_prob
+            The mass of the intervals.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `term`, `mean`, `sd`, `lower` and `upper`. There is an intercept for each stratum and
+            period, and for a composite's trait a slope for each indicator.
+
+        Examples
+        --------
+        >>> counts = bp.datasets.surgical()
+        >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+        >>> model.fit(seed=1).coefficients()["term"].tolist()
+        ['intercept']
+        """
         population = self.idata["population"]
-        strata = population["stratum"].to_numpy()
-        terms = [f"intercept[{name}]" for name in strata] if len(strata) > 1 else ["intercept"]
-        draws = self.draws("intercept")
+        names = ["intercept", *(f"slope_{level}" for level in self.about.levels)]
+        variables = [population[name].isel(chain=0, draw=0) for name in names if name in population]
+        terms = [term for variable in variables for term in _terms(variable)]
+        drawn = (self.draws(str(variable.name)) for variable in variables)
+        draws = np.hstack([values.reshape(len(values), -1) for values in drawn])
         if "coefficient" in population:
             terms += population["term"].to_numpy().tolist()
             draws = np.hstack([draws, self.draws("coefficient")])
@@ -130,7 +195,20 @@ class Fit:
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write one netCDF file for `bp.load` and ArviZ, with no patient rows and no patient ids.
 
-        The file appears whole or not at all, and replaces another only with `overwrite`.
+        Parameters
+        ----------
+        path
+            The file, which appears whole or not at all.
+        overwrite
+            Whether it may replace another.
+
+        Examples
+        --------
+        >>> counts = bp.datasets.surgical()
+        >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+        >>> model.fit(seed=1).save("fit.nc")
+        >>> bp.load("fit.nc").converged
+        True
         """
         with atomic_path(path, overwrite=overwrite) as temporary:
             write_fit(temporary, self._saved_groups(), self.about, self.idata.attrs)
@@ -146,3 +224,14 @@ class Fit:
         if hasattr(self, "provider_draws"):
             groups["provider_draws"] = self.provider_draws()
         return groups
+
+
+def _terms(variable: xr.DataArray) -> list[str]:
+    """Name each value as its trait or as "intercept", with the labels that tell it from others."""
+    terms = []
+    for labels in product(*(variable[dim].to_numpy() for dim in variable.dims)):
+        by_dim = dict(zip(map(str, variable.dims), labels, strict=True))
+        name = by_dim.pop(str(variable.name).replace("slope_", "trait_", 1), "intercept")
+        varying = [str(label) for dim, label in by_dim.items() if variable.sizes[dim] > 1]
+        terms.append(f"{name}[{', '.join(varying)}]" if varying else str(name))
+    return terms
