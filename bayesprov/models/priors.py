@@ -128,7 +128,8 @@ class Priors:
 
     Examples
     --------
-    >>> priors = Priors(sd={"doctor": 0.5}, covariance=LKJ(2))
+    >>> bp.Priors(sd={"doctor": 0.5}, covariance=bp.LKJ(2)).covariance
+    LKJ(eta=2)
     """
 
     intercept: Distribution = None

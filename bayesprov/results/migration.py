@@ -43,9 +43,10 @@ def facts_of_format_1(old: dict[str, Any]) -> dict[str, Any]:
     options, levels = old["options"], list(old["units"])
     roles = {name: options[name] for name in _SAME_ROLES if name in options}
     roles |= {"levels": levels, "link": old["link"], "fixed": old["fixed"]}
+    roles |= {"totals": "keep", "leading_zeros": "keep"}  # so that `data=` reads as it did
     if old["model"] == "CompositeModel":
         roles |= {"outcome": options["events"], "formula": "events ~ 1"}
-        roles |= {"strata": options["indicator"]}
+        roles |= {"strata": options["indicator"], "composite": True}
     else:
         roles |= {"outcome": outcome_column(old["formula"]), "formula": old["formula"]}
     kept = _KEPT_DEFAULTS.get(old["model"])

@@ -123,10 +123,15 @@ def _strata_last_in_memory(values: Floats) -> Floats:
     return by_unit.reshape(*leading, units, strata).mT
 
 
+def unit_column(column: Any, level: str) -> str:
+    """Return the name in `providers` of a column of units. A slash would make a path of it."""
+    return f"{column}_of_{level}".replace("/", "%2F")
+
+
 def _ids(design: Design) -> dict[str, Any]:
     """Return each unit's id, its parents' and its details, which would break `az.summary`."""
     return {
-        f"{column}_of_{level.name}": (level.name, labels.to_numpy())
+        unit_column(column, level.name): (level.name, labels.to_numpy())
         for level in design.levels
         for column, labels in pd.concat([level.labels, level.details], axis=1).items()
     }
