@@ -6,6 +6,9 @@ import numpy as np
 from scipy.special import expit
 
 import bayesprov as bp
+from bayesprov.families.binomial import Binomial
+from bayesprov.results.composite.cell_counts import CellCounts
+from bayesprov.results.composite.cell_draws import CellDraws
 
 COLUMNS = {
     "provider": "facility",
@@ -18,6 +21,17 @@ CORRELATION = [[1, 0.7, -0.4], [0.7, 1, -0.2], [-0.4, -0.2, 1]]
 
 def model(counts, **options):
     return bp.CompositeModel(counts, **COLUMNS, **options)
+
+
+def cell_counts(lowest, highest, trials, *, error=0, offset=0, families=None):
+    grids = np.array(np.broadcast_arrays(lowest, highest, trials, error, offset), float)
+    return CellCounts(*grids, families or (Binomial(),) * grids.shape[-1])
+
+
+def cell_draws(counts, intercept, effect, sd):
+    """Return draws that have no traits."""
+    traits = np.empty((counts.trials.shape[-2], 0))
+    return CellDraws(counts, intercept, effect, sd, traits, np.empty((*sd.shape, 0)))
 
 
 def two_years():

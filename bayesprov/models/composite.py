@@ -20,7 +20,6 @@ from bayesprov.models.mixed import MixedModel
 from bayesprov.models.priors import Priors
 from bayesprov.results.about import About
 from bayesprov.results.composite.cell_counts import CellCounts
-from bayesprov.results.composite.cell_rates import rate_draws
 from bayesprov.results.composite.fit import OWN_NAMES, CompositeFit
 
 type Direction = bool | Mapping[Any, bool] | Collection[Any]
@@ -157,10 +156,6 @@ class CompositeModel(MixedModel[CompositeFit]):
             min_indicators=min_indicators,
         )
         self._define(encoded, priors, about)
-
-    def _derived(self, draws: dict[str, Any]) -> dict[str, Any]:
-        effect = draws[f"effect_{self.about.levels[0]}"]
-        return {"rate": rate_draws(draws["intercept"], effect, self.counts.offset)}
 
     def _groups(self) -> dict[str, xr.DataTree]:
         return {"counts": self.counts.to_group(self.about.levels[0])}

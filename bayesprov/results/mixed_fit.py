@@ -1,21 +1,96 @@
 """The tables of a model with provider effects: variation, correlations and the effects."""
 
+from dataclasses import replace
+from functools import cached_property
+from os import PathLike
+from typing import Any, Self
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
 from bayesprov.arrays import Floats
+from bayesprov.columns.lookup import positions_of
 from bayesprov.errors import DataError
 from bayesprov.results.estimates import tabulate
 from bayesprov.results.fit import Fit
-
-_LATENT_VARIANCE = {"logit": np.pi**2 / 3, "probit": 1.0}
+from bayesprov.results.periods import ALL, per_period
+from bayesprov.results.posterior import unit_column
 
 
 class MixedFit(Fit):
+    """A fit of several periods gives the latest, unless a table is asked for another `period`."""
+
     @property
     def strata(self) -> pd.Index:
+        """The labels of the strata, or of a composite's indicators."""
         return pd.Index(self.idata["population"]["stratum"].to_numpy(), name="stratum")
+
+    @property
+    def whole(self) -> Self:
+        """The fit of all periods, of which this may be a view."""
+        return vars(self).get("_whole", self)
+
+    @property
+    def periods(self) -> pd.Index:
+        """The labels of the periods, in order. Without ``period=`` in the model there are none."""
+        labels = self.whole.idata["population"]["period"].to_numpy() if self.about.times else []
+        return pd.Index(labels, name="period")
+
+    @property
+    def period_position(self) -> int | None:
+        """Which of `periods` this is a view of, if it is one."""
+        return vars(self).get("_period_position")
+
+    def at(self, period: Any = None) -> Self:
+        """Return a view of one period, informed by all, for any table, figure or report.
+
+        Parameters
+        ----------
+        period
+            One of `periods`, by default the latest.
+
+        Returns
+        -------
+        ProviderFit or CompositeFit
+            It shares its draws with this fit, and they have no axis of periods.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> counts, _ = bp.simulate.indicators(30, 1, years=2, seed=1)
+        >>> roles = {"levels": "facility", "trials": "eligible", "period": "year"}
+        >>> fit = bp.ProviderModel(counts, "events ~ 1", **roles).fit(seed=1)
+        >>> fit.at(1).draws("effect_facility").shape[1:]
+        (30, 1)
+        """
+        if period is None and (self.period_position is not None or not self.about.times):
+            return self
+        whole, position = self.whole, self._position_of(period)
+        if position not in whole._views:
+            whole._views[position] = whole._view(whole.idata.isel(period=position), position)
+        return whole._views[position]
+
+    def _position_of(self, period: Any) -> int:
+        if not self.about.times:
+            raise DataError("This fit has no periods. Name their column as period= in the model.")
+        if isinstance(period, str) and period == ALL:
+            raise DataError(f"This takes one period at a time, of {self.periods.tolist()}.")
+        if period is None:
+            return len(self.periods) - 1
+        return int(positions_of([period], self.periods, "period")[0])
+
+    @cached_property
+    def _views(self) -> dict[int, Self]:
+        return {}
+
+    def _view(self, idata: Any, position: int) -> Self:
+        view = replace(self, idata=idata)
+        vars(view).update(_whole=self, _period_position=position)
+        return view
+
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        Fit.save(self.whole, path, overwrite=overwrite)
 
     def level_named(self, level: str | None) -> str:
         """Return the level asked for, by default the innermost."""
@@ -27,19 +102,51 @@ class MixedFit(Fit):
             )
         return level
 
-    def units(self, level: str | None = None) -> pd.DataFrame:
-        """Return the ids, names and attributes of a level's units, in the order of their draws."""
-        return self.ids(level)
-
     def ids(self, level: str | None = None) -> pd.DataFrame:
         """Return the id columns of `units`, from the outermost level to this one."""
-        level, levels = self.level_named(level), self.about.levels
-        columns = levels[: levels.index(level) + 1]
-        providers = self.idata["providers"]
-        return pd.DataFrame({name: providers[f"{name}_of_{level}"].to_numpy() for name in columns})
+        path = [self.level_named(level)]
+        while (outer := self.about.level(path[0]).within) is not None:
+            path.insert(0, outer)
+        return self._columns_of(path[-1], path)
 
+    def _columns_of(self, level: str, names: Any) -> pd.DataFrame:
+        providers = self.idata["providers"]
+        return pd.DataFrame(
+            {name: providers[unit_column(name, level)].to_numpy() for name in names}
+        )
+
+    def units(self, level: str | None = None) -> pd.DataFrame:
+        """Return a level's providers, in the order of their draws.
+
+        Parameters
+        ----------
+        level
+            By default the innermost.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The ids, from the outermost level inward, and then those levels' names and attributes.
+            Every table of providers starts with these columns.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> counts = bp.datasets.surgical()
+        >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+        >>> model.fit(seed=1).units()["hospital"].tolist()[:3]
+        ['A', 'B', 'C']
+        """
+        units = self.ids(level)
+        for name in list(units):
+            if details := self.about.level(name).details:
+                ids = self.ids(name)
+                units = units.merge(ids.join(self._columns_of(name, details)), "left", list(ids))
+        return units
+
+    @per_period
     def cells(self, level: str | None = None) -> pd.DataFrame:
-        """Return the ids, `stratum`, `cases` and `events` of each unit in each stratum."""
+        """Return the `units`, `stratum`, `cases` and `events` of each unit in each stratum."""
         level, strata = self.level_named(level), self.strata
         units = self.units(level)
         cells = units.loc[units.index.repeat(len(strata))].reset_index(drop=True)
@@ -48,46 +155,142 @@ class MixedFit(Fit):
             cells[name] = self.idata["providers"][f"{name}_{level}"].to_numpy().ravel()
         return cells
 
+    @per_period
     def effects(self, level: str | None = None, *, ci_prob: float = 0.95) -> pd.DataFrame:
-        """Return each unit's shrunken effect in each stratum, on the link's scale.
+        """Return each provider's shrunken effect in each stratum, on the link's scale.
 
-        An effect is the distance from the unit's parent: a doctor's from the hospital's. A cell
-        with no cases is `imputed` from the unit's other strata.
+        Parameters
+        ----------
+        level
+            By default the innermost.
+        ci_prob
+            The probability of the interval.
+        period
+            One of `periods`, or ``"all"``. By default the latest.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `cases`, and the effect's `mean`, `sd`, `lower` and `upper`. It is the distance from the
+            unit's parent, or with traits from the `target` that they set. A cell with no cases is
+            `imputed` from the provider's other cells.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> counts = bp.datasets.surgical()
+        >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+        >>> model.fit(seed=1).effects().nlargest(1, "mean")["hospital"].item()
+        'H'
         """
         level = self.level_named(level)
         cells = self.cells(level).drop(columns="events")
         table = tabulate(cells, self.draws(f"effect_{level}"), ci_prob)
-        return table.assign(imputed=table["cases"] == 0)
+        table["imputed"] = table["cases"] == 0
+        traits, slopes = self._traits_and_slopes(level)
+        if traits.size:
+            table["target"] = (traits @ slopes.mean(axis=0).T).ravel()
+        return table
 
-    def variation(self, *, ci_prob: float = 0.95) -> pd.DataFrame:
+    def _traits_and_slopes(self, level: str) -> tuple[Floats, Floats]:
+        """Return units by traits, and thinned draws by strata by traits."""
+        if not self.about.level(level).traits:
+            sd = self.draws("intercept", thinned=True)
+            return np.empty((self.about.units[level], 0)), np.empty((len(sd), len(self.strata), 0))
+        traits = self.idata["providers"][f"centred_traits_{level}"].to_numpy()
+        return traits, self.draws(f"slope_{level}", thinned=True)
+
+    def _pairs(self, level: str, *, thinned: bool) -> Floats:
+        """Return draws of a level's correlations, of which one stratum has none."""
+        if len(self.strata) == 1:
+            return self.draws(f"sd_{level}", thinned=thinned)[:, :0]
+        return self.draws(f"correlation_{level}", thinned=thinned)
+
+    def variation(self, *, ci_prob: float = 0.95, period: Any = None) -> pd.DataFrame:
         """Return how much providers differ, by level and stratum.
 
-        The measures are the effects' `sd`, the level's share of all variance on the latent scale
-        (`icc`) and, under the logit link alone, the `median_odds_ratio` between two providers.
-        """
-        sds = {level: self.draws(f"sd_{level}") for level in self.about.random_levels}
-        measures: dict[tuple[str, str], Floats] = {}
-        if self.about.link == "identity":
-            residual = np.repeat(self.draws("residual_sd")[:, None], len(self.strata), axis=1)
-            within: Floats | float = residual**2
-        else:
-            within = _LATENT_VARIANCE[self.about.link]
-        for level, sd in sds.items():
-            measures[level, "sd"] = sd
-            measures[level, "icc"] = sd**2 / (within + sum(other**2 for other in sds.values()))
-            if self.about.link == "logit":
-                measures[level, "median_odds_ratio"] = np.exp(np.sqrt(2) * ndtri(0.75) * sd)
-        if self.about.link == "identity":
-            measures["residual", "sd"] = residual
-        rows = [(level, stratum, measure) for level, measure in measures for stratum in self.strata]
-        labels = pd.DataFrame(rows, columns=["level", "stratum", "measure"])
-        return tabulate(labels, self._side_by_side(list(measures.values())), ci_prob)
+        Parameters
+        ----------
+        ci_prob
+            The probability of the interval.
+        period
+            Changes nothing, since the periods share these.
 
-    def correlations(self, *, ci_prob: float = 0.95) -> pd.DataFrame:
+        Returns
+        -------
+        pandas.DataFrame
+            The `mean`, `sd`, `lower` and `upper` of each `measure` that the family has: the
+            effects' `sd`; `icc`, the level's share of all variance on the latent scale; and the
+            ``median_odds_ratio``, ``median_rate_ratio`` or ``median_ratio`` between two providers.
+            With periods, `persistence` is the correlation of an effect from one step to the next.
+            The level ``"residual"`` has the patients' `sd`, or a negative binomial's `shape`.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> counts = bp.datasets.surgical()
+        >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+        >>> model.fit(seed=1).variation()["measure"].tolist()
+        ['sd', 'icc', 'median_odds_ratio']
+        """
+        self._check_period(period)
+        sds = {level: self.draws(f"sd_{level}") for level in self.about.random_levels}
+        between = sum(sd**2 for sd in sds.values())
+        measures: dict[tuple[str, str], dict[Any, Floats]] = {}
+        residuals: dict[tuple[str, str], dict[Any, Floats]] = {}
+
+        def add(to: Any, level: str, measure: str, stratum: Any, draws: Floats) -> None:
+            to.setdefault((level, measure), {})[stratum] = draws
+
+        for k, (stratum, family) in enumerate(zip(self.strata, self.about.families, strict=True)):
+            dispersion = None
+            if name := family.dispersion_name:
+                dispersion = self.draws(name)
+                add(residuals, "residual", name.removeprefix("residual_"), stratum, dispersion)
+            for level, sd in sds.items():
+                add(measures, level, "sd", stratum, sd[:, k])
+                if (within := family.latent_variance(dispersion)) is not None:
+                    add(measures, level, "icc", stratum, sd[:, k] ** 2 / (within + between[:, k]))
+                if family.effect_ratio:
+                    ratio = np.exp(np.sqrt(2) * ndtri(0.75) * sd[:, k])
+                    name = f"median {family.effect_ratio}".replace(" ", "_")
+                    add(measures, level, name, stratum, ratio)
+                if self.about.times:
+                    add(measures, level, "persistence", "all", self.draws(f"persistence_{level}"))
+        rows = [
+            ((level, stratum, measure), draws[:, None])
+            for (level, measure), by_stratum in (measures | residuals).items()
+            for stratum, draws in by_stratum.items()
+        ]
+        labels = pd.DataFrame([row for row, _ in rows], columns=["level", "stratum", "measure"])
+        return tabulate(labels, self._side_by_side([draws for _, draws in rows]), ci_prob)
+
+    def correlations(self, *, ci_prob: float = 0.95, period: Any = None) -> pd.DataFrame:
         """Return the correlation of a provider's effects between each two strata, by level.
 
-        A correlation is `mostly_prior` where the data remove under half of its prior variance.
+        Parameters
+        ----------
+        ci_prob
+            The probability of the interval.
+        period
+            Changes nothing, since the periods share these.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each `level`, `first` and `second` stratum, the `mean`, `sd`, `lower` and `upper`.
+            It is `mostly_prior` where the data remove under half of its prior variance.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> counts, _ = bp.simulate.indicators(40, 2, seed=1)
+        >>> roles = {"levels": "facility", "strata": "indicator", "trials": "eligible"}
+        >>> fit = bp.ProviderModel(counts, "events ~ 1", **roles).fit(seed=1)
+        >>> fit.correlations()[["first", "second"]].to_numpy().tolist()
+        [['QI01', 'QI02']]
         """
+        self._check_period(period)
         strata, prior_sds = self.strata, self.about.correlation_prior_sds
         pairs = list(zip(*np.triu_indices(len(strata), 1), strict=True))
         rows = [(level, strata[i], strata[j]) for level in prior_sds for i, j in pairs]
@@ -96,8 +299,12 @@ class MixedFit(Fit):
         prior_sd = np.ravel(list(prior_sds.values()))
         return table.assign(mostly_prior=table["sd"] ** 2 > prior_sd**2 / 2)
 
+    def _check_period(self, period: Any) -> None:
+        if period is not None:
+            self._position_of(None if isinstance(period, str) and period == ALL else period)
+
     def _side_by_side(self, draws: list[Floats]) -> Floats:
-        return np.hstack([self.draws("intercept")[:, :0], *draws])
+        return np.hstack([np.empty((len(self.draws("intercept")), 0)), *draws])
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -64,6 +64,13 @@ def flag_table(
     )
 
 
+def own_counts(as_low: Floats, as_high: Floats) -> pd.Series:
+    """Name where a provider's own data lie, from the chances of an outcome so low and so high."""
+    beyond = [chance <= tail for tail in (0.001, 0.025) for chance in (as_high, as_low)]
+    names = np.select(beyond, ["far above", "far below", "above", "below"], "inside")
+    return pd.Series(names).where(~np.isnan(as_low))
+
+
 def _share(happened: Booleans) -> Floats:
     return happened.sum(axis=0, dtype=np.int32) / len(happened)
 

@@ -15,6 +15,7 @@ from bayesprov.results.cards.flags import MIN_CASES
 from bayesprov.results.cards.score import Score, Within
 from bayesprov.results.estimates import check_ci_prob, estimates
 from bayesprov.results.mixed_fit import MixedFit
+from bayesprov.results.periods import per_period
 
 
 class ReportCard(MixedFit):
@@ -22,13 +23,22 @@ class ReportCard(MixedFit):
 
     Each table's `score` and `options` choose what is judged. For a `ProviderFit` they are `level`,
     `method`, `overall` and `reference`. For a `CompositeFit` they are `weights`, `domain`,
-    `min_indicators` and `reference`.
+    `min_indicators` and `reference`. With several periods, `period` is one of them or ``"all"``.
     """
 
     def _score(self, *score: Any, **options: Any) -> Score:
         """Return the score that the arguments choose. Only `flags` passes `within`."""
         raise NotImplementedError
 
+    def _chosen(self, *score: Any, **options: Any) -> Score:
+        """A provider that has no data in a period takes no part in it."""
+        chosen = self._score(*score, **options)
+        if self.period_position is None:
+            return chosen
+        by_provider = chosen.is_measured.reshape(len(chosen.ids), -1)
+        return chosen.among(by_provider.any(axis=1).repeat(by_provider.shape[1]))
+
+    @per_period
     def flags(
         self,
         *score: Any,
@@ -73,23 +83,25 @@ class ReportCard(MixedFit):
         'H'
         """
         check_ci_prob(ci_prob)
-        chosen = self._score(*score, within=within, **options)
+        chosen = self._chosen(*score, within=within, **options)
         draws, cases = chosen.excess(), chosen.rows["cases"].to_numpy()
         interval, judged = estimates(draws, ci_prob), chosen.is_judged
         verdicts = flags.flag_table(
             draws,
             interval,
-            np.where(judged, np.where(chosen.counted | (cases == 0), cases, np.inf), 0),
+            np.where(judged & chosen.is_measured, np.where(chosen.counted, cases, np.inf), 0),
             higher_is_better=chosen.higher_is_better,
             min_cases=min_cases,
             margin=margin,
             ci_prob=ci_prob,
         )
+        verdicts = chosen.amend(verdicts, ci_prob) if chosen.amend else verdicts
         verdicts.loc[~judged, ["p_better", "p_worse"]] = np.nan
         against = (flags.ratio_columns if chosen.is_ratio else flags.difference_columns)(interval)
         table = chosen.rows.join([against[judged], verdicts])
         return table.assign(direction=ranking.direction_text(chosen.higher_is_better))
 
+    @per_period
     def flag_counts(self, *score: Any, **options: Any) -> pd.DataFrame:
         """Count the providers with each flag.
 
@@ -115,6 +127,7 @@ class ReportCard(MixedFit):
         table = self.flags(*score, **options)
         return flags.count_flags(table, ["stratum"] if "stratum" in table else [])
 
+    @per_period
     def ranks(
         self,
         *score: Any,
@@ -153,8 +166,9 @@ class ReportCard(MixedFit):
         [{'hospital': 'H', 'out_of': 12, 'tier': 5}]
         """
         check_ci_prob(ci_prob)
-        return _rank_table(self._score(*score, **options), within, tiers, cuts, ci_prob)
+        return _rank_table(self._chosen(*score, **options), within, tiers, cuts, ci_prob)
 
+    @per_period
     def tiers(
         self,
         score: Any = None,
@@ -195,9 +209,10 @@ class ReportCard(MixedFit):
         >>> tiers["tier"].value_counts().sort_index().tolist()
         [3, 6, 3]
         """
-        chosen = self._score(*([] if score is None else [score]), **options)
+        chosen = self._chosen(*([] if score is None else [score]), **options)
         return _rank_table(chosen, within, n, cuts, None)
 
+    @per_period
     def compare(self, providers: Sequence[Any], *score: Any, **options: Any) -> pd.DataFrame:
         """Return the probability that one provider ranks ahead of another.
 
@@ -221,7 +236,7 @@ class ReportCard(MixedFit):
         >>> model.fit(seed=1).compare(["D", "H"])["p_better"].round(1).tolist()
         [1.0, 0.0]
         """
-        chosen = self._score(*score, **options)
+        chosen = self._chosen(*score, **options)
         places, ids = chosen_units(providers, chosen.ids), chosen.ids.iloc[:, -1]
         rows = np.arange(len(chosen.rows)).reshape(len(ids), -1)[places]
         if len(blank := ids.iloc[places[~chosen.is_judged[rows].any(axis=1)]]):
@@ -232,6 +247,7 @@ class ReportCard(MixedFit):
         table = table[[*chosen.strata, "first", "second", "p_better"]]
         return table.assign(direction=ranking.direction_text(chosen.higher_is_better))
 
+    @per_period
     def reliability(self, *score: Any, **options: Any) -> pd.DataFrame:
         """Return the share of the variance between providers that each one's estimate recovers.
 
@@ -255,7 +271,7 @@ class ReportCard(MixedFit):
         >>> table.loc[table["reliability"].idxmin(), "hospital"]
         'A'
         """
-        chosen = self._score(*score, **options)
+        chosen = self._chosen(*score, **options)
         draws = chosen.effects()
 
         def table_of(rows: Integers) -> pd.DataFrame:
@@ -264,6 +280,7 @@ class ReportCard(MixedFit):
 
         return chosen.by_group(table_of)
 
+    @per_period
     def reliability_by_volume(self, *score: Any, groups: int = 5, **options: Any) -> pd.DataFrame:
         """Return the mean reliability of providers of similar size.
 
@@ -290,6 +307,7 @@ class ReportCard(MixedFit):
         table = self.reliability(*score, **options)
         return _each_stratum(table, lambda rows: reliability.by_volume(rows, groups))
 
+    @per_period
     def cases_needed(self, *score: Any, target: float = 0.7, **options: Any) -> pd.DataFrame:
         """Return how many cases a provider needs for a reliable estimate.
 

@@ -1,7 +1,8 @@
 """What a fit hands to its report card: draws of one score for each provider."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from bayesprov.errors import DataError
 
 type Within = str | Sequence[str] | None
 
-_NOT_ATTRIBUTES = ("stratum", "cases")
+_NOT_ATTRIBUTES = ("stratum", "cases", "indicators", "from_period", "to_period")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,9 @@ class Score:
     shrunken: bool = True  # false of fixed effects
     judged: Booleans | bool = True  # the other rows get no verdict, rank, tier or reliability
     counted: Booleans | bool = True  # where `cases` are patients, so that `min_cases` applies
+    measured: Booleans | None = None  # the rows that have data; by default, those with cases
     observed: Floats | None = None  # what `ranked` would be with no shrinkage
+    amend: Callable[[pd.DataFrame, float], pd.DataFrame] | None = None  # flags, given `ci_prob`
     noun: str = "rates"
 
     @property
@@ -43,11 +46,24 @@ class Score:
     def is_judged(self) -> Booleans:
         return np.broadcast_to(self.judged, len(self.rows))
 
+    @property
+    def is_measured(self) -> Booleans:
+        return self.rows["cases"].to_numpy() != 0 if self.measured is None else self.measured
+
+    def among(self, judged: Booleans, rows: pd.DataFrame | None = None) -> Self:
+        """Judge no others, and lead the tables with other `rows` if they are given."""
+        return replace(
+            self, judged=self.is_judged & judged, rows=self.rows if rows is None else rows
+        )
+
     def groups(self, within: Within = None) -> list[Integers]:
         """Return the positions of the rows that are compared with each other."""
         peers, judged = peer_groups(self.rows, within), np.flatnonzero(self.is_judged)
         if not len(judged):
-            raise DataError("No provider has enough data to be compared with the others.")
+            raise DataError(
+                "No provider has enough data to be compared with the others. For a composite, "
+                "lower min_indicators=."
+            )
         strata = len(self.rows) // len(self.ids)
         keys = pd.Series(peers[judged] * strata + judged % strata)
         return [judged[places] for places in keys.groupby(keys).indices.values()]

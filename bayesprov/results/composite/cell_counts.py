@@ -1,97 +1,152 @@
-"""The counts behind a composite, as arrays of providers by indicators."""
+"""The data behind a composite, as arrays of providers by indicators."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
-from scipy.special import expit, gammaln, logit
 
-from bayesprov.arrays import Booleans, Floats, Integers
+from bayesprov.arrays import Booleans, Floats
 from bayesprov.data.design import Design
+from bayesprov.families.family import Family
+from bayesprov.families.observed import Observed
+
+_ARRAYS = ("lowest", "highest", "trials", "error", "offset")
 
 
 @dataclass(frozen=True, eq=False)
 class CellCounts:
-    lowest: Floats  # the events, or the fewest that a censored cell can have
+    """The first four arrays are `Observed`'s. Over several periods, all have the period first."""
+
+    lowest: Floats
     highest: Floats
     trials: Floats
-    offset: Floats  # the logit of the expected rate; zero without risk adjustment
+    error: Floats
+    offset: Floats  # the expected rate on the link's scale; zero without risk adjustment
+    families: tuple[Family, ...]
 
     @classmethod
     def of(cls, design: Design) -> Self:
-        """Lay the rows out. A cell with no row gets its indicator's usual one."""
-        grids = np.zeros((4, design.levels[0].size, len(design.strata)))
-        rows = (design.outcome, design.outcome_upper, design.trials, design.offset)
-        grids[:, design.unit, design.stratum] = rows
-        grids[3] = cls(*grids).usual_offset
-        grids[3, design.unit, design.stratum] = design.offset
-        grids.flags.writeable = False
-        return cls(*grids)
+        """Lay the rows out. A cell with no row is empty, and has its indicator's usual offset."""
+        level, period = design.levels[0], () if design.period is None else (design.period,)
+        grids = np.zeros((len(_ARRAYS), *design.shape[:-1], level.size, len(design.strata)))
+        cells = (*period, level.unit, design.stratum)
+        grids[:, *cells] = (*design.observed, design.offset)
+        counts = cls(*grids, design.families)  # type: ignore[call-arg, arg-type]
+        counts.offset[:] = counts.usual_offset[..., None, :]
+        counts.offset[cells] = design.offset
+        for grid in counts.arrays.values():
+            grid.flags.writeable = False
+        return counts
 
     @classmethod
-    def from_group(cls, group: xr.Dataset) -> Self:
-        return cls(**{str(name): values.to_numpy() for name, values in group.data_vars.items()})
+    def from_group(cls, group: xr.Dataset, families: tuple[Family, ...]) -> Self:
+        grids = {name: group[name].to_numpy() for name in _ARRAYS if name in group}
+        return cls(**{"error": np.zeros(group["trials"].shape)} | grids, families=families)
 
     def to_group(self, provider: str) -> xr.DataTree:
-        grids = {name: ((provider, "stratum"), grid) for name, grid in vars(self).items()}
-        return xr.DataTree(xr.Dataset(grids))
+        dims = ("period", provider, "stratum")[-self.trials.ndim :]
+        return xr.DataTree(xr.Dataset({name: (dims, grid) for name, grid in self.arrays.items()}))
+
+    @property
+    def arrays(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _ARRAYS}
+
+    def take(self, index: Any) -> Self:
+        """Index every array alike, in any axis but the indicators'."""
+        return replace(self, **{name: grid[index] for name, grid in self.arrays.items()})
+
+    def rows(self, indicators: Any) -> Observed:
+        cells = Observed(self.lowest, self.highest, self.trials, self.error)
+        return cells.take(np.s_[..., indicators])
+
+    def has(self, fact: str) -> Booleans:
+        """Return one of the families' yes-or-no facts, by indicator."""
+        return np.array([getattr(family, fact) for family in self.families])
+
+    def by_family(self, work: Callable[[Family, Any], Floats], like: Floats) -> Floats:
+        """Join what `work` gives for each family and its indicators, which are the last axis."""
+        if len(distinct := set(self.families)) == 1:
+            return work(self.families[0], slice(None))
+        joined = np.empty_like(like)
+        for family in distinct:
+            own = np.flatnonzero([other == family for other in self.families])
+            joined[..., own] = work(family, own)
+        return joined
+
+    def rate(self, predictors: Floats) -> Floats:
+        return self.by_family(lambda family, own: family.rate(predictors[..., own]), predictors)
+
+    def to_link(self, rates: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            return self.by_family(lambda family, own: family.to_link(rates[..., own]), rates)
+
+    def at(self, method: str, predictors: Floats) -> Floats:
+        """Return the families' `score`, `information` or `completed` outcome in every cell."""
+
+        def work(family: Family, own: Any) -> Floats:
+            return getattr(family, method)(self.rows(own), predictors[..., own])
+
+        return np.broadcast_to(self.by_family(work, predictors), predictors.shape)
+
+    @property
+    def measured(self) -> Booleans:
+        return self.trials > 0
 
     @property
     def published(self) -> Booleans:
-        """Whether a cell has cases and a known count."""
-        return (self.trials > 0) & (self.lowest == self.highest)
+        """Whether a cell is measured and its count is not hidden."""
+        return self.measured & (self.lowest == self.highest)
+
+    @property
+    def exact(self) -> Booleans:
+        return self.measured & self.has("is_exact")
+
+    @property
+    def has_expected(self) -> Booleans:
+        """Whether the user gave expected values, by indicator."""
+        offsets = self.offset.reshape(-1, len(self.families)).any(axis=0)
+        return offsets | [family.size == "expected events" for family in self.families]
+
+    def rate_of(self, outcomes: Floats) -> Floats:
+        """Return the rates that some counts or estimates stand for, and none in an empty cell."""
+        counted = self.has("is_count")
+        per_case = outcomes / np.where(self.measured, self.trials, np.nan)
+        return np.where(counted, per_case, self.rate(np.where(counted, 0, per_case)))
 
     @property
     def observed(self) -> Floats:
-        return np.where(self.published, self.lowest / np.maximum(self.trials, 1), np.nan)
+        return np.where(self.published, self.rate_of(self.lowest), np.nan)
+
+    @property
+    def own_predictor(self) -> Floats:
+        """What each cell says alone, on the link's scale. Half an event keeps a count's finite."""
+        counted, size = self.has("is_count"), self.trials + self.has("is_share")
+        rates = ((self.lowest + self.highest) / 2 + 0.5) / np.where(self.measured, size, np.nan)
+        linked = np.where(counted, self.to_link(np.where(counted, rates, 0.5)), self.lowest)
+        return np.where(self.measured, linked, np.nan)
+
+    def mean_rate(self, rates: Floats) -> Floats:
+        """Average over the providers by their sizes. An indicator that none has gets no rate."""
+        sizes = self.trials.sum(axis=-2)
+        return np.nansum(self.trials * rates, axis=-2) / np.where(sizes > 0, sizes, np.nan)
 
     @property
     def usual_offset(self) -> Floats:
         """The offset of each indicator's expected rate over all providers' cases."""
-        cases, expected = self.trials.sum(axis=0), (self.trials * expit(self.offset)).sum(axis=0)
-        return logit(np.divide(expected, cases, out=np.full(len(cases), 0.5), where=cases > 0))
+        return np.nan_to_num(self.to_link(self.mean_rate(self.rate(self.offset))))
+
+    def shifted(self, rates: Floats, shift: Floats) -> Floats:
+        """Move rates on the link's scale. With no shift they stay exact, and so do their ties."""
+        if not shift.any():
+            return rates
+        return np.where(shift == 0, rates, self.rate(self.to_link(rates) + shift))
 
     def standardised(self, rates: Floats) -> Floats:
         """Move rates from each cell's own case mix to its indicator's usual one."""
-        return shift_rates(rates, self.usual_offset - self.offset)
+        return self.shifted(rates, self.usual_offset - self.offset)
 
     def likely_events(self, rates: Floats) -> Floats:
-        """Return the events, with each censored count's expectation at these rates."""
-        events, hidden = self.lowest.copy(), self.highest > self.lowest
-        if hidden.any():
-            ranges = (self.lowest[hidden], self.highest[hidden], self.trials[hidden])
-            events[hidden] = expected_within(logit(rates[hidden].clip(1e-12, 1 - 1e-12)), *ranges)
-        return events
-
-
-def shift_rates(rates: Floats, shift: Floats) -> Floats:
-    """Add to the rates' logits. With no shift they stay exact, and so do their ties."""
-    return expit(logit(rates) + shift) if shift.any() else rates
-
-
-def possible_counts(
-    lowest: Floats, highest: Floats, trials: Floats
-) -> tuple[Integers, Integers, Floats, Floats]:
-    """List every count that each cell can have.
-
-    Return each count's cell, where each cell's counts start, the counts, and the logs of their
-    binomial coefficients up to a constant for each cell.
-    """
-    sizes = (highest - lowest + 1).astype(np.int64)
-    cell, first = np.repeat(np.arange(len(sizes)), sizes), sizes.cumsum() - sizes
-    events = lowest[cell] + np.arange(len(cell)) - first[cell]
-    return cell, first, events, -gammaln(events + 1) - gammaln(trials[cell] - events + 1)
-
-
-def mix(values: Floats, log_shares: Floats, cell: Integers, first: Integers) -> Floats:
-    """Average over each cell's possible counts, which run along the last axis."""
-    shares = np.exp(log_shares - np.maximum.reduceat(log_shares, first, axis=-1)[..., cell])
-    total = np.add.reduceat(shares, first, axis=-1)
-    return np.add.reduceat(shares * values, first, axis=-1) / total
-
-
-def expected_within(logits: Floats, lowest: Floats, highest: Floats, trials: Floats) -> Floats:
-    """Return the mean of binomial counts known to lie in a range. Cells are the last axis."""
-    cell, first, events, log_ways = possible_counts(lowest, highest, trials)
-    return mix(events, log_ways + events * logits[..., cell], cell, first)
+        """Return the outcomes, with each censored count's expectation at these rates."""
+        return self.at("completed", self.to_link(rates).clip(-27, 27))

@@ -1,186 +1,202 @@
-"""The fit of a `CompositeModel`: shrunken rates, their explanation, composites and tiers."""
+"""The fit of a `CompositeModel`: its composite scores, and what a payer does with them."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
-from bayesprov.arrays import Floats
-from bayesprov.columns.lookup import positions_of
+from bayesprov.arguments import one_of
 from bayesprov.results.cards import payments
 from bayesprov.results.cards.ranking import direction_text
-from bayesprov.results.cards.report_card import ReportCard
-from bayesprov.results.cards.score import Score, Within, peer_groups
-from bayesprov.results.composite.cell_counts import CellCounts
-from bayesprov.results.composite.cell_rates import rate_chunks, shrinkage_table
-from bayesprov.results.composite.pulls import split_draws
-from bayesprov.results.composite.ratios import excess_draws
-from bayesprov.results.composite.weighting import DEFAULT_SCHEME, Weighting, Weights
+from bayesprov.results.cards.score import Score, Within
+from bayesprov.results.composite.cell_tables import CellTables
+from bayesprov.results.composite.references import REFERENCES
+from bayesprov.results.composite.scoring import Scoring
+from bayesprov.results.composite.weighting import Weighting, Weights, weigh
 from bayesprov.results.estimates import estimates
-from bayesprov.results.monte_carlo import mean_and_error
-from bayesprov.results.posterior import correlation_matrices
+from bayesprov.results.periods import per_period
 
-# The names that these tables add to those of every fit. None can also name the providers' ids.
+# The names that these tables add to those of every fit. None can also name a providers' column.
 OWN_NAMES = frozenset(
-    {"indicator", "outside", "mcse", "joint", "observed_share", "before", "after"}
-    | {"change", "p_differs", "bonus", "penalty", "payment", "flat", *CellCounts.__annotations__}
+    {"indicator", "outside", "mcse", "observed_share", "before", "after", "change", "p_differs"}
+    | {"bonus", "penalty", "payment", "flat", "lowest", "highest", "trials", "error", "offset"}
+    | {"se", "reference", "start", "evidence", "source", "source_period"}
 )
+_SCORINGS_KEPT = 3
 
 
-class CompositeFit(ReportCard):
+class CompositeFit(CellTables):
     """Posterior draws of a `CompositeModel`, and the tables made from them.
 
-    Every table of composites takes `weights`: ``"population-opportunity"`` (each indicator's cases
-    over all providers), ``"facility-opportunity"`` (the provider's own cases), ``"equal"``,
-    ``"population-numerator"`` (each indicator's events over all providers), or a dict by indicator
-    in which those left out count for nothing. A provider with no cases in any indicator that counts
-    has no score: its row is blank, and it takes no rank.
+    Every table of composite scores takes these, and a `period` where there are several.
+
+    weights
+        ``"equal"``, the default where every indicator is binomial, averages the rates.
+        ``"standardised"``, the default otherwise, averages the effects in units of their SD.
+        Counts of one kind also take ``"population-opportunity"`` (each indicator's cases over all
+        providers), ``"facility-opportunity"`` (the provider's own) and ``"population-numerator"``
+        (each indicator's events). Under all of these, domains count equally. A dict by indicator
+        stands as it is, and weighs the rates if they share their units, or else the effects in SDs.
+    domain
+        Scores that domain's indicators alone.
+    min_indicators
+        A provider measured on fewer of the indicators that have weight has no verdict, rank, tier
+        or payment. By default it is the model's. Where under three have weight, one is enough.
+    reference
+        What a flag compares with. ``"average"``, the default for a score, is the providers' mean on
+        each indicator. ``"patients"``, the default for a cell, is the effect at which expected
+        events add up to predicted events. ``"provider"`` is an effect of zero, and ``"expected"``
+        takes the expected values at face value.
     """
 
     @property
-    def provider(self) -> str:
-        """The name of the providers' id column."""
-        return self.about.levels[0]
+    def domains(self) -> pd.Index:
+        """The labels of the domains, of which there may be none."""
+        return pd.Index(self.about.domains, name="domain").unique()
 
-    @property
-    def providers(self) -> pd.Index:
-        return pd.Index(self.units()[self.provider])
-
-    @property
-    def risk_adjusted(self) -> bool:
-        return self.about.options["expected"] is not None
-
-    @cached_property
-    def counts(self) -> CellCounts:
-        """The data, as arrays of providers by indicators."""
-        return CellCounts.from_group(self.idata.children["counts"].dataset)
-
-    @cached_property
-    def _shrinkage(self) -> pd.DataFrame:
-        population = self.draws("intercept"), self.draws(f"sd_{self.provider}")
-        return shrinkage_table(self.counts, self.draws("rate"), *population)
-
-    def point_rates(self) -> pd.DataFrame:
-        """Return `rates` without the SDs and intervals, which take most of its time."""
-        cells = self.cells().rename(columns={"stratum": "indicator", "cases": "trials"})
-        cells = cells[[self.provider, "indicator", "events", "trials"]]
-        if self.risk_adjusted:
-            cells["expected"] = expit(self.counts.offset).ravel()
-        return pd.concat([cells, self._shrinkage.rename(columns={"joint": "mean"})], axis=1)
-
-    def rates(self, *, ci_prob: float = 0.95) -> pd.DataFrame:
-        """Return each cell's observed, population, univariate and jointly shrunken rate.
-
-        Returns
-        -------
-        pandas.DataFrame
-            `mean`, `sd`, `lower` and `upper` describe the jointly shrunken rate. `univariate` uses
-            the cell's own count and its indicator's mean and SD, and no correlation. `outside` is
-            how far `mean` lies beyond the span of `observed`, `population` and `univariate`.
-            `shrinkage` is ``"nontypical"`` where that exceeds three Monte Carlo errors (`mcse`),
-            ``"imputed"`` where there are no cases, and otherwise ``"typical"``.
-        """
-        table = self.point_rates()
-        upto = list(table.columns).index("mean")
-        joint = estimates(self.draws("rate"), ci_prob)
-        return pd.concat([table.iloc[:, :upto], joint, table.iloc[:, upto + 1 :]], axis=1)
-
-    def explain(self, provider: Any, indicator: Any) -> pd.DataFrame:
-        """Split a cell's move from its observed to its shrunken rate into a pull per indicator.
-
-        The pulls add up to the move exactly, and the cell's own row is the pull of the population.
-        A censored cell starts from its hidden count's expectation. An empty cell starts from the
-        population rate, and its pulls are its regression on the other indicators.
-
-        Returns
-        -------
-        pandas.DataFrame
-            For each `indicator`, its `correlation` with the one asked about, its `pull` with that
-            figure's Monte Carlo error (`mcse`), and the provider's counts and rates on it. Among
-            closely correlated indicators the pulls are large and nearly cancel. `evidence` splits
-            the same move by what each indicator's own counts add, and is easier to read there.
-        """
-        row = int(positions_of([provider], self.providers, self.provider)[0])
-        own, count = int(positions_of([indicator], self.strata, "indicator")[0]), len(self.strata)
-        intercept = self.draws("intercept", thinned=True)
-        sd = self.draws(f"sd_{self.provider}", thinned=True)
-        paired = pairs = sd[:, :0]
-        if count > 1:
-            name = f"correlation_{self.provider}"
-            paired, pairs = self.draws(name, thinned=True), self.draws(name)
-        effect = self.draws(f"effect_{self.provider}")[:, row]
-        splits, errors = mean_and_error(
-            split_draws(self.counts, (row, own), intercept, sd, paired, effect)
-        )
-        cells = self.point_rates().iloc[row * count : (row + 1) * count].reset_index(drop=True)
-        origin = cells["observed" if cells["trials"][own] else "population"][own]
-        if not np.isnan(origin):  # so that the sum matches `rates` to the last digit
-            splits[:, own] += cells["mean"][own] - origin - splits.sum(axis=1)
-        correlation = correlation_matrices(pairs.mean(axis=0), count)[own]
-        return cells[["indicator"]].assign(
-            correlation=correlation,
-            pull=splits[0],
-            mcse=errors[0],
-            evidence=splits[1],
-            **{name: cells[name] for name in ("events", "trials", "observed", "population")},
-            shrunken=cells["mean"],
-        )
-
-    def weighting(self, weights: Weights = DEFAULT_SCHEME) -> Weighting:
+    @per_period
+    def weighting(self, weights: Weights = None, **options: Any) -> Weighting:
         """Return each provider's share of weight on each indicator, and the score's direction."""
-        counts, good = self.counts, np.array(self.about.higher_is_better)
-        events = counts.lowest
-        if (counts.highest > events).any():
-            events = counts.likely_events(self._shrinkage["joint"].to_numpy().reshape(events.shape))
-        return Weighting.of(weights, counts, events, good, self.strata)
+        counts, events = self.counts, None
+        if isinstance(weights, str) and weights == "population-numerator":
+            hidden = (counts.highest > counts.lowest).any()
+            events = counts.likely_events(self._grid("mean")) if hidden else None
+        return weigh(weights, counts, self.about, self.strata, events=events, **options)
 
-    def _score(self, weights: Weights = DEFAULT_SCHEME, *, within: Within = None) -> Score:
-        counts, weighting = self.counts, self.weighting(weights)
-        drawn = self.draws("intercept", thinned=True), self.draws(f"effect_{self.provider}")
+    @cached_property
+    def _scorings(self) -> dict[tuple[Any, ...], Scoring]:
+        return {}
 
-        def chunks() -> Iterator[Floats]:
-            # All are scored on one case mix, so that sicker patients count against nobody.
-            return (rates for _, rates in rate_chunks(*drawn, counts.usual_offset))
+    def _scoring(self, weights: Weights = None, **options: Any) -> Scoring:
+        """A report asks for many tables of one score, so the last few are kept."""
+        weighting, kept = self.weighting(weights, **options), self._scorings
+        key = tuple(np.asarray(field).tobytes() for field in vars(weighting).values())
+        scoring = kept[key] = kept.pop(key, None) or Scoring(self._cell_draws, weighting)
+        for old in list(kept)[:-_SCORINGS_KEPT]:
+            kept.pop(old, None)
+        return scoring
 
-        def excess() -> Floats:
-            return excess_draws(weighting, peer_groups(self.units(), within), chunks())
+    def _score(
+        self,
+        weights: Weights = None,
+        *,
+        reference: str | None = None,
+        within: Within = None,
+        **options: Any,
+    ) -> Score:
+        one_of("reference", reference := reference or "average", REFERENCES)
+        return self._scoring(weights, **options).score(self.ids(), self.units(), reference, within)
 
-        cases = (counts.trials * (weighting.shares > 0)).sum(axis=1).astype(np.int64)
-        return Score(
-            self.ids(),
-            self.units().assign(cases=cases),
-            weighting.higher_is_better,
-            ranked=lambda: np.vstack([weighting.score_draws(rates) for rates in chunks()]),
-            excess=excess,
-            effects=lambda: np.log1p(excess()),
-            judged=weighting.scored,
-            observed=weighting.score(counts.standardised(counts.observed)),
-            noun="scores",
-        )
+    def _scores_at(self, views: list[Self], *score: Any, **options: Any) -> list[Score]:
+        """An indicator that one of the periods lacks would pass for a change."""
+        among = np.all([view.counts.measured.any(axis=0) for view in views], axis=0)
+        return super()._scores_at(views, *score, among=among, **options)
 
+    @per_period
     def composite(
-        self, weights: Weights = DEFAULT_SCHEME, *, ci_prob: float = 0.95
+        self,
+        weights: Weights = None,
+        *,
+        domain: Any = None,
+        ci_prob: float = 0.95,
+        **options: Any,
     ) -> pd.DataFrame:
         """Return each provider's composite score, observed beside shrunken.
 
-        The score is a weighted mean of rates, computed draw by draw. Under `expected=` the rates
-        are first standardised to one case mix. `observed` uses only the cells with a published
-        rate, which hold `observed_share` of the weight. `direction` says which way scores read.
-        """
-        score, weighting = self._score(weights), self.weighting(weights)
-        table = estimates(score.ranked(), ci_prob)
-        table.insert(0, "observed", score.observed)
-        table["observed_share"] = (weighting.shares * self.counts.published).sum(axis=1)
-        table = self.units().join(table[weighting.scored])
-        return table.assign(direction=direction_text(score.higher_is_better))
+        The score is computed draw by draw. Under `expected=`, rates are first moved to one case
+        mix. All scores of a fit read the same way: lower is better, with the good indicators turned
+        round, unless every indicator is good.
 
+        Parameters
+        ----------
+        weights, domain, period
+            As the class describes them.
+        ci_prob
+            The probability of the interval.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The score's `mean`, `sd`, `lower` and `upper`. The `observed` score uses only published
+            cells, which hold `observed_share` of the weight. `indicators` counts those with weight
+            that the provider is measured on, and with none its row is blank. `direction` says
+            which way scores read.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> counts, _ = bp.simulate.indicators(40, 3, seed=1)
+        >>> roles = {"indicator": "indicator", "events": "events", "trials": "eligible"}
+        >>> fit = bp.CompositeModel(counts, provider="facility", **roles).fit(seed=1)
+        >>> fit.composite({"QI01": 2, "QI02": 1})["direction"][0]
+        'lower is better'
+        """
+        scoring = self._scoring(weights, domain=domain, **options)
+        weighting, table = scoring.weighting, estimates(scoring.draws, ci_prob)
+        table.insert(0, "observed", scoring.observed)
+        table["observed_share"] = (weighting.shares * self.counts.published).sum(axis=1)
+        table = self.units().join(table[weighting.scored]).assign(indicators=weighting.measured)
+        return table.assign(direction=direction_text(weighting.higher_is_better))
+
+    @per_period
+    def indicators(self, weights: Weights = None, **options: Any) -> pd.DataFrame:
+        """Return each indicator's part in the composite score.
+
+        Parameters
+        ----------
+        weights, **options
+            Which score, as the class describes them.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each `indicator`, any `domain`, its `family`, how many `providers` are measured on
+            it, and its `direction`. `weight` is its mean share of the weight. `variance_share` is
+            its share of the score's variance between providers, which is its covariance with the
+            score. Those add up to 1, and one that runs against the score is negative.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> counts, _ = bp.simulate.indicators(40, 3, seed=1)
+        >>> roles = {"indicator": "indicator", "events": "events", "trials": "eligible"}
+        >>> fit = bp.CompositeModel(counts, provider="facility", **roles).fit(seed=1)
+        >>> fit.indicators()[["weight", "variance_share"]].sum().round(6).tolist()
+        [1.0, 1.0]
+        """
+        scoring, about = self._scoring(weights, **options), self.about
+        return pd.DataFrame(
+            {"indicator": self.strata}
+            | ({"domain": about.domains} if about.domains else {})
+            | {
+                "family": [str(family) for family in about.families],
+                "providers": self.counts.measured.sum(axis=0),
+                "weight": scoring.weighting.shares[scoring.weighting.scored].mean(axis=0),
+                "variance_share": scoring.variance_shares(),
+                "direction": [direction_text(good) for good in about.higher_is_better],
+            }
+        )
+
+    @per_period
     def tier_changes(
-        self, weights: Weights = DEFAULT_SCHEME, other: Weights | None = None, n: int = 5
+        self,
+        weights: Weights = None,
+        other: Weights = None,
+        n: int | None = None,
+        *,
+        cuts: Sequence[float] | None = None,
+        **options: Any,
     ) -> pd.DataFrame:
         """Return how tiers change from observed to shrunken scores, or from `weights` to `other`.
+
+        Parameters
+        ----------
+        weights, other, **options
+            Which scores, as the class describes them.
+        n, cuts
+            As for `tiers`.
 
         Returns
         -------
@@ -188,30 +204,41 @@ class CompositeFit(ReportCard):
             The tier `before` and `after`, and the `change`, which is negative for a rise.
             `p_differs` is the probability that the true tier is not the observed one, or that the
             true tiers under the two weightings differ.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> counts, _ = bp.simulate.indicators(40, 3, seed=1)
+        >>> roles = {"indicator": "indicator", "events": "events", "trials": "eligible"}
+        >>> fit = bp.CompositeModel(counts, provider="facility", **roles).fit(seed=1)
+        >>> int(fit.tier_changes("equal", "standardised")["change"].sum())
+        0
         """
-        second = None if other is None else self._score(other)
-        table = payments.tier_changes(self._score(weights), second, n, None)
+        second = None if other is None else self._score(other, **options)
+        table = payments.tier_changes(self._score(weights, **options), second, n, cuts)
         return self.units().join(table).assign(direction="tier 1 is best")
 
+    @per_period
     def payments(
         self,
-        weights: Weights = DEFAULT_SCHEME,
+        weights: Weights = None,
         *,
         budget: float,
         penalties: float = 0.0,
-        n: int = 5,
+        n: int | None = None,
         among: Literal["tier", "all"] = "tier",
+        **options: Any,
     ) -> pd.DataFrame:
         """Share a budget in proportion to each provider's probability of being in the best tier.
 
         Parameters
         ----------
+        weights, n, **options
+            As for `tiers`, whose `cuts` and `within` it takes.
         budget
             The sum of the bonuses.
         penalties
             The sum of the penalties, shared by the probability of being in the worst tier.
-        n
-            The number of tiers.
         among
             ``"tier"`` pays or penalises only the providers whose shrunken score places them in that
             tier, as Shwartz et al. propose. ``"all"`` removes the cliff at the tier's edge.
@@ -221,7 +248,16 @@ class CompositeFit(ReportCard):
         pandas.DataFrame
             `tier`, `p_best`, `p_worst`, `bonus`, `penalty` and their difference `payment`, beside
             the `flat` payment of equal shares within a tier.
+
+        Examples
+        --------
+        >>> import bayesprov as bp
+        >>> counts, _ = bp.simulate.indicators(40, 3, seed=1)
+        >>> roles = {"indicator": "indicator", "events": "events", "trials": "eligible"}
+        >>> fit = bp.CompositeModel(counts, provider="facility", **roles).fit(seed=1)
+        >>> round(fit.payments(budget=1000, penalties=400)["payment"].sum())
+        600
         """
-        tiers = self.tiers(weights, n)
+        tiers = self.tiers(weights, n, **options)
         table = payments.shared_out(tiers, budget, penalties, among)
         return self.units().join(table).assign(direction=tiers["direction"])

@@ -1,48 +1,62 @@
 """What each cell's rate would be if its indicator were shrunken alone, by quadrature.
 
-A cell's posterior given its own count and its indicator's mean and SD is one-dimensional. Its mean
-is averaged over the fit's draws of those two. With no correlation that is the joint posterior mean
-itself, so any gap between the two is the doing of the provider's other indicators.
+A cell's posterior given its own data, its target and its indicator's SD is one-dimensional. Its
+mean is averaged over the fit's draws of those two. With no correlation that is the joint posterior
+mean itself, so any gap between the two is the doing of the provider's other cells.
 """
 
 import numpy as np
-from scipy.special import expit, log_expit, roots_hermitenorm
 
 from bayesprov.arrays import Floats
-from bayesprov.results.composite.cell_counts import CellCounts, mix, possible_counts
+from bayesprov.families.family import Family
+from bayesprov.families.observed import Observed
+from bayesprov.results.composite.cell_draws import CellDraws
+from bayesprov.threads import on_threads, parts
 
-_NODES, _WEIGHTS = roots_hermitenorm(24)
-_LOG_WEIGHTS = np.log(_WEIGHTS) + _NODES**2 / 2
 _MOST_SLICES = 8
-_CHUNK_CELLS = 2000
+_CHUNK_CELLS = 1000
+_NODES, _NODES_FOR_WIDE_RANGES, _WIDE = 40, 120, 30  # a wide range of counts has sharp edges
+_DROP = 24.5  # in log density: 7 SDs of a normal
 
 
-def population_and_univariate(counts: CellCounts, mean: Floats, sd: Floats) -> Floats:
-    """Return both rates, each providers by indicators, from draws of the means and SDs."""
-    rates = np.zeros((2, *counts.trials.shape))
-    columns = (counts.lowest, counts.highest, counts.trials, counts.offset)
-    for k in range(mean.shape[1]):
-        cells = np.column_stack([column[:, k] for column in columns])
+def population_and_univariate(draws: CellDraws) -> Floats:
+    """Return both rates, each providers by indicators."""
+    counts, own = draws.counts, draws.counts.own_predictor
+
+    def of_indicator(part: slice) -> Floats:
+        k, family = part.start, counts.families[part.start]
+        mean, slopes = draws.intercept[:, k], draws.slopes[:, k]
+        # A provider's own target is less sure than the intercept, so its points lie further apart.
+        weights = np.column_stack([np.ones(len(draws.traits)), draws.traits])
+        covariance = np.atleast_2d(np.cov(np.column_stack([mean, slopes]).T, ddof=0))
+        variance = (weights @ covariance * weights).sum(axis=1)
+        stretch = np.sqrt(variance / covariance[0, 0]) if slopes.size else weights[:, 0]
+        centre = mean.mean() + counts.offset[:, k] + draws.traits @ slopes.mean(axis=0)
+        start = np.where(counts.measured[:, k], own[:, k], centre)
+        cells = np.column_stack([*counts.rows(k), start, centre, stretch])
         distinct, copy_of = np.unique(cells, axis=0, return_inverse=True)
-        points = representative_points(mean[:, k], sd[:, k])
-        chunks = np.array_split(distinct, -(-len(distinct) // _CHUNK_CELLS))
-        rates[:, :, k] = np.hstack([_average(chunk, points) for chunk in chunks])[:, copy_of]
+        points = representative_points(mean - mean.mean(), draws.sd[:, k], family.by_ratio)
+        chunks = parts(len(distinct), _CHUNK_CELLS)
+        return np.hstack([_average(family, distinct[rows], points) for rows in chunks])[:, copy_of]
+
+    rates = np.stack(on_threads(of_indicator, parts(len(counts.families), 1)), axis=-1)
+    rates[1] = np.where(counts.exact, counts.observed, rates[1])
     return rates
 
 
-def representative_points(mean: Floats, sd: Floats) -> Floats:
+def representative_points(mean: Floats, sd: Floats, curved: bool) -> Floats:
     """Return rows of (weight, mean, SD) that stand for the draws in a smooth average.
 
-    The draws are sliced by SD, the more finely the less it is known, and by each logit of the mean.
-    Four points match each part's means and covariance.
+    The draws are sliced by SD, the more finely the less it is known, and under a `curved` link by
+    each unit of the mean. Four points match each part's means and covariance.
     """
     slices = min(int(20 * sd.std() / sd.mean()) + 1, _MOST_SLICES)
-    depth = mean.max() - mean
+    depth = (mean.max() - mean) * curved
     band = np.minimum(depth, 4 * np.sqrt(depth)).astype(int)  # wider where rates are nearly 0
-    parts = band * slices + sd.argsort().argsort() * slices // len(sd)
+    labels = band * slices + sd.argsort().argsort() * slices // len(sd)
     points = []
-    for label in np.unique(parts):
-        part = np.column_stack([mean, sd])[parts == label]
+    for label in np.unique(labels):
+        part = np.column_stack([mean, sd])[labels == label]
         variances, axes = np.linalg.eigh(np.cov(part.T, ddof=0))
         reach = (axes * np.sqrt(2 * variances.clip(0))).T
         centre, weight = part.mean(axis=0), len(part) / len(sd) / 4
@@ -50,44 +64,41 @@ def representative_points(mean: Floats, sd: Floats) -> Floats:
     return np.array(points)
 
 
-def _average(cells: Floats, points: Floats) -> Floats:
-    """Average both rates over the points. A censored cell is a mixture over its possible counts."""
-    lowest, highest, trials, offset = cells.T
-    cell, first, events, log_ways = possible_counts(lowest, highest, trials)
-    total = np.zeros((2, len(cells)))
-    for weight, mean, sd in points:
-        log_evidence, rate = _posterior(events, trials[cell], mean + offset[cell], abs(sd))
-        total[0] += weight * expit(mean + offset)
-        total[1] += weight * mix(rate, log_ways + log_evidence, cell, first)
-    return total
+def _average(family: Family, cells: Floats, points: Floats) -> Floats:
+    """Average both rates over the points."""
+    rows, (start, centre, stretch) = Observed(*cells.T[:4]), cells.T[4:]
+    weights, sds = points[:, 0], np.abs(points[:, 2:])
+    centres = centre + points[:, 1:2] * stretch
+    # Priors that are alike can share their nodes, and so the work of the likelihood.
+    alike = np.ptp(centres, axis=0).max() < sds.min() and sds.max() < 1.3 * sds.min()
+    means = []
+    for part in parts(len(points), len(points) if alike else 1):
+        reach = np.sqrt(2 * _DROP) * sds[part].max()
+        lowest = np.minimum(centres[part].min(axis=0), start) - reach
+        highest = np.maximum(centres[part].max(axis=0), start) + reach
+        means.append(_mean_rates(family, rows, centres[part], sds[part], lowest, highest))
+    return np.array([weights @ family.rate(centres), weights @ np.vstack(means)])
 
 
-def _posterior(events: Floats, trials: Floats, centre: Floats, sd: float) -> tuple[Floats, Floats]:
-    """Return the log evidence and the mean rate, by Gauss-Hermite quadrature about the mode."""
-    mode, width = _standard_mode(events, trials, centre, sd)
-    standard = mode[:, None] + width[:, None] * _NODES
-    logit = centre[:, None] + sd * standard
-    log_rate = log_expit(logit)
-    log_mass = trials[:, None] * log_rate - (trials - events)[:, None] * logit
-    log_mass += _LOG_WEIGHTS - standard**2 / 2
-    peak = log_mass.max(axis=1)
-    mass = np.exp(log_mass - peak[:, None])
-    evidence = mass.sum(axis=1)
-    return peak + np.log(evidence * width), (mass * np.exp(log_rate)).sum(axis=1) / evidence
+def _mean_rates(
+    family: Family, rows: Observed, centres: Floats, sds: Floats, lowest: Floats, highest: Floats
+) -> Floats:
+    """Return the posterior mean rates, priors by cells, by the trapezium rule between two bounds.
 
-
-def _standard_mode(
-    events: Floats, trials: Floats, centre: Floats, sd: float
-) -> tuple[Floats, Floats]:
-    """Return the posterior's mode and width, in SDs from the centre."""
-    information = (events + 0.5) * (trials - events + 0.5) / (trials + 1)
-    distance = np.log((events + 0.5) / (trials - events + 0.5)) - centre
-    mode = sd * information * distance / (1 + sd**2 * information)
-    while True:
-        rate = expit(centre + sd * mode)
-        curvature = 1 + sd**2 * trials * rate * (1 - rate)
-        step = (sd * (events - trials * rate) - mode) / curvature
-        if not (step**2 * curvature > 1e-4).any():
-            return mode + step, curvature**-0.5
-        # Curvature changes by at most a factor of e per logit, so this damping never overshoots.
-        mode += np.sign(step) * np.log1p(sd * np.abs(step)) / sd
+    Every family's posterior is log-concave, so the nodes near its peak enclose all of its mass.
+    Where they are few, the rule is applied again between them.
+    """
+    count = _NODES_FOR_WIDE_RANGES if (rows.outcome_upper - rows.outcome > _WIDE).any() else _NODES
+    nodes = np.linspace(lowest, highest, count)
+    log_mass = ((nodes - centres[:, None]) / sds[:, None]) ** 2 / -2
+    log_mass += family.log_likelihood(rows, nodes)
+    log_mass -= log_mass.max(axis=1, keepdims=True)
+    near = (log_mass > -_DROP).any(axis=0)
+    first, last = (near.argmax(axis=0) - 1).clip(0), count - near[::-1].argmax(axis=0).clip(1)
+    coarse = last - first < 0.7 * count
+    means, mass = np.empty(centres.shape), np.exp(log_mass[..., ~coarse])
+    means[:, ~coarse] = (mass * family.rate(nodes[:, ~coarse])).sum(axis=1) / mass.sum(axis=1)
+    if len(again := np.flatnonzero(coarse)):
+        bounds = nodes[first[again], again], nodes[last[again], again]
+        means[:, again] = _mean_rates(family, rows.take(again), centres[:, again], sds, *bounds)
+    return means

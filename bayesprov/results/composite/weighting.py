@@ -1,79 +1,157 @@
-"""How a composite weighs the indicators, and which way it reads."""
+"""How a composite weighs the indicators, which way it reads, and whom it judges."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayesprov.arguments import numbers_within
-from bayesprov.arrays import Booleans, Floats
+from bayesprov.arguments import numbers_within, whole
+from bayesprov.arrays import Booleans, Floats, Integers
 from bayesprov.columns.lookup import positions_of
 from bayesprov.errors import DataError
+from bayesprov.results.about import About
 from bayesprov.results.composite.cell_counts import CellCounts
 
-type Weights = str | Mapping[Any, float] | pd.Series
+type Weights = str | Mapping[Any, float] | pd.Series | None
 
-SCHEMES = ("facility-opportunity", "population-opportunity", "equal", "population-numerator")
-DEFAULT_SCHEME = "population-opportunity"
+BY_COUNTS = ("facility-opportunity", "population-opportunity", "population-numerator")
+SCHEMES = ("equal", "standardised", *BY_COUNTS)
+DEFAULT_SCHEME: Any = None
+
+_ENOUGH_TO_ASK_FOR_SEVERAL = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Weighting:
+    scheme: str  # one of `SCHEMES`, or "custom"
     shares: Floats  # providers by indicators; a row adds up to 1, or is 0 where there is no score
-    flipped: Booleans  # the indicators that enter as one less their rate
+    flipped: Booleans  # the indicators that enter turned round
     higher_is_better: bool
-
-    @classmethod
-    def of(
-        cls, weights: Weights, counts: CellCounts, events: Floats, good: Booleans, names: pd.Index
-    ) -> Self:
-        """Read a scheme or the user's weights. `good` marks the indicators whose events are good.
-
-        Where those that count differ in direction, the good ones are turned round, so that the
-        score is a rate of adverse outcomes.
-        """
-        own = _own_weights(weights, names) if isinstance(weights, Mapping | pd.Series) else None
-        # An indicator that nobody measured has only its prior, which must not move a score.
-        counted = counts.trials.any(axis=0) & (own is None or own > 0)
-        higher_is_better = bool(good[counted].all())
-        flipped = good & (not higher_is_better)
-        aligned = np.where(flipped, counts.trials - events, events)
-        raw = counted * (_scheme_weights(weights, counts.trials, aligned) if own is None else own)
-        scored = (raw * counts.trials).any(axis=1, keepdims=True)
-        if not scored.any():
-            raise DataError("No provider has cases in an indicator with any weight.")
-        raw = raw * scored
-        return cls(raw / np.where(scored, raw.sum(axis=1)[:, None], 1), flipped, higher_is_better)
+    standardised: bool  # it averages effects in units of their SD, and not rates
+    measured: Integers  # how many of the indicators that have weight each provider has
+    min_indicators: int  # how many it needs for a verdict
 
     @property
     def scored(self) -> Booleans:
-        """Whether a provider has cases in any indicator that counts."""
-        return self.shares.sum(axis=1) > 0
+        """Whether a provider is measured on any indicator that has weight."""
+        return self.measured > 0
 
-    def score_draws(self, rates: Floats) -> Floats:
+    @property
+    def judged(self) -> Booleans:
+        return self.measured >= self.min_indicators
+
+    @property
+    def signed(self) -> Floats:
+        return np.where(self.flipped, -self.shares, self.shares)
+
+    def score_draws(self, values: Floats, rows: Any = slice(None)) -> Floats:
         """Return draws by providers of the score, from draws by providers by indicators."""
-        signed = np.where(self.flipped, -self.shares, self.shares).astype(rates.dtype)
-        scores = np.einsum("djk,jk->dj", rates, signed)
-        scores += self.shares @ self.flipped
+        shares = self.shares[rows]
+        signed = np.where(self.flipped, -shares, shares).astype(values.dtype)
+        scores = np.einsum("djk,jk->dj", values, signed)
+        scores += shares @ (self.flipped & (not self.standardised))
         return scores
 
-    def score(self, rates: Floats) -> Floats:
-        """Return each provider's score over the cells that have a rate."""
-        shares, aligned = self.shares * ~np.isnan(rates), np.where(self.flipped, 1 - rates, rates)
+    def score(self, values: Floats) -> Floats:
+        """Return each provider's score over the cells that have a value."""
+        shares = self.shares * ~np.isnan(values)
+        aligned = np.where(self.flipped, (not self.standardised) - values, values)
         with np.errstate(invalid="ignore"):
             return np.nansum(shares * aligned, axis=1) / shares.sum(axis=1)
 
 
-def _scheme_weights(scheme: object, trials: Floats, events: Floats) -> Floats:
-    if not (isinstance(scheme, str) and scheme in SCHEMES):
+def weigh(
+    weights: Weights,
+    counts: CellCounts,
+    about: About,
+    names: pd.Index,
+    *,
+    domain: Any = None,
+    min_indicators: int | None = None,
+    events: Floats | None = None,
+    among: Booleans | bool = True,
+) -> Weighting:
+    """Read a scheme or the user's weights, for one period's cells.
+
+    `events` are the counts, with a likely one wherever it is hidden. Only the indicators `among`
+    may have weight.
+    """
+    binomial = counts.has("is_count") & counts.has("is_share")
+    if weights is None:
+        weights = about.weights or ("equal" if binomial.all() else "standardised")
+    own = _own_weights(weights, names) if isinstance(weights, Mapping | pd.Series) else None
+    scheme = _scheme(weights) if own is None else "custom"
+    # An indicator that nobody measured has only its prior, which must not move a score.
+    counted = counts.measured.any(axis=0) & among & (own is None or own > 0)
+    counted &= _in_domain(domain, about)
+    if not counted.any():
+        raise DataError("No provider has cases in an indicator with any weight.")
+    # Every score of a fit reads the same way. In format 1, each went by its own indicators.
+    good = np.array(about.higher_is_better)
+    higher_is_better = bool(good[counted if about.saved_format == 1 else slice(None)].all())
+    flipped = good & (not higher_is_better)
+    standardised = not _averages_rates(scheme, counts, counted, flipped)
+
+    events = counts.lowest if events is None else events
+    by_counts = (
+        counts.trials,
+        counts.trials.sum(axis=0),
+        np.where(flipped, counts.trials - events, events).sum(axis=0),
+    )
+    stated = dict(zip(BY_COUNTS, by_counts, strict=True)).get(scheme, 1.0) if own is None else own
+    raw = np.broadcast_to(counted * stated, counts.trials.shape)
+    if about.domains and own is None:
+        same = np.equal.outer(*[pd.factorize(pd.Series(about.domains))[0]] * 2)
+        raw = raw / np.where(raw > 0, raw @ same, 1)
+    measured = ((raw > 0) & counts.measured).sum(axis=1)
+    if not measured.any():
+        raise DataError("No provider has cases in an indicator with any weight.")
+    shares = raw / np.where(measured > 0, raw.sum(axis=1), np.inf)[:, None]
+    least = about.min_indicators if min_indicators is None else min_indicators
+    least, weighted = whole("min_indicators", least, 1), int(shares.any(axis=0).sum())
+    if weighted < least:
+        least = weighted if weighted >= _ENOUGH_TO_ASK_FOR_SEVERAL else 1
+    return Weighting(scheme, shares, flipped, higher_is_better, standardised, measured, least)
+
+
+def _scheme(weights: object) -> str:
+    if not (isinstance(weights, str) and weights in SCHEMES):
         raise DataError(
             f"`weights` must be one of {list(SCHEMES)}, or a dict of weights by indicator, "
-            f"not {scheme!r}."
+            f"not {weights!r}."
         )
-    weights = (trials, trials.sum(axis=0), np.ones(trials.shape[1]), events.sum(axis=0))
-    return weights[SCHEMES.index(scheme)]
+    return weights
+
+
+def _averages_rates(scheme: str, counts: CellCounts, counted: Booleans, flipped: Booleans) -> bool:
+    """Say whether the score is a mean of rates, which takes indicators in the same units."""
+    if scheme == "standardised":
+        return False
+    families = {family for family, on in zip(counts.families, counted, strict=True) if on}
+    one_kind = len(families) == 1 and (counts.has("is_count")[counted].all() or counted.sum() == 1)
+    # Only a share can be turned round, as one less itself.
+    alike = counts.has("is_share")[counted].all() or (one_kind and not flipped[counted].any())
+    if scheme == "custom" or (alike and scheme == "equal"):
+        return bool(alike)
+    if not (alike and counts.has("is_count")[counted].all()):
+        need = "rates in the same units" if scheme == "equal" else "counts of one kind"
+        raise DataError(
+            f"The weights {scheme!r} need {need}, and only shares of cases can be turned round "
+            f"where directions differ. These indicators are {sorted(map(str, families))}. "
+            'Use weights="standardised", or a weight for each indicator.'
+        )
+    return True
+
+
+def _in_domain(domain: Any, about: About) -> Booleans | bool:
+    if domain is None:
+        return True
+    if not about.domains:
+        raise DataError("This fit has no domains. Name their column as domain= in the model.")
+    codes, domains = pd.factorize(pd.Series(about.domains))
+    return codes == positions_of([domain], domains, "domain")[0]
 
 
 def _own_weights(stated: Mapping[Any, float] | pd.Series, names: pd.Index) -> Floats:

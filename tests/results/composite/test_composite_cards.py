@@ -15,7 +15,9 @@ ROLES = {"provider": "facility", "indicator": "indicator", "events": "events", "
 def fitted(good):
     table = cases.counts(strata=3, facilities=60, sd=1.0, rho=0.0, intercept=-3.0, trials=100)
     table.loc[table["facility"] == 5, ["events", "eligible"]] = 0
-    return short_fit(bp.CompositeModel(table, **ROLES, higher_is_better=good), 200)
+    return short_fit(
+        bp.CompositeModel(table, **ROLES, higher_is_better=good, min_indicators=1), 200
+    )
 
 
 @pytest.mark.parametrize("good", [False, True, (1,)])

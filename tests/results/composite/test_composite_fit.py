@@ -1,5 +1,4 @@
-import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -70,8 +69,11 @@ def test_a_mixed_composite_is_aligned_first():
     np.testing.assert_allclose(table["observed"], scores(adverse / TRIALS, adverse.sum(axis=0)))
     assert table["direction"][0] == "lower is better"
     alone = fit.composite({"QI03": 1})
-    np.testing.assert_allclose(alone["observed"], (EVENTS / TRIALS)[:, 2])
-    assert alone["direction"][0] == "higher is better"
+    np.testing.assert_allclose(alone["observed"], 1 - (EVENTS / TRIALS)[:, 2])
+    assert alone["direction"][0] == "lower is better"
+    old = replace(fit, about=replace(fit.about, saved_format=1)).composite({"QI03": 1})
+    np.testing.assert_allclose(old["observed"], (EVENTS / TRIALS)[:, 2])
+    assert old["direction"][0] == "higher is better"
 
 
 def test_sicker_patients_do_not_count_against_a_provider():
@@ -91,8 +93,10 @@ def test_a_provider_with_no_cases_is_neither_ranked_nor_paid(scheme):
     fit = awkward_fit()
     table, paid = fit.composite(scheme), fit.payments(scheme, budget=10, among="all")
     assert table.loc[table["mean"].isna(), "facility"].tolist() == ["F00003"]
-    assert fit.ranks(scheme)["mean"].mean() == pytest.approx(30)
-    assert paid["payment"][2] == 0
+    ranks = fit.ranks(scheme)
+    assert ranks.loc[ranks["mean"].isna(), "facility"].tolist() == ["F00002", "F00003"]
+    assert fit.ranks(scheme, min_indicators=2)["mean"].mean() == pytest.approx(30)
+    assert paid["payment"][1] == paid["payment"][2] == 0
     assert paid["payment"].sum() == pytest.approx(10)
     with pytest.raises(bp.DataError, match="F00003"):
         fit.compare(["F00001", "F00003"], scheme)
@@ -142,11 +146,13 @@ def test_two_providers_are_compared_draw_by_draw():
     np.testing.assert_allclose(table["p_better"], [share, 1 - share], atol=1e-3)
 
 
-def test_the_tables_need_only_what_a_file_holds(tmp_path):
-    fit = awkward_fit()
-    fit.idata.to_netcdf(tmp_path / "fit.nc", engine="h5netcdf")
-    options = json.loads(json.dumps(asdict(fit.about)))["options"]
-    loaded = type(fit)(xr.load_datatree(tmp_path / "fit.nc"), replace(fit.about, options=options))
+def test_a_file_leaves_out_the_rates_and_gives_the_same_tables(tmp_path):
+    fit = plain_fit()
+    fit.save(tmp_path / "fit.nc")
+    assert "rate" not in xr.load_dataset(tmp_path / "fit.nc", group="posterior")
+    loaded = bp.load(tmp_path / "fit.nc")
+    np.testing.assert_array_equal(loaded.draws("rate"), fit.draws("rate"))
+    del loaded.idata["posterior"]["rate"]
     for call in (type(fit).rates, type(fit).tiers, lambda each: each.explain("F00002", "QI01")):
         pd.testing.assert_frame_equal(call(loaded), call(fit))
 

@@ -1,4 +1,5 @@
 import runpy
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,11 +8,14 @@ from scipy import stats
 from scipy.special import expit, logit
 
 from bayesprov.errors import DataError
-from bayesprov.results.composite.cell_counts import CellCounts
-from bayesprov.results.composite.pulls import split_draws
+from bayesprov.families.binomial import Binomial
+from bayesprov.families.estimate import Estimate, ExactScore
+from bayesprov.families.poisson import Poisson
+from bayesprov.results.composite import pulls
+from bayesprov.results.composite.pulls import Splitter
 from bayesprov.results.monte_carlo import mean_and_error
 from bayesprov.results.posterior import correlation_matrices
-from tests.composite_cases import awkward_fit, model, plain_fit
+from tests.composite_cases import awkward_fit, cell_counts, cell_draws, model, plain_fit
 
 
 def plain_terms(fit, row, own):
@@ -21,26 +25,99 @@ def plain_terms(fit, row, own):
     return -precision[:, own] * fit.draws("effect_facility")[:, row], precision[:, own, own]
 
 
-@pytest.mark.parametrize("counts", [(3, 3, 25), (0, 0, 4), (1, 10, 60)])
-def test_pulls_match_integration_over_a_grid(counts):
+def splitter(counts, centre, sd, pairs, effect, persistence=((1.0,),)):
+    """Return the splitter of one provider, whose population parameters are known."""
+    intercept, sd, pairs, periods = (
+        np.array([values] * len(effect), float) for values in (centre, sd, pairs, persistence)
+    )
+    return Splitter(cell_draws(counts, intercept, effect[:, :, None], sd), pairs, periods)
+
+
+@pytest.mark.parametrize("each_draw", [True, False])
+@pytest.mark.parametrize(
+    ("family", "cell", "likelihood"),
+    [
+        (Binomial(), (3, 3, 25, 0), lambda x: stats.binom.pmf(3, 25, expit(x))),
+        (Binomial(), (0, 0, 4, 0), lambda x: stats.binom.pmf(0, 4, expit(x))),
+        (
+            Binomial(),
+            (1, 10, 60, 0),
+            lambda x: stats.binom.cdf(10, 60, expit(x)) - expit(-x) ** 60,
+        ),
+        (Poisson(), (2, 2, 7.5, 0), lambda x: stats.poisson.pmf(2, 7.5 * np.exp(x))),
+        (Poisson(), (0, 4, 30, 0), lambda x: stats.poisson.cdf(4, 30 * np.exp(x))),
+        (Estimate(), (-1, -1, 1, 0.5), lambda x: stats.norm.pdf(-1, x, 0.5)),
+    ],
+)
+def test_pulls_match_integration_over_a_grid(family, cell, likelihood, each_draw):
     sd, centre, offset = np.array([0.6, 0.9]), np.array([-1.5, -2.0]), np.array([0.3, -0.2])
-    cells = CellCounts(
-        *np.array([[counts[0], 0], [counts[1], 0], [counts[2], 50], offset])[:, None]
+    lowest, highest, trials, error = np.array([cell, (0, 0, 50, 0)]).T[:, None, None]
+    counts = cell_counts(
+        lowest, highest, trials, error=error, offset=offset, families=(family, Binomial())
     )
     covariance = np.outer(sd, sd) * [[1, 0.7], [0.7, 1]]
-    grid = np.stack(np.meshgrid(*[np.linspace(-6, 5, 300)] * 2), axis=-1).reshape(-1, 2)
-    rate = expit(centre + offset + grid)
-    possible = stats.binom.pmf(np.arange(counts[0], counts[1] + 1)[:, None], counts[2], rate[:, 0])
-    mass = possible.sum(axis=0) * (1 - rate[:, 1]) ** 50
+    grid = np.stack(np.meshgrid(*[np.linspace(-6, 5, 150)] * 2), axis=-1).reshape(-1, 2)
+    predictor = centre + offset + grid
+    mass = likelihood(predictor[:, 0]).clip(0) * expit(-predictor[:, 1]) ** 50
     mass *= stats.multivariate_normal(cov=covariance).pdf(grid)
-    exact = -np.linalg.inv(covariance)[0] * np.average(grid, 0, mass) / counts[2]
+    forces = -np.linalg.inv(covariance)[0] * (cell[3] ** 2 or 1 / cell[2])
+    exact = forces * np.average(grid, 0, mass)
+    if cell[0] == cell[1]:  # the identity itself
+        move = np.average(family.rate(predictor[:, 0]), weights=mass) - cell[0] / cell[2]
+        assert exact.sum() == pytest.approx(move, rel=1e-6)
 
     effect = np.random.default_rng(0).choice(grid, 4000, p=mass / mass.sum())
-    known = (np.tile(values, (4000, 1)) for values in (centre, sd, [0.7]))
-    pull, error = mean_and_error(split_draws(cells, (0, 0), *known, effect)[:, 0])
-    assert (np.abs(pull - exact) < 4 * error).all()
-    plain = -np.linalg.inv(covariance)[0] * effect / counts[2]
-    assert error[1] < 0.5 * mean_and_error(plain)[1][1]
+    split = replace(splitter(counts, [centre], sd, [0.7], effect[:, None]), each_draw=each_draw)
+    pull, error = mean_and_error(split.pull_draws(0, 0, 0)[:, 0])
+    assert (np.abs(pull - exact) < 4.5 * error).all()
+    assert error[1] < 0.5 * mean_and_error(forces * effect)[1][1]
+
+
+@pytest.mark.parametrize("each_draw", [True, False])
+def test_both_splits_match_the_normal_closed_form_over_periods_with_an_exact_score(each_draw):
+    seen = np.array([[0.5, -1.0, 2.0], [0.2, 0, -0.7]])
+    present, noise = np.array([[1, 1, 1], [1, 0, 1]]), np.array([[0.5, 0.3, 0], [0.8, 0, 0]])
+    families = (Estimate(), Estimate(), ExactScore())
+    counts = cell_counts(*np.array([seen, seen, present])[:, :, None], families=families)
+    counts = replace(counts, error=noise[:, None])
+    sd, pairs, periods = np.array([1, 0.5, 2]), np.array([0.6, -0.4, 0.1]), [[1, 0.8], [0.8, 1]]
+    prior, has = np.kron(periods, correlation_matrices(pairs, 3) * np.outer(sd, sd)), present > 0
+    has = has.ravel()
+    gain = np.zeros((6, 6))
+    gain[:, has] = prior[:, has] @ np.linalg.inv((prior + np.diag(noise.ravel() ** 2))[has][:, has])
+    mean = gain @ seen.ravel()
+    spread = np.random.default_rng(0).multivariate_normal(0 * mean, prior - gain @ prior, 50)
+    effect = (mean + np.vstack([spread, -spread])).reshape(-1, 2, 3)
+    split = replace(splitter(counts, 0 * seen, sd, pairs, effect, periods), each_draw=each_draw)
+
+    wanted = (gain * seen.ravel() * (1 - np.eye(6)))[3:]
+    np.testing.assert_allclose(split.evidence(slice(1), 1)[0].reshape(3, 6), wanted, atol=1e-6)
+    forces = -np.linalg.inv(prior) * mean
+    found = [split.pull_draws(0, 1, k).mean(axis=0).ravel() for k in range(3)]
+    np.testing.assert_allclose(found[0], forces[3] * 0.8**2, atol=1e-6)
+    regression = forces[4] * (np.arange(6) != 4) / np.linalg.inv(prior)[4, 4]
+    np.testing.assert_allclose(found[1], regression, atol=1e-6)
+    assert not found[2].any()
+
+
+def test_every_cell_at_once_is_explained_as_one_is():
+    fit = awkward_fit()
+    every = fit.explanations()
+    np.testing.assert_allclose(every["start"] + every["evidence"].sum("source"), every["mean"])
+    hidden = fit.point_rates().query("events.isna()").iloc[0]
+    for cell in (("F00001", "QI02"), ("F00002", "QI01"), (hidden["facility"], hidden["indicator"])):
+        found = every["evidence"].sel(facility=cell[0], indicator=cell[1])
+        np.testing.assert_allclose(found, fit.explain(*cell)["evidence"], atol=1e-14)
+
+
+def test_a_large_fits_shortcut_stays_close(monkeypatch):
+    exact = plain_fit().explanations()["evidence"]
+    monkeypatch.setattr(pulls, "_MOST_INVERTED_VALUES", 0)
+    monkeypatch.setattr(pulls, "_MOST_CELL_DRAWS", 180 * 400)
+    fit = replace(plain_fit())
+    quick = fit.explanations()["evidence"]
+    assert 0 < np.sqrt(((quick - exact) ** 2).sum() / (exact**2).sum()) < 0.1
+    np.testing.assert_allclose(quick[4, 1], fit.explain("F00005", "QI02")["evidence"])
 
 
 def test_pulls_match_their_definition():
@@ -84,9 +161,9 @@ def test_evidence_matches_the_normal_closed_form_in_large_cells():
     gain = covariance[:, :3] @ np.linalg.inv(covariance[:3, :3] + noise)
     rng = np.random.default_rng(0)
     effect = rng.multivariate_normal(gain @ seen, covariance - gain @ covariance[:3], 500)
-    cells = CellCounts(*np.array([events, events, trials, np.zeros(4)])[:, None])
-    known = (np.tile(values, (500, 1)) for values in (np.full(4, logit(0.2)), sd, pairs))
-    evidence = split_draws(cells, (0, 0), *known, effect)[:, 1].mean(axis=0)
+    counts = cell_counts([[events]], [[events]], [[trials]])
+    split = splitter(counts, [np.full(4, logit(0.2))], sd, pairs, effect[:, None])
+    evidence = split.evidence(slice(1), 0)[0][0, 0, 0]
     np.testing.assert_allclose(evidence[1:], [*(0.16 * gain[0] * seen)[1:], 0], rtol=0.04)
 
 

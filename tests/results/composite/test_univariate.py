@@ -5,13 +5,19 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import expit, log_expit, logsumexp
 
-from bayesprov.results.composite.cell_counts import CellCounts
-from bayesprov.results.composite.univariate import population_and_univariate
-from tests.composite_cases import model, plain_fit, two_years
+from bayesprov.families.binomial import Binomial
+from bayesprov.families.estimate import Estimate
+from bayesprov.families.poisson import Poisson
+from bayesprov.results.composite import univariate
+from tests.composite_cases import cell_counts, cell_draws, model, plain_fit, two_years
 
 
 def one_cell(lowest, highest, trials, offset=0.0):
-    return CellCounts(*np.reshape([lowest, highest, trials, offset], (4, 1, 1)).astype(float))
+    return cell_counts([[lowest]], [[highest]], [[trials]], offset=offset)
+
+
+def population_and_univariate(counts, mean, sd):
+    return univariate.population_and_univariate(cell_draws(counts, mean, None, sd))
 
 
 def on_a_fine_grid(lowest, highest, trials, centre, sd, points=40_001):
@@ -38,6 +44,26 @@ def test_one_cell_matches_a_fine_grid(trials, share, hidden, mean, sd):
     assert population.item() == pytest.approx(expit(mean + 0.4))
     expected = on_a_fine_grid(lowest, highest, trials, mean + 0.4, sd)
     assert found.item() == pytest.approx(expected, rel=2e-4)
+
+
+@pytest.mark.parametrize(
+    ("family", "cell", "likelihood"),
+    [
+        (Poisson(), (0, 0, 0.3, 0), lambda x: stats.poisson.pmf(0, 0.3 * np.exp(x))),
+        (Poisson(), (900, 900, 80, 0), lambda x: stats.poisson.pmf(900, 80 * np.exp(x))),
+        (Poisson(), (0, 10, 50, 0), lambda x: stats.poisson.cdf(10, 50 * np.exp(x))),
+        (Binomial(), (0, 209, 42_000, 0), lambda x: stats.binom.cdf(209, 42_000, expit(x))),
+        (Estimate("log"), (1.5, 1.5, 1, 0.4), lambda x: stats.norm.pdf(1.5, x, 0.4)),
+        (Estimate(), (-3, -3, 1, 0.002), lambda x: stats.norm.pdf(-3, x, 0.002)),
+    ],
+)
+def test_every_family_matches_a_fine_grid(family, cell, likelihood):
+    lowest, highest, trials, error = cell
+    counts = cell_counts([[lowest]], [[highest]], [[trials]], error=error, families=(family,))
+    _, found = population_and_univariate(counts, np.full((5, 1), -2.0), np.full((5, 1), 1.3))
+    grid = np.linspace(-12, 8, 40_001)
+    mass = likelihood(grid) * stats.norm.pdf(grid, -2, 1.3)
+    assert found.item() == pytest.approx(np.average(family.rate(grid), weights=mass), rel=1e-4)
 
 
 @pytest.mark.parametrize(("events", "trials"), [(0, 47), (46, 200), (1, 2)])

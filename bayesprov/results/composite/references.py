@@ -1,0 +1,128 @@
+"""What each cell is judged against, and its verdicts: the shrunken one, and its own data's."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from bayesprov.arguments import one_of
+from bayesprov.arrays import Booleans, Floats, Integers
+from bayesprov.errors import DataError
+from bayesprov.families.family import Family
+from bayesprov.families.observed import Observed
+from bayesprov.results.cards.flags import BETTER, NO_DIFFERENT, TOO_FEW, WORSE, own_counts
+from bayesprov.results.composite.cell_counts import CellCounts
+from bayesprov.results.composite.cell_draws import CellDraws
+
+REFERENCES = ("patients", "provider", "expected", "average")
+
+_KNOTS, _MOST_STEPS = 17, 200
+
+
+def reference_departures(draws: CellDraws, reference: str, peers: Integers) -> Floats:
+    """Return the reference's distance from the intercept: draws by groups of peers by indicators.
+
+    It is missing where there is none, as for an indicator without expected values.
+    """
+    one_of("reference", reference, REFERENCES)
+    counts, members = draws.counts, peers == np.arange(peers.max() + 1)[:, None]
+    intercept = draws.intercept[:, None]
+    if reference == "expected":
+        if not counts.has_expected.any():
+            raise DataError(
+                'reference="expected" needs expected values. Build the model with expected= or '
+                "expected_events=, or choose another reference."
+            )
+        if len(members) > 1:
+            raise DataError("Expected values are one benchmark for all. Leave out within=.")
+        return np.where(counts.has_expected, -intercept, np.nan)
+    if reference == "provider":
+        if len(members) == 1:
+            return np.zeros(intercept.shape)
+        return peer_means(draws, draws.departure, members[..., None] & counts.measured)
+    if reference == "average":
+        usual = counts.usual_offset
+        rates = peer_means(
+            draws,
+            lambda rows: draws.rates_at(draws.departure(rows), usual),
+            members[..., None] & counts.measured,
+        )
+        return counts.to_link(rates) - usual - intercept
+    rates = peer_means(draws, draws.rates, members[..., None] * counts.trials)
+    shifts = [_shift_for(counts.take(own), rates[:, at]) for at, own in enumerate(members)]
+    return np.stack(shifts, axis=1) - intercept
+
+
+def peer_means(draws: CellDraws, values: Any, weights: Any) -> Floats:
+    """Average `values(rows)` with weights that are groups by providers by indicators."""
+    totals = weights.sum(axis=1, keepdims=True)
+    shares = (weights / np.where(totals > 0, totals, np.nan)).transpose(2, 1, 0)
+    means = np.zeros((shares.shape[0], len(draws.effect), shares.shape[2]))
+    for rows in draws.in_chunks(lambda rows: rows):
+        used = shares[:, rows].any(axis=(0, 1))
+        means[..., used] += values(rows).transpose(2, 0, 1).astype(float) @ shares[:, rows, used]
+    return means.transpose(1, 2, 0)
+
+
+def _shift_for(counts: CellCounts, rates: Floats) -> Floats:
+    """Return the one predictor, less the offsets, at which these cells have each draw's rate."""
+    wanted = counts.to_link(rates)
+    if not counts.offset.any():
+        return wanted
+    # On the link's scale the mean rate is nearly straight in the shift, so a few knots trace it.
+    knots = np.linspace(wanted.min(axis=0), wanted.max(axis=0), _KNOTS)
+    shifts = knots - counts.usual_offset
+    for _ in range(_MOST_STEPS):
+        step = knots - counts.to_link(
+            counts.mean_rate(counts.rate(shifts[:, None] + counts.offset))
+        )
+        shifts += step
+        if not (np.abs(step) > 1e-8).any():
+            break
+    return np.transpose(
+        [np.interp(*each) for each in zip(wanted.T, knots.T, shifts.T, strict=True)]
+    )
+
+
+def cell_verdicts(
+    draws: CellDraws,
+    departures: Floats,
+    peers: Integers,
+    good: Booleans,
+    min_cases: int,
+    ci_prob: float,
+) -> pd.DataFrame:
+    """Return each cell's `reference` rate, `flag`, `p_better`, `p_worse` and `own_counts`."""
+    counts = draws.counts
+
+    def share_above(rows: slice) -> Floats:
+        return (draws.departure(rows) > departures[:, peers[rows]]).mean(axis=0)
+
+    predictors = (departures + draws.intercept[:, None]).mean(axis=0)[peers] + counts.offset
+    known = ~np.isnan(predictors)
+    above = np.where(known, np.vstack(draws.in_chunks(share_above)), np.nan)
+    better, worse = np.where(good, above, 1 - above), np.where(good, 1 - above, above)
+    judged = counts.measured & ((counts.trials >= min_cases) | ~counts.has("has_cases"))
+    sure = (1 + ci_prob) / 2
+    flag = np.select([~judged, better > sure, worse > sure], [TOO_FEW, BETTER, WORSE], NO_DIFFERENT)
+    tails = counts.by_family(
+        lambda family, own: _tails(family, counts.rows(own), np.nan_to_num(predictors[:, own])),
+        np.empty((2, *known.shape)),
+    )
+    tails[:, ~(known & counts.measured) | counts.exact] = np.nan
+    columns = {"reference": counts.rate(predictors), "flag": flag}
+    columns |= {"p_better": better, "p_worse": worse}
+    table = pd.DataFrame({name: values.ravel() for name, values in columns.items()})
+    flags = table["flag"].where((known | ~judged).ravel())
+    return table.assign(flag=flags, own_counts=own_counts(*tails.reshape(2, -1)))
+
+
+def _tails(family: Family, rows: Observed, predictors: Floats) -> Floats:
+    """Return the chances of an outcome so low, and so high. A hidden count gets the larger."""
+    if not family.is_count:
+        distance = (rows.outcome - predictors) / np.where(rows.error > 0, rows.error, np.inf)
+        return ndtr([distance, -distance])
+    most = rows.trials if family.is_share else np.where(rows.trials > 0, np.inf, 0)
+    ranges = rows._replace(outcome=0 * rows.outcome), rows._replace(outcome_upper=most)
+    return np.exp([family.log_likelihood(each, predictors) for each in ranges])
