@@ -16,7 +16,7 @@ test: $(READY)
 test-lowest: $(READY)
 	$(BIN)/python -m pip install -q uv
 	$(BIN)/uv venv -q --clear --python $(BIN)/python .venv-lowest
-	$(BIN)/uv pip compile -q --resolution lowest-direct --no-deps pyproject.toml -o .venv-lowest/pins.txt
+	$(BIN)/uv pip compile -q --resolution lowest-direct pyproject.toml -o .venv-lowest/pins.txt
 	$(BIN)/uv pip install -q --python .venv-lowest -c .venv-lowest/pins.txt -e ".[dev]"
 	.venv-lowest/bin/python -m pytest -q -n 2
 

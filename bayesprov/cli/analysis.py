@@ -57,7 +57,7 @@ class Run:
     def fit[F: Fit](self, model: MixedModel[F], verdicts: Verdicts | None = None) -> F:
         """Return the fit, with the notes and the options that a report of it needs."""
         options = arguments(verdicts or Verdicts())
-        _check_before_fitting(model, **options)
+        _check_before_fitting(model, options)
         fit = model.fit(**asdict(self.sampling), progress=False if self.output.quiet else None)
         # Warnings join the notes, because the report's reader never sees the terminal.
         fit = with_notes(fit, *self.notes, *fit.about.notes, *self.warned)
@@ -68,12 +68,24 @@ class Run:
         self.published = fit, write_results(fit, self.folder, quiet=self.output.quiet)
 
 
-def _check_before_fitting(model: MixedModel[Any], weights: Any = None) -> None:
+def _check_before_fitting(model: MixedModel[Any], options: dict[str, Any]) -> None:
     """Refuse a mistyped option of the report now, and not after a long fit."""
+    design, weights = model.encoded.design, options.get("weights")
+    if "period" in options:
+        if model.about.roles.period is None:
+            raise DataError("--show-period needs --period, the column of periods.")
+        positions_of([options["period"]], pd.Index(design.periods), "period")
+    if (within := options.get("within")) is not None:
+        carried = [name for level in design.levels for name in level.details]
+        if within not in carried:
+            raise DataError(f"--within takes an attribute. Add --attribute {within!r}.")
+    roles = model.about.roles
+    if options.get("reference") == "expected" and not (roles.expected or roles.expected_events):
+        raise DataError("--reference expected needs --expected or --expected-events.")
     if weights is not None and not isinstance(model, CompositeModel):
         raise DataError("--weights is for a composite. Leave it out.")
     if isinstance(weights, dict):
-        positions_of(list(weights), pd.Index(model.encoded.design.strata), "indicator")
+        positions_of(list(weights), pd.Index(design.strata), "indicator")
     elif weights not in (None, *SCHEMES):
         raise DataError(f"--weights takes {listed(SCHEMES)} or INDICATOR=WEIGHT, not {weights!r}.")
 

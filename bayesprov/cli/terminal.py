@@ -34,6 +34,7 @@ _PYTHON_ADVICE = {
     "or a dict of weights by indicator": "or INDICATOR=WEIGHT",
     " Split by patient, with bp.split_patients.": " Use other patients, or --holdout.",
     "Select one, or": "Select one with --where COLUMN=VALUE, or",
+    "Keep only the rows of": "Give --where COLUMN=VALUE for each of",
     "Remove those rows.": "Remove those rows, in the file or with --where COLUMN!=VALUE.",
 }
 
