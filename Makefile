@@ -13,12 +13,13 @@ test: $(READY)
 	$(BIN)/python -m pytest -q -n 2
 
 # The tests on the oldest version of each dependency that pyproject.toml allows.
+# Those use features of their own dependencies that are deprecated by now.
 test-lowest: $(READY)
 	$(BIN)/python -m pip install -q uv
 	$(BIN)/uv venv -q --clear --python $(BIN)/python .venv-lowest
 	$(BIN)/uv pip compile -q --resolution lowest-direct pyproject.toml -o .venv-lowest/pins.txt
 	$(BIN)/uv pip install -q --python .venv-lowest -c .venv-lowest/pins.txt -e ".[dev]"
-	.venv-lowest/bin/python -m pytest -q -n 2
+	.venv-lowest/bin/python -m pytest -q -n 2 -W ignore::DeprecationWarning
 
 docs: $(READY)
 	$(BIN)/python -m pip install -q -c constraints.txt -e ".[docs]"

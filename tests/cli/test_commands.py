@@ -44,7 +44,7 @@ def test_every_option_of_a_model_has_a_flag(name):
     model = getattr(bp, f"{name.title()}Model")
     options = {*inspect.signature(model).parameters, *inspect.signature(model.fit).parameters}
     flags = set(inspect.signature(getattr(commands, name)).parameters)
-    assert options - flags <= {"self", "data", "priors", "progress"}
+    assert options - flags <= {"self", "data", "priors", "progress", "warn"}
 
 
 def test_provider_gives_what_python_gives(run):
