@@ -58,4 +58,4 @@ def load(path: str | PathLike[str]) -> Any:
             f"({type(error).__name__}: {error})"
         ) from error
     restore_layout(idata.children["posterior"])
-    return fit_class(idata, about).restored()
+    return fit_class(idata, about)

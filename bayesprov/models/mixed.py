@@ -128,7 +128,7 @@ class MixedModel[F: Fit]:
         drawn = self._sample_nuts(request) if nuts else self._sample_tuned(request)
         thinned = {name: values[:, :: drawn.stride] for name, values in drawn.population.items()}
         more = free_variables(self.specification, thinned)
-        idata = assemble(self.encoded.design, drawn, more | self._derived(thinned | drawn.effects))
+        idata = assemble(self.encoded.design, drawn, more)
         idata.update(self._groups())
         about = self.about.with_sampling(
             "nuts" if nuts else "tuned",
@@ -142,10 +142,6 @@ class MixedModel[F: Fit]:
         if warn:
             fit.warn_unless_converged()
         return fit
-
-    def _derived(self, draws: dict[str, Any]) -> dict[str, Any]:
-        """Return further variables for the posterior."""
-        return {}
 
     def _groups(self) -> dict[str, Any]:
         """Return further groups for the tree: what the fit's tables need besides the draws."""

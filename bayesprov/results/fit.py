@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from os import PathLike
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -212,10 +212,6 @@ class Fit:
         """
         with atomic_path(path, overwrite=overwrite) as temporary:
             write_fit(temporary, self._saved_groups(), self.about, self.idata.attrs)
-
-    def restored(self) -> Self:
-        """Return a fit just read from a file, with whatever `save` leaves out made again."""
-        return self
 
     def _saved_groups(self) -> dict[str, xr.Dataset]:
         """PyMC's functions can add other groups, which have a value per patient."""

@@ -66,7 +66,7 @@ def _unit_index(level: EffectTerm) -> Any:
 def _dims(name: str, design: Design) -> tuple[str, ...]:
     period = ("period",) if design.periods else ()
     for level in design.levels:
-        if name in (f"effect_{level.name}", "rate"):
+        if name == f"effect_{level.name}":
             return (*period, level.name, "stratum")
         if name in (f"slope_{level.name}", f"slope_per_sd_{level.name}"):
             return ("stratum", f"trait_{level.name}")
