@@ -29,7 +29,7 @@ _FINANCIAL_YEAR = re.compile(
     rf"{_YEAR}(?:-(?=\d\d\b)|/(?:19|20)?)(?P<next>\d\d)(?: ?q(?P<part>[1-4]))?"
 )
 _YEARS = re.compile(rf"{_YEAR}(?: ?(?:-|/|to) ?(?P<last>(?:19|20)?\d\d))?")
-_TO = re.compile(r" (?:-|to|through) |(?<=-\d\d)/(?=\d{4}-)|(?<=/\d{4})-")
+_TO = re.compile(r" (?:-|to|through) |(?<=-\d\d)/(?=\d{4}-)|(?<=/\d{4})-(?=\d\d?/)")
 _NUMBERED = re.compile(r"(\D*?) ?(\d+)")
 _DAYS_IN_A_MONTH = 365.25 / 12
 

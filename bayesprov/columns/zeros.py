@@ -26,6 +26,8 @@ def settle_zeros(
     if leading_zeros == "keep" or ids.values.inferred_type != "string":
         return ids, []
     texts = ids.values.tolist()
+    if len(set(map(len, texts))) == 1:
+        return ids, []
     bare, distinct = pd.factorize(np.array([_PADDING.sub(r"\1", text) for text in texts], object))
     if len(distinct) == len(texts):
         return ids, []

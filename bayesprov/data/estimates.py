@@ -15,7 +15,7 @@ from bayesprov.data.readings import Fault, Readings, without_signs
 from bayesprov.data.roles import Roles
 from bayesprov.errors import DataError
 from bayesprov.families.family import Family
-from bayesprov.messages import counted, listed, refuse
+from bayesprov.messages import counted, listed, refuse, warn
 
 _Z = ndtri(0.975)
 _FEWEST = 10  # estimates from which a publisher's variance can be recovered
@@ -45,6 +45,7 @@ def read_estimates(roles: Roles, columns: Mapping[str, pd.Series], family: Famil
             if roles.interval:
                 lower, upper = map(read, roles.interval)
                 error = np.where(lacking, _from_interval(family, values, lower, upper), error)
+                _warn_of_skew(name, family, stated, lower, upper)
                 source, lacking = roles.interval[1], lacking & np.isnan(lower + upper)
                 remedy = "Check that interval= names its lower and upper limits, in that order."
                 faults[Fault(name, "is outside its interval", remedy)] = (stated < lower) | (
@@ -57,6 +58,7 @@ def read_estimates(roles: Roles, columns: Mapping[str, pd.Series], family: Famil
     remedy = "Use another link=, or give the counts, with trials= or expected_events=."
     faults[Fault(name, f"has no finite {family.link}", remedy)] = known & ~np.isfinite(values)
     remarks = {("cell", "with no estimate: imputed from the model alone."): ~known}
+    values = np.where(np.isfinite(values), values, np.nan)
     readings = Readings.of(values, 1.0 * known, gaps=gaps, faults=faults, remarks=remarks)
     return replace(readings, error=np.where(known, error, 0.0))
 
@@ -99,7 +101,7 @@ def unshrunken(design: Design, roles: Roles) -> tuple[Design, list[str]]:
     notes = ["The publisher's shrinkage was undone, so observed values are those that it implies."]
     if lost := int((trials != design.trials).sum()):
         notes.append(
-            f"{counted(lost, 'shrunken estimate')} with no information of its own: imputed from "
+            f"{counted(lost, 'shrunken estimate')} with no information beyond the average: imputed from "
             "the model alone."
         )
     upper = np.where(design.error > 0, outcome, design.outcome_upper)
@@ -116,6 +118,17 @@ def _from_interval(family: Family, values: Floats, lower: Floats, upper: Floats)
     return (below + above) / (2 * _Z)
 
 
+def _warn_of_skew(name: str, family: Family, stated: Floats, lower: Floats, upper: Floats) -> None:
+    """A ratio's interval reaches further up than down, which no normal on its own scale does."""
+    known = ~np.isnan(stated + lower + upper)
+    skewed = (lower >= 0) & (upper - stated > 1.5 * (stated - lower))
+    if not family.by_ratio and skewed.sum() > known.sum() / 2:
+        warn(
+            f"Most intervals of {name!r} reach much further up than down, so a normal fits them "
+            'badly and favours low estimates. Use link="log" or link="logit", or give the counts.'
+        )
+
+
 def _chosen(shrunken: object, has_errors: Booleans, design: Design) -> Booleans:
     if isinstance(shrunken, bool):
         return has_errors & shrunken
@@ -129,19 +142,23 @@ def _chosen(shrunken: object, has_errors: Booleans, design: Design) -> Booleans:
 def _is_underdispersed(values: Floats, errors: Floats) -> bool:
     """Tell whether estimates vary far less than their errors alone would make them.
 
-    Shrinkage shows most in the less precise half, which then varies less than the other half.
+    Shrinkage shows most among the small providers, which then vary less than the large ones.
     """
+    if len(values) < 3:
+        return False
+    distances = values - np.average(values, weights=errors**-2)
 
     def plainly_below(share: float, rows: Booleans) -> bool:
-        centre = np.average(values[rows], weights=errors[rows] ** -2)
-        squares, freedom = (((values - centre) / errors)[rows] ** 2).sum(), rows.sum() - 1
-        return bool(squares < share * freedom and chdtr(freedom, squares) < 1e-4)
+        squares, freedom = ((distances / errors)[rows] ** 2).sum(), rows.sum() - 1
+        return bool(squares < share * freedom and chdtr(freedom, squares) < 1e-5)
 
-    noisy = errors > np.median(errors)
-    if (
-        noisy.sum() > 2
-        and values[noisy].var() < values[~noisy].var()
-        and plainly_below(0.85, noisy)
-    ):
+    if plainly_below(0.5, errors > 0):
         return True
-    return len(values) > 2 and plainly_below(0.5, errors > 0)
+    # A rate's error also follows the rate itself, which says nothing of the provider's size.
+    known = np.vander(distances, 2)
+    smallness = np.log(errors) - known @ np.linalg.lstsq(known, np.log(errors))[0]
+    small, large = smallness > np.quantile(smallness, 2 / 3), smallness < np.median(smallness)
+    if min(small.sum(), large.sum()) < 3 or smallness[small].mean() < smallness[large].mean() + 0.2:
+        return False
+    narrower = np.mean(distances[small] ** 2) < np.mean(distances[large] ** 2)
+    return bool(narrower) and plainly_below(0.65, small)

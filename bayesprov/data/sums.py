@@ -125,7 +125,12 @@ def sums_of_categories(cells: Cells) -> dict[int, Integers]:
         candidates = np.flatnonzero(possible)
         if len(candidates) < 2:
             continue
-        for parts in (candidates, candidates[_likely_parts(rows.size[:, candidates], whole.size)]):
+        sizes, filled = rows.size[:, candidates], present[:, candidates].sum(axis=1)
+        fullest = filled >= np.quantile(
+            filled, 0.8
+        )  # the parts may be published only in some years
+        guesses = [_likely_parts(sizes[some], whole.size[some]) for some in (filled >= 0, fullest)]
+        for parts in (candidates, *(candidates[guess] for guess in guesses)):
             if _adds_up(whole, rows, parts, tries=width * len(candidates)):
                 found[member] = parts
     return found

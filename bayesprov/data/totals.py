@@ -25,7 +25,7 @@ _PROVIDERS = (
 # No provider has such a name.
 _SURELY_TOTAL = re.compile(
     r"(grand |sub ?)?totals?|.* sub ?total|(.* )?state ?wide|nationwide|totals? (for|of|all) .*"
-    rf"|(.* )?all (\w+ )?{_PROVIDERS}( combined| total)?"
+    rf"|(.* )?all (\w+ )?{_PROVIDERS}( combined| total| in .*)?"
     r"|(national|state|statewide|regional|overall|us|u s) (average|mean|rate|benchmark)"
 )
 _SUBTOTAL = re.compile(r".* totals?")  # one alone may be a name, such as Salud Total
@@ -124,8 +124,10 @@ class _Search:
 
         def finding(rows: Booleans, reason: str) -> Iterator[tuple[Booleans, str]]:
             if rows.any():
-                held = [labels.values[at - 1] if at else "" for at in np.unique(member[rows])]
-                yield rows, f"Column {name!r} holds {listed(held)}, a sum of providers: {reason}."
+                held = [labels.values[at - 1] for at in np.unique(member[rows]) if at]
+                which = f"holds {listed(held)}," if held else "is blank in rows that are"
+                sentence = f"Column {name!r} {which} a sum of providers: {reason}."
+                yield rows, sentence + self._shortfall(cells, rows)
 
         sure = _matching(labels, _SURELY_TOTAL)
         if (subtotals := _matching(labels, _SUBTOTAL)).sum() > 1:
@@ -135,15 +137,16 @@ class _Search:
             size = cells.tally.size
             largest = size >= pd.Series(size).groupby(cells.group).transform("max").to_numpy()
             # A total is a third of the rest if the table also has two tiers of subtotals.
-            large = cells.mostly(largest & (3 * size >= cells.others.size), size > 0)[member]
+            enough = (3 * size >= cells.others.size) | np.isnan(cells.tally.least)
+            large = cells.mostly(largest & enough, size > 0)[member]
             rows = large & _matching(labels, _PERHAPS_TOTAL)[member]
             yield from finding(rows, "the label says so, and it is the largest")
-            providers = len(np.unique(member))
             for other, names in self.other_columns.items():
-                if 2 * len(names.values) > providers:  # it names providers, and does not class them
+                if 2 * len(names.values) > len(labels.values):  # it names them, and does not class
                     codes = self._codes(names)
                     rows = _matching(names, _SURELY_TOTAL)[codes]
                     rows |= large & _matching(names, _PERHAPS_TOTAL)[codes]
+                    rows &= 2 * len(np.unique(member[rows])) < len(labels.values)
                     said = listed(names.values[np.unique(codes[rows]) - 1])
                     yield from finding(rows, f"its {other!r} is {said}")
         reason = "its counts are the sum of the others'"
@@ -153,6 +156,22 @@ class _Search:
                 cells = Cells.of(self._joint(keys | {other: within}), member, self.tally)
                 rows = sums_of_the_rest(cells, 10 * len(self.other_columns))[cells.of_row]
                 yield from finding(rows, f"{reason} with the same {other!r}")
+
+    def _shortfall(self, cells: Cells, rows: Booleans) -> str:
+        """Say where the providers add up to much less than their total."""
+        own = np.unique(cells.of_row[rows])
+        own = own[cells.tally.size[own] > 0]
+        share = cells.others.size[own] / cells.tally.size[own]
+        if not self.groups or not len(own) or np.median(share) < 0.9 or share.min() > 0.75:
+            return ""
+        row = self.rows[np.argmax(cells.of_row == own[share.argmin()])]
+        where = " and ".join(
+            f"{name!r} is {listed([labels.values[labels.codes[row]]])}"
+            for name, labels in self.groups.items()
+        )
+        return (
+            f" Where {where}, the providers hold only {share.min():.0%} of it, so check those rows."
+        )
 
     def _among_categories(
         self, name: str, labels: Labels, group: Integers
@@ -175,8 +194,11 @@ class _Search:
 
 
 def _matching(labels: Labels, pattern: re.Pattern[str]) -> Booleans:
-    """Return which labels match, without their punctuation, after a first place for a blank."""
-    if labels.values.dtype.kind in "biufmM":
-        return np.zeros(len(labels.values) + 1, bool)
-    words = (re.sub(r"[\W_]+", " ", folded(label)).strip() for label in labels.values.tolist())
-    return np.array([False, *(bool(pattern.fullmatch(text)) for text in words)])
+    """Return which labels match, without brackets and punctuation, after a first place for a blank."""
+    found = np.zeros(len(labels.values) + 1, bool)
+    if labels.values.dtype.kind not in "biufmM":
+        texts = labels.values.astype(str)
+        for at in np.flatnonzero(texts.str.contains(r"^\D*$|[A-Za-z]{3}")).tolist():  # not codes
+            words = re.sub(r"((?<=.)\(.*\)|[\W_])+", " ", folded(texts[at]))
+            found[at + 1] = bool(pattern.fullmatch(words.strip()))
+    return found
