@@ -160,6 +160,12 @@ def test_each_of_mixed_indicators_fills_its_own_columns_and_follows_its_truth():
     covered = percents["true"].between(percents["lower"], percents["upper"])
     assert stats.binomtest(covered.sum(), len(covered), 0.95).pvalue > 1e-5
     assert (scores["estimate"] == scores["true"]).all()
+    roles = {"levels": "facility", "period": "year", "link": "logit"}
+    errors = [
+        bp.ProviderModel(percents, "estimate ~ 1", **roles, **error).encoded.design.error
+        for error in ({"se": "se"}, {"interval": ("lower", "upper")})
+    ]
+    np.testing.assert_allclose(*errors, rtol=1e-3)
 
 
 @pytest.mark.parametrize(

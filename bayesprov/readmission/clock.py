@@ -27,14 +27,18 @@ class Clock:
     whole_days: bool = False
 
     @classmethod
-    def of(cls, admitted: pd.Series, discharged: pd.Series) -> Self:
-        """Go by whole days unless both columns have times of day."""
+    def of(cls, admitted: pd.Series, discharged: pd.Series) -> tuple[Self, list[Floats]]:
+        """Go by whole days unless both columns have times of day. Return their `local` too."""
         clock = cls(_holds_day_numbers(admitted))
-        timed = all(_has_times(clock.local(cells)) for cells in (admitted, discharged))
-        return cls(clock.day_numbers, whole_days=not timed)
+        local = [clock.local(cells) for cells in (admitted, discharged)]
+        return cls(clock.day_numbers, whole_days=not all(map(_has_times, local))), local
 
-    def read(self, cells: pd.Series) -> Floats:
-        return whole_days(self.local(cells)) if self.whole_days else self._seconds(cells)
+    def read(self, cells: pd.Series, local: Floats | None = None) -> Floats:
+        """Return the times to compare. Given their `local`, text is seldom parsed again."""
+        local = self.local(cells) if local is None else local
+        if self.whole_days:
+            return whole_days(local)
+        return local if local_times(cells).equals(cells) else self._seconds(cells)
 
     def local(self, cells: pd.Series) -> Floats:
         """Return the times on the hospital's own clock, which decides the date."""

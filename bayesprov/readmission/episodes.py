@@ -8,10 +8,10 @@ import pandas as pd
 
 from bayesprov import limits
 from bayesprov.arrays import Booleans, Floats, Integers
-from bayesprov.columns.values import labels
 from bayesprov.errors import DataError
 from bayesprov.messages import refuse
 from bayesprov.readmission.clock import Clock, whole_days
+from bayesprov.readmission.stays import patient_ids
 
 _SET_ASIDE = 'or pass inconsistent="drop" to set such stays aside.'
 
@@ -25,6 +25,7 @@ class Records:
     patient: Integers
     admitted: Floats
     discharged: Floats
+    local: list[Floats]  # those two on the hospital's clock, which decides the date
     died: Booleans
     death_date: pd.Series | None
     death: Floats  # the day of the patient's death, from any of that patient's rows
@@ -42,8 +43,8 @@ class Records:
         death_date: pd.Series | None,
     ) -> Self:
         limits.check_rows(len(ids))
-        patient, clock = labels(ids).codes, Clock.of(admitted, discharged)
-        start, end = clock.read(admitted), clock.read(discharged)
+        patient, (clock, local) = patient_ids(ids).codes, Clock.of(admitted, discharged)
+        start, end = map(clock.read, (admitted, discharged), local)
         refuse(ids, patient < 0, "is missing", "Fill it in or leave those rows out.")
         refuse(admitted, np.isnan(start), "is missing", "Fill it in or leave those rows out.")
         death = np.full(len(ids), np.nan)
@@ -52,17 +53,17 @@ class Records:
             death = pd.Series(stated).groupby(patient).transform("min").to_numpy()
             refuse(death_date, stated > death, "has a second date for a patient", "Keep one.")
         # Among records of the same dates, a transfer comes first and a death last.
-        ties = (clock.local(discharged), clock.local(admitted), ~transferred, died)
+        ties = (*reversed(local), ~transferred, died)
         order = np.lexsort((*ties, end, start, patient))
         columns = (ids, admitted, discharged)
-        return cls(columns, clock, patient, start, end, died, death_date, death, order)
+        return cls(columns, clock, patient, start, end, local, died, death_date, death, order)
 
     def before_death(self, strict: bool) -> Integers:
         """Return the rows in order, less any that follow a death, such as an organ donor's."""
         rows, patient = self.order, self.patient[self.order]
         late = np.zeros(len(rows), bool)
         if self.death_date is not None:
-            late = whole_days(self.clock.local(self.columns[1])) > self.death
+            late = whole_days(self.local[0]) > self.death
             if strict:  # more likely a placeholder for the living than a death
                 never_alive = (np.bincount(self.patient, ~late) == 0)[self.patient]
                 problem = "is before the patient's first admission"
@@ -137,7 +138,7 @@ class Episodes:
         """
         records = self.records
         death = records.death[self.last]
-        left = whole_days(records.clock.local(records.columns[2]))[self.last]
+        left = whole_days(records.local[1])[self.last]
         final = np.searchsorted(self.patient, self.patient, side="right") - 1
         inside = records.died[self.last] | ((death <= left) & (final == np.arange(len(final))))
         outside = (~inside & (death > left))[final]

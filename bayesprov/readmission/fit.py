@@ -305,8 +305,9 @@ class ReadmissionFit(Fit):
         patient, order = self._ids
         sample = sample or ("first" if self.method == "first" else "all")
         order = order if sample == "first" or self.about.levels else None
-        names = [outcome_column(self.about.formula), patient, order]
-        frame, _ = self._complete(self._read(data), names, missing)
+        frame = self._read(data)
+        outcomes = {outcome_column(self.about.formula): read_outcome(self, frame)}
+        frame, _ = self._complete(frame, [patient, order], missing, outcomes)
         stays = Stays.of(frame, patient, order)
         if self.model is not None:
             fitted = set(map(as_text, self.model.stays.ids.tolist()))
@@ -318,11 +319,15 @@ class ReadmissionFit(Fit):
         return Validation.of(self, frame, stays, sample)
 
     def _complete(
-        self, frame: pd.DataFrame, names: list[Any], missing: Missing | None
+        self,
+        frame: pd.DataFrame,
+        names: list[Any],
+        missing: Missing | None,
+        outcomes: dict[str, Floats] | None = None,
     ) -> tuple[pd.DataFrame, Booleans]:
         names = [*names, *formula_columns(self.about.formula)]
         frame, kept, notes = complete_stays(
-            frame, names, missing or cast(Missing, self.about.roles.missing)
+            frame, names, missing or cast(Missing, self.about.roles.missing), outcomes
         )
         for note in notes:
             warn(note)

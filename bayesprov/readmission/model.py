@@ -7,17 +7,18 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from bayesprov.arguments import one_of
 from bayesprov.arrays import Booleans
-from bayesprov.columns.values import categories, column
+from bayesprov.columns.values import binary, categories, column, several
 from bayesprov.data.design import Design
 from bayesprov.data.encoding import Encoded, encode
 from bayesprov.errors import DataError
 from bayesprov.formula.covariates import formula_columns, outcome_column
 from bayesprov.io.reading import Table, as_frame
-from bayesprov.messages import counted, listed, warn
+from bayesprov.messages import counted, listed, noting, warn
 from bayesprov.models.mixed import MixedModel, Sampler
 from bayesprov.models.priors import Priors
 from bayesprov.readmission.bootstrap_posterior import bootstrap_posterior
@@ -64,6 +65,8 @@ class ReadmissionModel(MixedModel[ReadmissionFit]):
         Changes to the default priors. The estimating equations have none.
     event
         The outcome's label that means a readmission, where that is not plain.
+    no_event
+        The labels that mean none, where there are several others. The rest are missing.
     missing
         ``"drop"`` leaves out rows with a missing value, and reports their count.
 
@@ -90,40 +93,49 @@ class ReadmissionModel(MixedModel[ReadmissionFit]):
         correlation: Correlation = "independence",
         priors: Priors | None = None,
         event: object = None,
+        no_event: object = None,
         missing: Missing = "error",
     ) -> None:
         correlation = check_method(method, correlation)
         outcome, covariates = outcome_column(formula), formula_columns(formula)
         if not isinstance(patient, str) or patient in (outcome, order, *covariates):
             raise DataError(f"`patient` must name a column with no other role, not {patient!r}.")
-        frame = as_frame(data, ids=[patient], needed=[outcome, *covariates])
-        frame, kept, notes = complete_stays(frame, [outcome, patient, order, *covariates], missing)
-        stays = Stays.of(frame, patient, order)
-        sizes, kept = stays.sizes[stays.patient], kept.copy()
-        if method == "hierarchical" and sizes.max() == 1:
-            raise DataError("No patient has two stays, so patients' effects cannot be estimated.")
-        if method == "first":
-            first = kept[kept] = stays.first
-            notes.append(f"Left out {counted(int((~first).sum()), 'later discharge')}.")
-            frame, sizes = frame[first], sizes[first]
-            stays = Stays(stays.ids, stays.patient[first], np.zeros(len(frame), np.int64))
-        levels = [patient] if method == "hierarchical" else []
-        encoded = encode(frame, formula, levels=levels, event=event)
-        _warn_of_cluster_size(encoded.design, sizes)
+        with noting() as warned:
+            frame = as_frame(data, ids=[patient], needed=[outcome, *covariates])
+            cells = column(frame, outcome)
+            readmitted = binary(cells, event, no_event)
+            names = [outcome, patient, order, *covariates]
+            frame, kept, notes = complete_stays(frame, names, missing, {outcome: readmitted})
+            stays = Stays.of(frame, patient, order)
+            sizes, kept = stays.sizes[stays.patient], kept.copy()
+            if method == "hierarchical" and sizes.max() == 1:
+                raise DataError(
+                    "No patient has two stays, so patients' effects cannot be estimated."
+                )
+            if method == "first":
+                first = kept[kept] = stays.first
+                notes.append(f"Left out {counted(int((~first).sum()), 'later discharge')}.")
+                frame, sizes = frame[first], sizes[first]
+                stays = Stays(stays.ids, stays.patient[first], np.zeros(len(frame), np.int64))
+            read = pd.DataFrame({name: column(frame, name) for name in (patient, *covariates)})
+            read[outcome] = readmitted[kept]
+            encoded = encode(read, formula, levels=[patient] if method == "hierarchical" else [])
+            _warn_of_cluster_size(encoded.design, sizes)
+            if METHODS[method].equations:
+                _warn_of_thin_support(encoded, stays)
 
-        others = column(frame, outcome)[encoded.design.outcome == 0]
-        non_events = () if event is None else tuple(map(str, categories(others).values))
+        others = () if event is None else categories(cells[readmitted == 0]).values
+        non_events = tuple(map(str, others))
         facts = DischargeFacts(patient, order, method, correlation, len(stays.ids), non_events)
         rate = encoded.design.outcome.mean()
         sampled = f"{len(frame):,} discharges of {counted(len(stays.ids), 'patient')}"
         notes = [METHODS[method].sentence(), f"{sampled}, {rate:.1%} readmitted.", *notes]
-        if METHODS[method].equations:
-            notes += _thin_support(encoded, stays)
+        event = event.item() if isinstance(event, np.generic) else event
         encoded = replace(
             encoded,
             kept=kept,
-            notes=(*notes, *encoded.notes),
-            roles=replace(encoded.roles, missing=missing),
+            notes=tuple(dict.fromkeys([*notes, *encoded.notes, *warned])),
+            roles=replace(encoded.roles, missing=missing, event=event, no_event=several(no_event)),
         )
         vars(self).update(stays=stays)
         self._define(
@@ -241,7 +253,7 @@ def _warn_of_cluster_size(design: Design, sizes: np.ndarray) -> None:
         )
 
 
-def _thin_support(encoded: Encoded, stays: Stays) -> list[str]:
+def _warn_of_thin_support(encoded: Encoded, stays: Stays) -> None:
     """Warn where a bootstrap has too few patients to reweight, and so too narrow intervals."""
     if len(stays.ids) < _FEWEST_PATIENTS:
         where = f"With under {_FEWEST_PATIENTS} patients"
@@ -252,10 +264,8 @@ def _thin_support(encoded: Encoded, stays: Stays) -> list[str]:
     ]:
         where = f"For {listed(rare)}, on which under {_FEWEST_CARRIERS} patients differ"
     else:
-        return []
-    note = f"{where}, the bootstrap's intervals are too narrow. Prefer method='hierarchical'."
-    warn(note)
-    return [note]
+        return
+    warn(f"{where}, the bootstrap's intervals are too narrow. Prefer method='hierarchical'.")
 
 
 def _contrasts(encoded: Encoded) -> Iterator[tuple[str, Booleans]]:

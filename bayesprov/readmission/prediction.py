@@ -8,8 +8,9 @@ import pandas as pd
 from scipy.special import expit
 
 from bayesprov.arrays import Floats, Integers
-from bayesprov.columns.values import binary, categories, column
+from bayesprov.columns.values import binary, column, missing_mask
 from bayesprov.formula.covariates import Covariates, outcome_column
+from bayesprov.messages import listed, refuse
 from bayesprov.readmission.patient_risk import integrated_risk
 from bayesprov.readmission.stays import Stays, facts_of, patient_blocks
 from bayesprov.results.estimates import estimates
@@ -22,12 +23,17 @@ _CHUNK_ROWS = 500
 
 def read_outcome(fit: Fit, frame: pd.DataFrame) -> Floats:
     """Return the outcome as the fit read it, with NaN where it is not known yet."""
-    cells, event = column(frame, outcome_column(fit.about.formula)), fit.about.roles.event
-    if event is not None:
-        codes, seen = categories(cells)
-        if set(map(str, seen)) <= set(facts_of(fit.about).non_events):
-            return np.where(codes < 0, np.nan, 0.0)
-    return binary(cells, event)
+    cells = column(frame, outcome_column(fit.about.formula))
+    if (event := fit.about.roles.event) is None:
+        return binary(cells)
+    # The fit's own labels are added, since one patient's history need not hold them all.
+    others = facts_of(fit.about).non_events
+    known = pd.Series([event, *others], dtype=object, name=cells.name)
+    values = binary(pd.concat([cells.astype(object), known]), event, others)[: len(cells)]
+    if not np.isfinite(values).any():
+        remedy = f"The fit knows {listed(known)}."
+        refuse(cells, ~missing_mask(cells), "holds none of the fit's outcomes", remedy)
+    return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +51,7 @@ class Predictor:
     @classmethod
     def of(cls, fit: Fit, frame: pd.DataFrame, stays: Stays | None, outcome: Floats | None) -> Self:
         """Without ordered `stays` and their `outcome`, each row is taken for a new patient."""
-        covariates = Covariates.from_json(fit.about.covariates).matrix(frame)
+        covariates = Covariates.from_json(fit.about.covariates or {}).matrix(frame)
         intercept = fit.draws("intercept")[:, 0]
         used = np.linspace(0, len(intercept) - 1, min(len(intercept), _MOST_DRAWS)).astype(int)
         coefficient = (

@@ -1,6 +1,6 @@
 """Read a table of discharges: each row's patient, place in that patient's history, and outcome."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, Self
@@ -13,6 +13,7 @@ from bayesprov.arguments import one_of
 from bayesprov.arrays import Booleans, Floats, Integers
 from bayesprov.columns.spelling import as_number
 from bayesprov.columns.values import (
+    Labels,
     column,
     complete_rows,
     dates,
@@ -21,6 +22,7 @@ from bayesprov.columns.values import (
     missing_mask,
     numbers,
 )
+from bayesprov.columns.zeros import settle_zeros
 from bayesprov.errors import DataError
 from bayesprov.messages import refuse
 from bayesprov.results.about import About, DischargeFacts
@@ -43,7 +45,7 @@ class Stays:
     def of(cls, frame: pd.DataFrame, patient: str, order: str | None) -> Self:
         """Read complete columns."""
         cells = column(frame, patient)
-        codes, ids = labels(cells)
+        codes, ids = patient_ids(cells)
         if order is None:
             return cls(ids, codes, None)
         when = _sort_key(column(frame, order))
@@ -78,16 +80,36 @@ class Stays:
         return self.first.astype(float) if sample == "first" else np.ones(len(self.patient))
 
 
+def patient_ids(cells: pd.Series) -> Labels:
+    """Read ids. One that is written in two ways would split a patient's history in two."""
+    ids = labels(cells)
+    merged, _ = settle_zeros(str(cells.name), ids, "ignore")
+    refuse(
+        cells,
+        np.append(~ids.values.isin(merged.values), False)[ids.codes],
+        "has ids that also occur with more leading zeros",
+        "Spell them alike if they are the same patient, and renumber them if they are not.",
+    )
+    return ids
+
+
 def facts_of(about: About) -> DischargeFacts:
     assert about.discharges is not None
     return about.discharges
 
 
 def complete_stays(
-    frame: pd.DataFrame, names: Iterable[str | None], missing: Missing
+    frame: pd.DataFrame,
+    names: Iterable[str | None],
+    missing: Missing,
+    outcomes: Mapping[str, Floats] | None = None,
 ) -> tuple[pd.DataFrame, Booleans, list[str]]:
-    """Apply `missing=` to the columns named. Return the rows kept, their mask and a note."""
+    """Apply `missing=` to the columns named. Return the rows kept, their mask and a note.
+
+    `outcomes` holds columns that have been read, in which a label such as "unknown" is NaN.
+    """
     gaps = {name: missing_mask(column(frame, name)) for name in names if name is not None}
+    gaps |= {name: np.isnan(values) for name, values in (outcomes or {}).items()}
     limits.check_rows(len(frame))
     kept, notes = complete_rows(gaps or {"": np.zeros(len(frame), bool)}, missing)
     return frame if kept.all() else frame[kept], kept, notes

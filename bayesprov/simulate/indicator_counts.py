@@ -101,7 +101,7 @@ def indicators(
     table
         ``year``, ``facility``, ``indicator``, and the columns that its families fill: ``events``
         with ``eligible`` or ``expected_events``; ``estimate`` with its 95% interval, ``lower`` and
-        ``upper``, and its ``se`` on the link's scale. An estimate of no residents has no row.
+        ``upper``, and its ``se``. An estimate of no residents has no row.
     truth
 
     Examples
@@ -178,4 +178,4 @@ def _published(
     error = _RESIDENT_SD / np.sqrt(np.where(eligible > 0, eligible, np.nan))
     drawn, reach = family.draw(rng, Observed.of(error=error), totals), ndtri(0.975) * error
     ends = {"lower": family.rate(drawn - reach), "upper": family.rate(drawn + reach)}
-    return {"estimate": family.rate(drawn), "se": error, **ends}
+    return {"estimate": family.rate(drawn), "se": error * family.rate_slope(drawn), **ends}

@@ -62,6 +62,7 @@ def cluster_size(
     order: str,
     fits: ReadmissionFit | Mapping[str, ReadmissionFit] | None = None,
     event: object = None,
+    no_event: object = None,
     missing: Missing = "error",
     seed: int | None = None,
     ci_prob: float = 0.95,
@@ -80,12 +81,12 @@ def cluster_size(
     check_ci_prob(ci_prob)
     seed = Request.of(seed, 1, None, None).seed
     fits = {fits.method: fits} if isinstance(fits, ReadmissionFit) else dict(fits or {})
-    frame, _, notes = complete_stays(
-        as_frame(data, ids=[patient]), [outcome, patient, order], missing
-    )
+    frame = as_frame(data, ids=[patient], needed=[outcome, order])
+    readmitted = binary(column(frame, outcome), event, no_event)
+    frame, kept, notes = complete_stays(frame, [patient, order], missing, {outcome: readmitted})
     for note in notes:
         warn(note)
-    stays, readmitted = Stays.of(frame, patient, order), binary(column(frame, outcome), event)
+    stays, readmitted = Stays.of(frame, patient, order), readmitted[kept]
     sizes, events = stays.sizes, np.bincount(stays.patient, readmitted)
     if sizes.min() == sizes.max():
         raise DataError(f"Every patient has the same number of discharges, {sizes[0]}.")

@@ -11,8 +11,10 @@ from scipy import stats
 
 from bayesprov.arguments import whole
 from bayesprov.arrays import Floats
+from bayesprov.columns.values import binary
 from bayesprov.data.encoding import encode
 from bayesprov.errors import DataError, DataWarning
+from bayesprov.formula.covariates import outcome_column
 from bayesprov.io.reading import Table
 from bayesprov.readmission.model import Method
 from bayesprov.readmission.risk_measures import MEASURES
@@ -134,6 +136,7 @@ def learning_curves(
     select: bool = False,
     training: float = 0.6,
     event: object = None,
+    no_event: object = None,
     missing: Missing = "error",
     seed: int | None = None,
     workers: int | None = None,
@@ -158,10 +161,11 @@ def learning_curves(
 
     The other arguments are those of `compare_methods`.
     """
-    recipe = Recipe.of(formula, patient, order, methods, correlation, select, event)
+    recipe = Recipe.of(formula, patient, order, methods, correlation, select, event, no_event)
     frame = recipe.rows(data, missing)
     # A fault in the whole cohort is an error now, and not a problem in every subset.
-    encode(frame, formula, event=event)
+    outcome = outcome_column(formula)
+    encode(frame.assign(**{outcome: binary(frame[outcome], event, recipe.others(frame))}), formula)
     split_patients(frame, patient=patient, training=training)
     cohort = len(Stays.of(frame, patient, None).ids)
     if sizes is None:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from bayesprov.columns.values import column
+from bayesprov.columns.values import binary, categories, column, several
 from bayesprov.errors import DataError, NoSolutionError
 from bayesprov.formula.covariates import formula_columns, outcome_column
 from bayesprov.io.reading import Table, as_frame
@@ -34,6 +34,7 @@ class Recipe:
     correlation: Correlation
     select: bool
     event: Any
+    no_event: Any
 
     @classmethod
     def of(
@@ -45,6 +46,7 @@ class Recipe:
         correlation: Correlation,
         select: bool,
         event: Any,
+        no_event: Any,
     ) -> Self:
         """Check the arguments before anything is fitted."""
         chosen: Any = (methods,) if isinstance(methods, str) else tuple(dict.fromkeys(methods))
@@ -54,17 +56,37 @@ class Recipe:
             check_method(method, "independence")
         if "first" in chosen and order is None:
             raise DataError("Method 'first' needs order=, the column of visit numbers or dates.")
-        return cls(formula, patient, order, chosen, check_method("gee", correlation), select, event)
+        return cls(
+            formula,
+            patient,
+            order,
+            chosen,
+            check_method("gee", correlation),
+            select,
+            event,
+            no_event,
+        )
 
     def rows(self, data: Table, missing: Missing) -> pd.DataFrame:
         """Return the columns in use, with one set of complete rows for every method."""
-        names = [self.patient, self.order, outcome_column(self.formula)]
-        names += formula_columns(self.formula)
-        frame, _, notes = complete_stays(as_frame(data, ids=[self.patient]), names, missing)
+        outcome = outcome_column(self.formula)
+        names = [self.patient, self.order, outcome, *formula_columns(self.formula)]
+        frame = as_frame(data, ids=[self.patient], needed=[name for name in names if name])
+        read = {outcome: binary(column(frame, outcome), self.event, self.no_event)}
+        frame, _, notes = complete_stays(frame, names, missing, read)
         Stays.of(frame, self.patient, self.order)
         for note in notes:
             warn(note)
         return pd.DataFrame({name: column(frame, name) for name in names if name})
+
+    def others(self, rows: pd.DataFrame) -> list[Any] | None:
+        """Return `no_event` for some of `rows`' table, which may lack a rare label."""
+        if self.no_event is None:
+            return None
+        cells = rows[outcome_column(self.formula)]
+        kinds, stated = categories(cells).values.tolist(), list(several(self.no_event))
+        read = binary(pd.Series([*kinds, self.event, *stated], name=cells.name), self.event, stated)
+        return [kind for kind, value in zip(kinds, read, strict=False) if value == 0]
 
     def develop(
         self, training: pd.DataFrame, method: Method, **fitting: Any
@@ -73,6 +95,7 @@ class Recipe:
             "patient": self.patient,
             "order": self.order,
             "event": self.event,
+            "no_event": self.others(training),
         }
         if METHODS[method].equations:
             options["correlation"] = self.correlation
@@ -173,6 +196,7 @@ def compare_methods(
     select: bool = False,
     training: float = 0.6,
     event: object = None,
+    no_event: object = None,
     missing: Missing = "error",
     seed: int | None = None,
     progress: bool | None = None,
@@ -193,7 +217,7 @@ def compare_methods(
 
     The other arguments are those of `ReadmissionModel` and its `fit`.
     """
-    recipe = Recipe.of(formula, patient, order, methods, correlation, select, event)
+    recipe = Recipe.of(formula, patient, order, methods, correlation, select, event, no_event)
     seed = Request.of(seed, 1, None, progress).seed
     frame = recipe.rows(data, missing)
     halves = split_patients(frame, patient=patient, training=training, seed=seed)

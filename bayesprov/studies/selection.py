@@ -51,6 +51,7 @@ def select_variables(
     screen: float = 0.1,
     retain: float = 0.05,
     event: object = None,
+    no_event: object = None,
     missing: Missing = "error",
 ) -> Selection:
     """Choose among a formula's terms, on the training patients alone.
@@ -73,6 +74,7 @@ def select_variables(
         method="gee" if method == "hierarchical" else method,
         correlation=correlation,
         event=event,
+        no_event=no_event,
         missing=missing,
     )
     search = _Search(model)

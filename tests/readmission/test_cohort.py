@@ -82,6 +82,14 @@ def test_times_beside_dates_give_the_result_of_dates_alone(zone):
     assert "date alone" in repr(cohort)
 
 
+def test_times_with_offsets_are_compared_in_elapsed_time():
+    times = {
+        "in": ["2024-03-01 09:00-08:00", "2024-03-10 07:30-07:00"],
+        "out": ["2024-03-09 23:00-08:00", "2024-03-12 10:00-07:00"],
+    }
+    assert build(pd.DataFrame({"id": 1, **times})).discharges["readmitted"].tolist() == [0]
+
+
 def test_one_hospital_without_times_of_day_puts_all_on_dates():
     timed = [(f"t{at}", 1, 30 + at / 60) for at in range(200)]
     dated = [row for at in range(20) for row in ((f"d{at}", 1, 48), (f"d{at}", 62, 96))]
@@ -302,6 +310,7 @@ def test_a_file_gives_the_same_cohort_and_the_frame_is_untouched(tmp_path):
         (records(("a", 0, 50), ("a", 0, 50)), {}, "overlapping"),
         (records(("a", 0, None), ("a", 40, 60)), {}, "overlapping"),
         (records(("a", 0, 5), ("b", None, 5)), {}, "'in' is missing"),
+        (records(("007", 0, 5), ("7", 50, 55)), {}, "leading zeros in 1 row: '7'"),
         (records(("a", 0, 5), readmitted=1), {}, "Rename 'readmitted'"),
         (records(("a", 0, 5), how="home"), {"died": "how"}, "not 0/1"),
         (records(("a", 0, 5)), {"died": np.zeros(2)}, "a value for each row"),

@@ -16,6 +16,7 @@ FORMULA = "readmitted ~ x1 + scale(x2) + ward"
 def halves():
     stays, _ = bp.simulate.discharges(900, covariates=[0.7, -0.4], intercept=-2, seed=1)
     stays["ward"] = np.random.default_rng(2).choice(["east", "west"], len(stays))
+    stays["patient"] = "record-" + stays["patient"]  # too long to turn up in a file by chance
     return bp.split_patients(stays, patient="patient", seed=1)
 
 
@@ -128,8 +129,46 @@ def test_an_event_label_need_not_occur_in_a_patients_history(halves):
     assert fit.performance(labelled[1])["mean"][0] == pytest.approx(0.5)
     with pytest.raises(bp.DataError, match="No discharge"):
         fit.performance(home)
-    with pytest.raises(bp.DataError, match="never occurs"):
+    with pytest.raises(bp.DataError, match="none of the fit's outcomes"):
         fit.performance(halves[1])
+
+
+def test_an_unknown_outcome_is_never_a_good_one(halves):
+    def labelled(half):
+        row = np.arange(len(half))
+        labels = np.where(half["readmitted"], "back", np.where(row % 2, "home", "hospice"))
+        return half.assign(readmitted=np.where(row % 5, labels, "unknown"))
+
+    tables, formula = list(map(labelled, halves)), "readmitted ~ x1"
+    known = [half[np.arange(len(half)) % 5 > 0] for half in halves]
+    with pytest.raises(bp.DataError, match="no_event="):
+        bp.ReadmissionModel(tables[0], formula, event="back", **COLUMNS)
+    options = {"event": "back", "no_event": ["home", "hospice"], "missing": "drop", **COLUMNS}
+    fit = bp.ReadmissionModel(tables[0], formula, **options).fit(seed=1)
+    plain = bp.ReadmissionModel(known[0], formula, **COLUMNS).fit(seed=1)
+    with pytest.warns(bp.DataWarning, match="Left out"):
+        pd.testing.assert_frame_equal(fit.performance(tables[1]), plain.performance(known[1]))
+    sizes = bp.cluster_size(known[0], outcome="readmitted", seed=1, **COLUMNS)
+    with pytest.warns(bp.DataWarning, match="Left out"):
+        found = bp.cluster_size(tables[0], outcome="readmitted", seed=1, **options)
+    pd.testing.assert_frame_equal(found.rates, sizes.rates)
+    study = {"methods": ["gee"], "sizes": [300], "select": True, "seed": 1}
+    with pytest.warns(bp.DataWarning, match="Left out"):
+        found = bp.learning_curves(tables[0], formula, **study, **options)
+    curves = bp.learning_curves(known[0], formula, **study, **COLUMNS)
+    pd.testing.assert_frame_equal(found.table, curves.table)
+    assert curves.table["value"].notna().all()
+
+
+def test_warnings_about_the_data_are_in_the_notes(halves):
+    stays = halves[0].assign(twin=2 * halves[0]["x1"])
+    stays["total"] = stays.groupby("patient")["visit"].transform("size")
+    with pytest.warns(bp.DataWarning) as caught:
+        model = bp.ReadmissionModel(
+            stays, "readmitted ~ x1 + twin + total", method="all", **COLUMNS
+        )
+    notes = model.fit(seed=1, draws=8, warn=False).notes
+    assert len(caught) == 2 and [notes.count(str(each.message)) for each in caught] == [1, 1]
 
 
 def test_misuse_is_named(fits, halves):

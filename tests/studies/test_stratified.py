@@ -6,7 +6,6 @@ import pytest
 from scipy import stats
 
 import bayesprov as bp
-from bayesprov.families.estimate import ExactScore
 from bayesprov.studies.subsets import busiest, stratum_alone
 
 LEVELS = ["hospital", "doctor"]
@@ -119,20 +118,37 @@ def test_theory_predicts_the_stratified_correlation_at_skewed_sizes(link, fixed)
 
 
 @pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (lambda d: {"periods": (1, 2)}, "period="),
-        (lambda d: {"levels": (d.levels[0], replace(d.levels[1], crossed=True))}, "crossed level"),
-        (lambda d: {"families": (*d.families[1:], ExactScore())}, "no error"),
-    ],
+    ("roles", "message"),
+    [({"period": "period"}, "period="), ({"crossed": "surgeon"}, "crossed level")],
 )
-def test_models_that_the_comparison_does_not_cover_are_refused(visits, change, message):
-    model = model_of(visits)
-    design = replace(model.encoded.design, **change(model.encoded.design))
-    vars(model)["encoded"] = replace(model.encoded, design=design)
+def test_models_that_the_comparison_does_not_cover_are_refused(roles, message):
+    table, _ = bp.simulate.visits({"hospital": 9}, 40, periods=3, crossed={"surgeon": 30}, seed=1)
+    model = bp.ProviderModel(table, "outcome ~ x1", levels="hospital", strata="stratum", **roles)
     for study in (bp.compare_stratified, bp.stratified_effects):
         with pytest.raises(bp.DataError, match=message):
             study(model)
+
+
+def test_estimates_have_no_volume_and_exact_scores_no_sampling_error():
+    roles = {"provider": "facility", "indicator": "indicator", "estimate": "estimate", "se": "se"}
+    for second, message in (("estimate", "by volume"), ("exact_score", "no error")):
+        table, _ = bp.simulate.indicators(30, 2, family=["estimate", second], seed=1)
+        with pytest.raises(bp.DataError, match=message):
+            bp.compare_stratified(bp.CompositeModel(table, **roles), top=0.5)
+
+
+@pytest.mark.slow
+def test_theory_predicts_the_stratified_correlation_of_counts():
+    options = {"sd": 0.4, "correlation": 0.9, "intercept": -0.5, "family": "poisson", "seed": 1}
+    table, _ = bp.simulate.visits({"doctor": 600}, 16, covariates=0, **options)
+    roles = {"levels": "doctor", "strata": "stratum", "family": "poisson"}
+    model = bp.ProviderModel(table, "outcome ~ 1", **roles)
+    found = bp.compare_stratified(model, seed=1).iloc[0]
+    totals = table.pivot_table("outcome", "doctor", "stratum", "sum")
+    assert found["unshrunken"] == pytest.approx(totals.corr().iloc[0, 1])
+    error = (1 - found["stratified"] ** 2) / 600**0.5
+    assert abs(found["stratified"] - found["predicted_stratified"]) < 4 * error
+    assert found["stratified"] < found["lower"]
 
 
 def test_volume_cut_offs_reduce_attenuation():
