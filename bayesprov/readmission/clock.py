@@ -29,7 +29,7 @@ class Clock:
     @classmethod
     def of(cls, admitted: pd.Series, discharged: pd.Series) -> tuple[Self, list[Floats]]:
         """Go by whole days unless both columns have times of day. Return their `local` too."""
-        clock = cls(_holds_day_numbers(admitted))
+        clock = cls(_are_day_numbers(_sample(admitted)))
         local = [clock.local(cells) for cells in (admitted, discharged)]
         return cls(clock.day_numbers, whole_days=not all(map(_has_times, local))), local
 
@@ -45,12 +45,12 @@ class Clock:
         return self._seconds(local_times(cells))
 
     def _seconds(self, cells: pd.Series) -> Floats:
-        if missing_mask(cells).all():
+        if (sample := _sample(cells)).empty:
             return np.full(len(cells), np.nan)
-        if _holds_day_numbers(cells) != self.day_numbers:
+        if _are_day_numbers(sample) != self.day_numbers:
             kind = "day numbers" if self.day_numbers else "dates"
             raise DataError(
-                f"The admissions are {kind}, but {cells.name!r} holds {listed(cells.dropna(), 2)}. "
+                f"The admissions are {kind}, but {cells.name!r} holds {listed(sample, 2)}. "
                 "Give all of the cohort's times as dates, or all as day numbers."
             )
         if self.day_numbers:
@@ -91,12 +91,17 @@ def end_of_record(admitted: Floats) -> float:
     return float(times[-1])
 
 
-def _holds_day_numbers(cells: pd.Series) -> bool:
-    """Go by most of a sample, so that a stray cell is refused as what it is."""
-    if cells.dtype.kind in "Mm":
+def _sample(cells: pd.Series) -> pd.Series:
+    """Return the first distinct values that are not blank."""
+    distinct = cells.drop_duplicates().head(1000)
+    return distinct[~missing_mask(distinct)]
+
+
+def _are_day_numbers(sample: pd.Series) -> bool:
+    """Go by most of them, so that a stray cell is refused as what it is."""
+    if sample.dtype.kind in "Mm":
         return False
-    filled = cells[~missing_mask(cells)]
-    values = each_cell(filled.iloc[:: len(filled) // 1000 + 1], as_number)
+    values = each_cell(sample, as_number)
     return bool((np.abs(values) < _LARGEST_DAY_NUMBER).sum() > len(values) / 2)
 
 

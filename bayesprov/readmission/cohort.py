@@ -123,10 +123,11 @@ def build_cohort(
 
     Examples
     --------
+    >>> import pandas as pd
     >>> stays = pd.DataFrame({"id": [1, 1], "in": ["2024-01-01", "2024-01-20"],
     ...                       "out": ["2024-01-05", "2024-01-22"]})
-    >>> cohort = build_cohort(stays, patient="id", admitted="in", discharged="out",
-    ...                       follow_up_until="2024-12-31")
+    >>> cohort = bp.build_cohort(stays, patient="id", admitted="in", discharged="out",
+    ...                          follow_up_until="2024-12-31")
     >>> cohort.discharges["readmitted"].tolist()
     [1, 0]
     """

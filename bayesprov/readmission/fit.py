@@ -27,7 +27,6 @@ class ReadmissionFit(Fit):
 
     Examples
     --------
-    >>> import bayesprov as bp
     >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
     >>> fit = bp.ReadmissionModel(stays, "readmitted ~ x1", patient="patient").fit(seed=1)
     >>> fit.method, fit.question
@@ -79,7 +78,6 @@ class ReadmissionFit(Fit):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
         >>> fit = bp.ReadmissionModel(stays, "readmitted ~ x1", patient="patient").fit(seed=1)
         >>> fit.solution()["term"].tolist()
@@ -109,7 +107,6 @@ class ReadmissionFit(Fit):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
         >>> options = {"patient": "patient", "method": "hierarchical"}
         >>> model = bp.ReadmissionModel(stays, "readmitted ~ x1", **options)
@@ -146,7 +143,6 @@ class ReadmissionFit(Fit):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
         >>> fit = bp.ReadmissionModel(stays, "readmitted ~ x1", patient="patient").fit(seed=1)
         >>> fit.predict(stays).columns.tolist()
@@ -173,7 +169,6 @@ class ReadmissionFit(Fit):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
         >>> fit = bp.ReadmissionModel(stays, "readmitted ~ x1", patient="patient").fit(seed=1)
         >>> len(fit.mean_risk(stays)) == len(stays)
@@ -234,7 +229,6 @@ class ReadmissionFit(Fit):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
         >>> stays, others = bp.split_patients(stays, patient="patient", seed=1)
         >>> fit = bp.ReadmissionModel(stays, "readmitted ~ x1", patient="patient").fit(seed=1)
@@ -274,7 +268,6 @@ class ReadmissionFit(Fit):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
         >>> stays, others = bp.split_patients(stays, patient="patient", seed=1)
         >>> fit = bp.ReadmissionModel(stays, "readmitted ~ x1", patient="patient").fit(seed=1)
@@ -295,7 +288,6 @@ class ReadmissionFit(Fit):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
         >>> stays, others = bp.split_patients(stays, patient="patient", seed=1)
         >>> fit = bp.ReadmissionModel(stays, "readmitted ~ x1", patient="patient").fit(seed=1)

@@ -72,7 +72,6 @@ class ReadmissionModel(MixedModel[ReadmissionFit]):
 
     Examples
     --------
-    >>> import bayesprov as bp
     >>> stays, _ = bp.simulate.discharges(500, covariates=2, seed=1)
     >>> model = bp.ReadmissionModel(stays, "readmitted ~ x1 + x2", patient="patient", order="visit")
     >>> model.fit(seed=1).question

@@ -106,7 +106,7 @@ def indicators(
 
     Examples
     --------
-    >>> table, truth = indicators(50, 2, family=["binomial", "poisson"], years=3, seed=1)
+    >>> table, truth = bp.simulate.indicators(50, 2, family=["binomial", "poisson"], seed=1)
     >>> table.columns.tolist()
     ['year', 'facility', 'indicator', 'events', 'eligible', 'expected_events']
     """

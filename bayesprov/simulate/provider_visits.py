@@ -132,7 +132,7 @@ def visits(
 
     Examples
     --------
-    >>> table, truth = visits({"hospital": 5, "doctor": 4}, patients=6, seed=1)
+    >>> table, truth = bp.simulate.visits({"hospital": 5, "doctor": 4}, patients=6, seed=1)
     >>> table.shape
     (120, 5)
     """

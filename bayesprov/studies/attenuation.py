@@ -76,9 +76,10 @@ def stratified_correlation(
 
     Examples
     --------
-    >>> round(stratified_correlation(0.95, sd=1, patients=2), 3)
+    >>> round(bp.stratified_correlation(0.95, sd=1, patients=2), 3)
     0.633
-    >>> round(stratified_correlation(0.98, sd=0.18, patients=(42, 28), link="probit", rate=0.3), 2)
+    >>> setting = {"patients": (42, 28), "link": "probit", "rate": 0.3}
+    >>> round(bp.stratified_correlation(0.98, sd=0.18, **setting), 2)
     0.38
     """
     one_of("link", link, ("identity", "logit", "probit"))
@@ -123,7 +124,7 @@ def patients_needed(correlation: float, sd: ArrayLike, within: float, **setting:
 
     Examples
     --------
-    >>> patients_needed(0.95, sd=1, within=0.1)
+    >>> bp.patients_needed(0.95, sd=1, within=0.1)
     9
     """
     within = finite("within", within, 1, least=0).item()

@@ -57,7 +57,6 @@ def compare_stratified(
 
     Examples
     --------
-    >>> import bayesprov as bp
     >>> visits, _ = bp.simulate.visits({"doctor": 300}, patients=20, sd=0.5, seed=1)
     >>> model = bp.ProviderModel(visits, "outcome ~ x1", levels="doctor", strata="stratum")
     >>> table = bp.compare_stratified(model, seed=1)
