@@ -36,3 +36,20 @@ def gathered(work: Callable[[slice], Floats], draws: int, dtype: type = np.float
 
     on_threads(record, parts(draws))
     return out
+
+
+class Moments:
+    """Gathers the mean and SD over the draws of values that come a part of the draws at a time."""
+
+    def __init__(self) -> None:
+        self._parts: dict[int, tuple[int, Floats, Floats]] = {}
+
+    def add(self, draws: slice, values: Floats) -> None:
+        """The draws lie along the last axis. A part replaces an earlier one with the same start."""
+        self._parts[draws.start] = values.shape[-1], values.mean(axis=-1), values.var(axis=-1)
+
+    def mean_and_sd(self) -> Floats:
+        sizes, means, variances = zip(*map(self._parts.get, sorted(self._parts)), strict=True)
+        mean = np.average(means, axis=0, weights=sizes)
+        variance = np.average(np.add(variances, (means - mean) ** 2), axis=0, weights=sizes)
+        return np.array([mean, np.sqrt(variance)])

@@ -16,6 +16,7 @@ def calibration_table(
     *,
     cluster: Integers | None = None,
     continuous: bool = False,
+    grouped_by: Floats | None = None,
     groups: int = 10,
     ci_prob: float = 0.95,
 ) -> pd.DataFrame:
@@ -35,13 +36,16 @@ def calibration_table(
         counts as fewer cases, by its design effect, and has a wider interval.
     continuous
         Whether `events` is a continuous outcome, whose mean has a normal interval.
+    grouped_by
+        What sorts the rows into groups, if not their predictions.
     """
     check_ci_prob(ci_prob)
     trials = np.ones(len(events)) if trials is None else trials
     cluster = np.arange(len(events)) if cluster is None else cluster
     used = trials > 0
+    risk = (predicted if grouped_by is None else grouped_by)[used]
     predicted, events, trials, cluster = predicted[used], events[used], trials[used], cluster[used]
-    group = _equal_groups(predicted, trials, whole("groups", groups, 1))
+    group = _equal_groups(risk, trials, whole("groups", groups, 1))
     cases, total = np.bincount(group, trials), np.bincount(group, events)
     observed = total / cases
     variance = _variance_of_totals(events - trials * observed[group], group, cluster) / cases**2
@@ -63,7 +67,7 @@ def calibration_table(
     return pd.DataFrame(
         {
             "group": np.arange(1, len(cases) + 1),
-            "cases": cases.round().astype(np.int64),
+            "cases": cases if (trials % 1).any() else cases.round().astype(np.int64),
             "events": total,
             "predicted": np.bincount(group, trials * predicted) / cases,
             "observed": observed,

@@ -11,7 +11,7 @@ from bayesprov.columns.lookup import positions_of
 from bayesprov.errors import DataError
 from bayesprov.formula.terms import terms_of
 from bayesprov.results.mixed_fit import MixedFit
-from bayesprov.results.provider.standardised_rates import Standardiser
+from bayesprov.results.provider.case_mix import CaseMix
 from bayesprov.threads import gathered
 
 PARTS = ("total", "case mix", "within", "between")
@@ -19,7 +19,7 @@ PARTS = ("total", "case mix", "within", "between")
 
 def strata_to_compare(fit: MixedFit, named: Sequence[Any] | None, adjusted: bool) -> list[int]:
     """Return the positions of the first and the second stratum."""
-    strata, column = fit.strata, fit.about.options["strata"]
+    strata, column = fit.strata, fit.about.roles.strata
     if len(strata) == 1:
         raise DataError("A gap lies between two strata. Fit the model with strata=.")
     named = list(strata) if named is None else named
@@ -48,16 +48,16 @@ class Disparity:
     each is on its own stratum's patients.
     """
 
-    standardiser: Standardiser
+    case_mix: CaseMix
     depth: int
     pair: list[int]
     adjusted: bool
 
     def _rates(self, draws: slice) -> Floats:
         """Return each provider's direct rates, units by the two strata by draws."""
-        hierarchy, population = self.standardiser.hierarchy, self.standardiser.population
-        shifts = hierarchy.total(len(hierarchy.levels) - 1, draws)
-        cases, intercept = hierarchy.levels[0].cases.sum(axis=0), hierarchy.intercept[draws].T
+        hierarchy, population = self.case_mix.hierarchy, self.case_mix.population
+        shifts = hierarchy.total(hierarchy.innermost, draws)
+        cases, intercept = hierarchy.cases, hierarchy.intercept[draws].T
         rates = np.zeros_like(shifts)
         for treated_as in self.pair:
             strata = self.pair if self.adjusted else [treated_as]
@@ -69,7 +69,7 @@ class Disparity:
 
     def gap_draws(self) -> Floats:
         """Return draws by providers."""
-        draws = self.standardiser.hierarchy.draws
+        draws = self.case_mix.hierarchy.draws
         return gathered(lambda part: np.diff(self._rates(part), axis=1)[:, 0], draws)
 
     def part_draws(self) -> Floats:
@@ -77,7 +77,7 @@ class Disparity:
 
         Within and between are Kitagawa's split, which favours neither stratum as the reference.
         """
-        hierarchy = self.standardiser.hierarchy
+        hierarchy = self.case_mix.hierarchy
         cases = hierarchy.levels[self.depth].cases[:, self.pair]
         shares = cases / cases.sum(axis=0)
 
@@ -85,7 +85,9 @@ class Disparity:
             rates = self._rates(draws)
             within = shares.mean(axis=1) @ (rates[:, 1] - rates[:, 0])
             between = (shares[:, 1] - shares[:, 0]) @ rates.mean(axis=1)
-            events = self.standardiser.predicted_events(0, draws).sum(axis=0)[self.pair]
+            shifts = hierarchy.total(hierarchy.innermost, draws)
+            events = self.case_mix.events(hierarchy.innermost, draws, shifts, shifts)[1]
+            events = events.sum(axis=0)[self.pair]
             total = np.array([-1, 1]) / cases.sum(axis=0) @ events
             return np.array([total, total - within - between, within, between])
 

@@ -1,17 +1,15 @@
 """Find the rows that a fit was made from: in its model, or in data that are passed again."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bayesprov.data.design import Design
-from bayesprov.data.traits import column_totals, encode_providers
+from bayesprov.data.encoding import encode_as
+from bayesprov.data.traits import column_totals
 from bayesprov.errors import DataError
 from bayesprov.io.reading import Table
 from bayesprov.results.mixed_fit import MixedFit
-
-_ENCODING_OPTIONS = (
-    *("strata", "trials", "expected", "event", "missing", "suppressed_below"),
-    *("traits", "mundlak"),
-)
 
 
 def fitted_design(fit: MixedFit, data: Table | None) -> Design:
@@ -22,10 +20,7 @@ def fitted_design(fit: MixedFit, data: Table | None) -> Design:
                 "Pass the table that was fitted as data=."
             )
         return fit.model.encoded.design
-    about = fit.about
-    options = {name: about.options[name] for name in _ENCODING_OPTIONS}
-    options |= {"levels": about.levels, "fixed": about.fixed, "link": about.link}
-    design = encode_providers(data, about.formula, **options).design
+    design = encode_as(data, fit.about.roles).design
     if difference := _difference(fit, design):
         raise DataError(
             f"These are not the data that were fitted: the {difference} differ. "
@@ -34,22 +29,26 @@ def fitted_design(fit: MixedFit, data: Table | None) -> Design:
     return design
 
 
+def of_period(design: Design, position: int | None) -> Design:
+    """Return one period's rows, as a design that has no periods."""
+    if position is None:
+        return design
+    return replace(design.with_rows(design.period == position), period=None, periods=(), times=())
+
+
 def _difference(fit: MixedFit, design: Design) -> str | None:
-    level, cells = design.levels[-1], fit.cells()
-    if not np.array_equal(level.labels.astype(str), fit.units().astype(str)):
+    level = design.levels[-1]
+    if not np.array_equal(level.labels.astype(str), fit.ids().astype(str)):
         return "providers"
     if [str(label) for label in design.strata] != fit.strata.astype(str).tolist():
         return "strata"
     if list(design.terms) != list(np.asarray(fit.idata["population"].coords.get("term", []))):
         return "covariates' categories"
-    cell = design.unit.astype(np.int64) * len(design.strata) + design.stratum
-    events = np.where(design.censored, np.nan, design.outcome)
-    for name, values in (("cases", design.trials), ("events", events)):
-        if not np.allclose(
-            np.bincount(cell, values, len(cells)), cells[name], 1e-9, equal_nan=True
-        ):
+    for name, values in zip(("cases", "events"), design.totals(level), strict=True):
+        fitted = fit.idata["providers"][f"{name}_{level.name}"]
+        if values.shape != fitted.shape or not np.allclose(values, fitted, 1e-9, equal_nan=True):
             return f"providers' {name}"
-    totals, fitted = column_totals(design), fit.about.options["column_totals"]
+    totals, fitted = column_totals(design), fit.about.column_totals
     if len(totals) != len(fitted) or not np.allclose(totals, fitted, rtol=1e-6, atol=0):
         return "covariates or expected values"
     return None

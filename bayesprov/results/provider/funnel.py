@@ -1,8 +1,8 @@
 """Funnel limits: where a provider's observed events would fall if nothing set it apart.
 
-Providers differ in case mix and in how well their expected events are known, so no one curve in
-cases fits them all. Each is placed at its effective cases instead: the size of the simple sample
-whose ratio has the same variance as its own posterior predictive one.
+Providers differ in case mix and in how well their expected events are known, so each has limits
+of its own. To be drawn, each is placed at its effective cases: the size of the simple sample whose
+ratio is as variable as its own. That sample's limits are the funnel's curves.
 """
 
 from collections.abc import Sequence
@@ -11,52 +11,53 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.optimize.elementwise import find_root
-from scipy.special import betainc, ndtri
 
-from bayesprov.arguments import numbers_within, whole
-from bayesprov.arrays import Floats
+from bayesprov.arguments import numbers_within
+from bayesprov.arrays import Booleans, Floats
 from bayesprov.errors import DataError
+from bayesprov.families.family import Family
 from bayesprov.results.cards.flags import TOO_FEW
 from bayesprov.results.mixed_fit import MixedFit
-from bayesprov.results.provider.standardised_rates import observed_rates
-
-INSIDE, ABOVE, BELOW = "inside", "above", "below"
+from bayesprov.results.provider.curves import linked
+from bayesprov.results.provider.own_counts import ABOVE, BELOW, INSIDE, Chance
 
 
 @dataclass(frozen=True)
 class Funnel:
-    """The simple sample: binomial at `rate`, or where that is None, normal with `sd`."""
+    """A simple sample of a family, at one rate."""
 
-    rate: float | None
-    sd: float = np.nan
+    family: Family
+    rate: float
+    sd: float  # of one case of a continuous outcome, on the link's scale
+    spread: float = 0.0  # of the true rate, on the link's scale
+    leeway: float = 0.0  # in events
 
     @classmethod
     def of(cls, fit: MixedFit, table: pd.DataFrame) -> Self:
-        """Return the funnel for one stratum's rows, from their `cases` and `expected` rates."""
-        if fit.about.link == "identity":
-            return cls(None, float(np.sqrt(np.mean(fit.draws("residual_sd", thinned=True) ** 2))))
-        return cls((table["cases"] * table["expected"]).sum() / max(table["cases"].sum(), 1))
+        """Return the funnel for one stratum's rows of a fit's `funnel`."""
+        family, sd = fit.about.family, 1.0
+        if family.dispersion_name and not family.is_count:
+            sd = float(np.sqrt(np.mean(fit.draws(family.dispersion_name, thinned=True) ** 2)))
+        rate = (table["cases"] * table["expected"]).sum() / (table["cases"].sum() or 1)
+        spread = table["spread"].median() if "spread" in table else 0.0
+        # Format 1 had limits half an event narrower, which were right only on average.
+        return cls(family, rate, sd, spread, 0.5 * (fit.about.saved_format == 1))
 
-    def effective_cases(self, cases: Floats, mean: Floats, variance: Floats) -> Floats:
-        if self.rate is None:
-            return (self.sd * cases) ** 2 / variance
-        return (1 - self.rate) / self.rate * mean**2 / variance
+    def effective_cases(self, expected: Floats, variance: Floats) -> Floats:
+        """Return the sizes for observed rates with this mean and variance."""
+        family = self.family
+        if family.is_count:
+            return (1 - family.is_share * self.rate) / self.rate * expected**2 / variance
+        return (self.sd * family.rate_slope(linked(family, expected))) ** 2 / variance
 
     def quantile(self, cases: Floats, probability: float) -> Floats:
-        """Return a limit of observed over expected, or of observed less expected if normal."""
-        rate = self.rate
-        if rate is None:
-            return self.sd * ndtri(probability) / np.sqrt(cases)
-
-        # The binomial distribution function, continued between the counts and moved by a half.
-        def shortfall(events: Floats, cases: Floats) -> Floats:
-            return betainc(cases - events + 0.5, events + 0.5, 1 - rate) - probability
-
-        edge = 0.5 - 1e-9
-        bracket = (np.full_like(cases, -edge), cases + edge)
-        events = find_root(shortfall, bracket, args=(cases,), tolerances={"xatol": 1e-8}).x
-        return np.maximum(events, 0) / (cases * rate)
+        """Return a limit of observed over expected, or of observed less expected."""
+        family, ones = self.family, np.ones(len(cases))
+        dispersion = family.is_share * ones if family.is_count else self.sd**2 / cases
+        truth = linked(family, self.rate * ones), self.spread * ones
+        chance = Chance(family, np.asarray(cases, float), *truth, dispersion)
+        limit = chance.limit(probability, self.leeway)
+        return limit / self.rate if family.by_ratio else limit - self.rate
 
 
 def checked_limits(limits: float | Sequence[float]) -> list[float]:
@@ -74,36 +75,40 @@ def limit_columns(limit: float) -> tuple[str, str]:
 
 def funnel_table(
     fit: MixedFit,
-    cells: pd.DataFrame,
-    mean: Floats,
+    table: pd.DataFrame,
     variance: Floats,
-    limits: float | Sequence[float],
-    min_cases: int,
+    chance: Chance | None,
+    limits: list[float],
+    judged: Booleans,
 ) -> pd.DataFrame:
-    """Return each cell's place in the funnel, given the predictive moments of its events."""
-    limits, cases = checked_limits(limits), cells["cases"].to_numpy(float)
-    table = cells.assign(
-        observed=observed_rates(cells), expected=mean / np.where(cases, cases, np.nan)
-    )
-    if fit.about.link != "identity":
-        value = table["observed_ratio"] = table["observed"] / table["expected"]
-    else:
-        value = table["observed_difference"] = table["observed"] - table["expected"]
+    """Add each row's place in the funnel to its `observed` and `expected` rates.
+
+    `variance` is the observed rate's. Without its own `chance`, a row takes the simple sample's.
+    """
+    by_ratio, expected = fit.about.family.by_ratio, table["expected"].to_numpy()
+
+    def relative(rates: Floats) -> Floats:
+        return rates / expected if by_ratio else rates - expected
+
+    value = relative(table["observed"].to_numpy())
+    table["observed_ratio" if by_ratio else "observed_difference"] = value
     names = ["effective_cases", *(name for limit in limits for name in limit_columns(limit))]
-    placed = np.full((len(cells), len(names)), np.nan)
-    for rows in cells.groupby("stratum").indices.values():
+    tails = [(1 + side * limit) / 2 for limit in limits for side in (-1, 1)]
+    placed = np.full((len(names), len(table)), np.nan)
+    if chance is not None:
+        placed[1:] = [relative(chance.limit(tail)) for tail in tails]
+    for rows in table.groupby("stratum").indices.values():
         if len(rows := rows[variance[rows] > 0]):
             funnel = Funnel.of(fit, table.iloc[rows])
-            size = funnel.effective_cases(cases[rows], mean[rows], variance[rows])
-            tails = [(1 + side * limit) / 2 for limit in limits for side in (-1, 1)]
-            placed[rows] = np.transpose([size, *(funnel.quantile(size, tail) for tail in tails)])
-    table[names] = placed
-    judged = cases >= max(whole("min_cases", min_cases, 0), 1)
+            placed[0, rows] = funnel.effective_cases(expected[rows], variance[rows])
+            if chance is None:
+                placed[1:, rows] = [funnel.quantile(placed[0, rows], tail) for tail in tails]
+    table[names] = placed.T
     position, beyond = pd.Series(INSIDE, table.index), pd.Series(np.nan, table.index)
     for limit in limits:
         lower, upper = (table[name] for name in limit_columns(limit))
         for side, outside in ((BELOW, value < lower), (ABOVE, value > upper)):
             position[outside & judged], beyond[outside & judged] = side, limit
     return table.assign(
-        position=position.where(value.notna()).where(judged, TOO_FEW), beyond=beyond
+        position=position.where(~np.isnan(value)).where(judged, TOO_FEW), beyond=beyond
     )

@@ -1,93 +1,196 @@
-"""What a provider fit works out from the patients' rows once, and keeps when it is saved."""
+"""How a provider fit gets from its draws, and its rows or what it kept of them, to a score."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any, get_args
 
+import numpy as np
+import pandas as pd
 import xarray as xr
 
+from bayesprov.arguments import one_of
+from bayesprov.arrays import Booleans, Floats
 from bayesprov.errors import DataError
 from bayesprov.io.reading import Table
-from bayesprov.results.mixed_fit import MixedFit
-from bayesprov.results.provider import predictive
-from bayesprov.results.provider.expected_events import fixed_average, standardise
-from bayesprov.results.provider.fitted_rows import fitted_design
+from bayesprov.results.cards.flags import BETTER, NO_DIFFERENT, TOO_FEW, WORSE
+from bayesprov.results.cards.over_time import CardOverTime
+from bayesprov.results.cards.score import Score, Within, peer_groups
+from bayesprov.results.provider.case_mix import CaseMix
+from bayesprov.results.provider.fitted_rows import fitted_design, of_period
+from bayesprov.results.provider.format_1 import FirstCaseMix
 from bayesprov.results.provider.hierarchy import Hierarchy, trait_values
 from bayesprov.results.provider.row_blocks import Rows
-from bayesprov.results.provider.standardised_rates import Standardiser
+from bayesprov.results.provider.standardised_rates import Comparison, Method, Reference
 
 DRAWS_GROUP = "provider_draws"
 
+# Where there are no cases to count, a verdict needs this many events at the reference, as at CMS.
+_FEWEST_EXPECTED = 1.0
 
-class ProviderDraws(MixedFit):
+
+class ProviderDraws(CardOverTime):
+    @property
+    def higher_is_better(self) -> bool:
+        """Whether a high rate is good."""
+        return self.about.higher_is_better[0]
+
+    @property
+    def references(self) -> tuple[str, ...]:
+        """The values of `reference` that this fit can serve."""
+        if self.about.saved_format == 1:
+            return ("provider",)
+        roles = self.about.roles
+        has_benchmark = roles.expected is not None or roles.expected_events is not None
+        return ("patients", "provider", "expected") if has_benchmark else ("patients", "provider")
+
     def provider_draws(self) -> xr.Dataset:
         """Return all that the provider-level tables and figures need of the patients' rows.
 
-        A fit whose `idata` has it as the group ``"provider_draws"`` needs no model for them.
-        """
-        if DRAWS_GROUP in self.idata.children:
-            return self.idata[DRAWS_GROUP].to_dataset()
-        depths, fixed = range(len(self.about.levels)), len(self.about.fixed)
-        parts = [self._traits, self._fixed_average, self._standardiser.dataset]
-        parts += [self._moments(depth, "average") for depth in depths]
-        parts += [self._moments(depth, "any") for depth in depths[fixed:]]
-        labels = self.idata["posterior"].to_dataset().coords
-        dims = ("chain", "draw", "stratum", *self.about.levels)
-        return xr.merge(parts).assign_coords({dim: labels[dim].to_numpy() for dim in dims})
+        Returns
+        -------
+        xarray.Dataset
+            What `save` keeps as the group ``"provider_draws"``. Its variables are not for reading.
 
-    def _saved_or(self, compute: Callable[[], xr.Dataset]) -> xr.Dataset:
-        if DRAWS_GROUP in self.idata.children:
-            return self.provider_draws()
-        if self.model is None:
-            raise DataError(f"This fit has neither its model nor the group {DRAWS_GROUP!r}.")
-        return compute()
+        Examples
+        --------
+        >>> counts = bp.datasets.surgical()
+        >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+        >>> int(model.fit(seed=1).provider_draws()["all_events"].sum())
+        208
+        """
+        if self._saved is not None:
+            return self._saved
+        if self.at() is self:
+            return self._case_mix.dataset().merge(self._traits)
+        kept = [self.at(period)._case_mix.dataset() for period in self.periods]
+        return xr.concat(kept, "period", "all", join="outer", fill_value=0).merge(self._traits)
+
+    def _saved_groups(self) -> dict[str, xr.Dataset]:
+        return super()._saved_groups() | {DRAWS_GROUP: self.provider_draws()}
+
+    @cached_property
+    def _saved(self) -> xr.Dataset | None:
+        return self.idata[DRAWS_GROUP].to_dataset() if DRAWS_GROUP in self.idata.children else None
 
     @cached_property
     def _traits(self) -> xr.Dataset:
-        if not self.about.options.get("trait_terms"):
-            return xr.Dataset()
-        return self._saved_or(lambda: trait_values(self, self.model.encoded.design))
+        return trait_values(fitted_design(self.whole, None)) if self._saved is None else self._saved
 
     @cached_property
     def _hierarchy(self) -> Hierarchy:
         return Hierarchy.of(self, self._traits)
 
     @cached_property
-    def _fixed_average(self) -> xr.Dataset:
-        if not self.about.fixed:
-            return xr.Dataset()
-        chains = self.idata["posterior"].sizes["chain"]
-        return self._saved_or(lambda: fixed_average(self._rows(), chains))
-
-    @cached_property
-    def _judged(self) -> Hierarchy:
-        """The hierarchy with its average provider. For fixed effects that takes the rows."""
-        if not self.about.fixed:
-            return self._hierarchy
-        effects = self._fixed_average["fixed_average"].to_numpy()
-        return replace(self._hierarchy, fixed_average=effects.reshape(-1, len(self.strata)))
-
-    def _judged_rows(self) -> Rows:
-        return Rows(fitted_design(self, None), self._judged)
-
-    @cached_property
-    def _standardiser(self) -> Standardiser:
-        chains = self.idata["posterior"].sizes["chain"]
-        return Standardiser(
-            self._judged, self._saved_or(lambda: standardise(self._judged_rows(), chains))
-        )
-
-    @cached_property
-    def _known_moments(self) -> dict[tuple[int, str], xr.Dataset]:
-        return {}
-
-    def _moments(self, depth: int, reference: predictive.Reference) -> xr.Dataset:
-        if (depth, reference) not in self._known_moments:
-            seed = self.about.seed or 0
-            self._known_moments[depth, reference] = self._saved_or(
-                lambda: predictive.predictive_moments(self._judged_rows(), depth, reference, seed)
-            )
-        return self._known_moments[depth, reference]
+    def _case_mix(self) -> CaseMix:
+        if self.is_forecast:
+            return self.whole.at()._case_mix
+        if self._saved is not None and self.about.saved_format == 1:
+            return FirstCaseMix(self._hierarchy, self._saved, self.idata["providers"].dataset)
+        return CaseMix(self._hierarchy, self._saved, self._rows)
 
     def _rows(self, data: Table | None = None) -> Rows:
-        return Rows(fitted_design(self, data), self._hierarchy)
+        if self.is_forecast:
+            raise DataError("A period that is forecast has no rows to check.")
+        return Rows(
+            of_period(fitted_design(self.whole, data), self.period_position), self._hierarchy
+        )
+
+    def _traits_and_slopes(self, level: str) -> tuple[Floats, Floats]:
+        draws = self._hierarchy.levels[self._depth(level)]
+        return draws.traits, np.repeat(draws.slopes[:, None], len(self.strata), axis=1)
+
+    def _depth(self, level: str | None) -> int:
+        return self.about.levels.index(self.level_named(level))
+
+    def _cells(self, level: str | None, overall: bool) -> pd.DataFrame:
+        """Return the units, `stratum`, `cases`, `events` and `observed`."""
+        cells = self.cells(level)
+        if not self.about.family.is_count and self._depth(level) < self._hierarchy.innermost:
+            # Each site's estimates count by its cases, as they do in what is predicted.
+            cells["events"] = self._case_mix.counts(self._depth(level))[0].ravel()
+        if overall:
+            totals = {
+                name: cells[name].to_numpy().reshape(-1, len(self.strata)).sum(axis=1)
+                for name in ("cases", "events")
+            }
+            cells = self.units(level).assign(stratum="all", **totals)
+        return cells.assign(observed=cells["events"] / cells["cases"].where(cells["cases"] > 0))
+
+    def _comparison(
+        self,
+        level: str | None,
+        method: Method,
+        overall: bool = False,
+        reference: Reference | None = None,
+        within: Within = None,
+        **more: Any,
+    ) -> Comparison:
+        one_of("method", method, get_args(Method.__value__))
+        chosen: Any = self.about.reference if reference is None else reference
+        one_of("reference", chosen, get_args(Reference.__value__))
+        peers = None if within is None else peer_groups(self.units(level), within)
+        if self.about.saved_format == 1 and (chosen != "provider" or within is not None):
+            raise DataError(
+                'This fit was saved in format 1, which kept only reference="provider" among all '
+                "providers. Leave out `reference` and `within`, or fit the model again."
+            )
+        if chosen not in self.references:
+            raise DataError(
+                'reference="expected" needs expected values. Name their column with expected= or '
+                "expected_events= when you build the model."
+            )
+        peers = None if chosen == "expected" else peers  # a benchmark is the same in every group
+        question = self._depth(level), method, overall, chosen, peers
+        return Comparison(self._case_mix, self._hierarchy, *question, **more)
+
+    def _score(
+        self,
+        level: str | None = None,
+        method: Method | None = None,
+        *,
+        overall: bool = False,
+        reference: Reference | None = None,
+        within: Within = None,
+    ) -> Score:
+        flagged, ranked = (
+            self._comparison(level, method or default, overall, reference, within)
+            for default in ("indirect", "direct")
+        )
+        family, rows = self.about.family, self._cells(level, overall)
+
+        def effects() -> Floats:
+            return self._hierarchy.effect_draws(flagged.depth, overall).reshape(-1, len(rows))
+
+        return Score(
+            self.ids(level),
+            rows.drop(columns=["events", "observed"]),
+            self.higher_is_better,
+            ranked=lambda: ranked.summary.excess,
+            excess=lambda: flagged.summary.excess,
+            effects=effects,
+            is_ratio=family.by_ratio,
+            shrunken=flagged.level.sd is not None,
+            counted=family.has_cases,
+            amend=partial(self._amend, flagged),
+            noun="rates" if family.has_cases else f"{family.measure}s",
+        )
+
+    def _too_few(self, comparison: Comparison) -> Booleans:
+        """Mark the rows that get no verdict, whatever `min_cases` is."""
+        family, cases = self.about.family, comparison.cases.ravel()
+        too_few = comparison.alone | (cases == 0)
+        if family.is_count and not family.has_cases:
+            expected = cases * comparison.indirect.summary.expected[0]
+            too_few |= expected < _FEWEST_EXPECTED - 1e-9
+        return too_few
+
+    def _amend(self, comparison: Comparison, flags: pd.DataFrame, ci_prob: float) -> pd.DataFrame:
+        """Withhold the flags that the data cannot bear."""
+        flag = flags["flag"].mask(too_few := self._too_few(comparison), TOO_FEW)
+        settled = too_few
+        if comparison.level.sd is None and self.about.saved_format != 1:
+            # With no shrinkage, a few events make an interval that excludes 1 too often.
+            side = comparison.chance().sure_side(*comparison.counts, ci_prob)
+            side *= -1 if self.higher_is_better else 1
+            by_chance = ((flag == WORSE) & (side != 1)) | ((flag == BETTER) & (side != -1))
+            flag, settled = flag.mask(by_chance, NO_DIFFERENT), too_few | (np.abs(side) != 1)
+        return flags.assign(flag=flag, borderline=flags["borderline"] & ~settled)

@@ -1,6 +1,7 @@
 """Leave one row out, a block of rows at a time, and give the result as ArviZ's."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +9,14 @@ import xarray as xr
 from arviz_stats.base import array_stats
 from arviz_stats.utils import ELPDDataLOO
 
+from bayesprov.arrays import Floats
+from bayesprov.data.design import Design
 from bayesprov.errors import DataError
+from bayesprov.families.observed import Observed
+from bayesprov.results.provider.fitted_rows import of_period
+from bayesprov.results.provider.hierarchy import Hierarchy
 from bayesprov.results.provider.pareto_smoothing import leave_one_out
 from bayesprov.results.provider.row_blocks import Rows
-from bayesprov.results.provider.row_likelihood import by_row, log_likelihood
 
 _FEWEST_DRAWS = 100
 
@@ -23,13 +28,17 @@ class RowLOO(ELPDDataLOO):
         return f"{super().__str__()}\n{scope}"
 
 
-def leave_rows_out(rows: Rows) -> RowLOO:
-    informative, draws = np.flatnonzero(rows.trials > 0), rows.hierarchy.draws
-    if draws < _FEWEST_DRAWS:
-        raise DataError(f"LOO needs at least {_FEWEST_DRAWS} draws, not {draws}. Fit with more.")
-    elpd, shape, parameters = by_row(
-        rows, informative, lambda chosen: np.transpose(leave_one_out(log_likelihood(rows, chosen)))
-    ).T
+def leave_rows_out(design: Design, by_period: Mapping[int | None, Hierarchy]) -> RowLOO:
+    """Score the rows of some periods, each under its draws. None is a design with no periods."""
+    scores, scored = np.empty((len(design.trials), 3)), np.zeros(len(design.trials), bool)
+    for position, hierarchy in by_period.items():
+        if (draws := hierarchy.draws) < _FEWEST_DRAWS:
+            raise DataError(
+                f"LOO needs at least {_FEWEST_DRAWS} draws, not {draws}. Fit with more."
+            )
+        chosen = (design.trials > 0) & (position is None or design.period == position)
+        scores[chosen], scored[chosen] = _scores(Rows(of_period(design, position), hierarchy)), True
+    informative, (elpd, shape, parameters) = np.flatnonzero(scored), scores[scored].T
     good_k = min(1 - 1 / np.log10(draws), 0.7)
     if unreliable := int((shape > good_k).sum()):
         message = (
@@ -51,3 +60,11 @@ def leave_rows_out(rows: Rows) -> RowLOO:
         elpd_i=xr.DataArray(elpd, {"row": informative}, "row"),
         pareto_k=xr.DataArray(shape, {"row": informative}, "row"),
     )
+
+
+def _scores(rows: Rows) -> Floats:
+    def left_out(observed: Observed, predictors: Floats) -> Floats:
+        log_likelihood = rows.family.log_likelihood(observed, predictors, rows.dispersion())
+        return np.transpose(leave_one_out(log_likelihood))
+
+    return rows.over_draws(np.flatnonzero(rows.design.trials > 0), left_out)

@@ -1,143 +1,95 @@
-"""Replicate the providers' events: under their own effects, under new ones, or under none."""
+"""Check a fit against its rows: by replicating providers' events, and by groups of risk."""
 
-from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from numpy.random import Generator
 
-from bayesprov.arrays import Floats
+from bayesprov.arrays import Floats, Integers
+from bayesprov.families.averaging import rates_at
+from bayesprov.results.calibration import calibration_table
 from bayesprov.results.estimates import estimates
-from bayesprov.results.provider.hierarchy import Hierarchy
-from bayesprov.results.provider.row_blocks import Rows, add_up, rate_function, shifted
-from bayesprov.results.provider.row_likelihood import hidden_counts
-from bayesprov.results.provider.standardised_rates import observed_rates
-from bayesprov.threads import gathered, on_threads, parts
+from bayesprov.results.provider.rate_kernels import add_up, shifted
+from bayesprov.results.provider.row_blocks import Rows
+from bayesprov.threads import Moments, gathered, parts
 
 type Effects = Literal["own", "new"]
-type Reference = Literal["average", "any"]
+
+_HIDDEN_PER_BLOCK, _MOST_TRIES = 4096, 100
 
 
-def _rates(
-    rows: Rows, shifts: Floats, depth: int, draws: slice, spread: Floats | None = None
-) -> Iterator[tuple[slice, Floats]]:
-    """Yield blocks of rows and their rates, given the total effects of the units at a depth."""
-    spread = np.zeros(shifts.shape[1:]) if spread is None else spread
-    to_rates, shifts = rate_function(rows.design.link, spread), np.ascontiguousarray(shifts)
-    for block, predictors in rows.blocks(draws):
-        rates = shifted(predictors, shifts, rows.cell[depth][block])
-        to_rates(rates, rows.stratum[block])
-        yield block, rates
+def replicate_rates(
+    rows: Rows, depth: int, effects: Effects, overall: bool, seed: int, ci_prob: float
+) -> pd.DataFrame:
+    """Return the estimates of each cell's replicated rate, and `p_higher`.
 
-
-def _new_effects(hierarchy: Hierarchy, depth: int, draws: slice, rng: Generator) -> Floats:
-    """Return totals in which the effects from a depth down are drawn anew around their targets."""
-    total = hierarchy.inherited(depth, draws)
-    for level in hierarchy.levels[depth:]:
-        total = total[level.parent] + level.target(draws) + level.fresh(draws, rng)
-    return total
-
-
-def _reference_rates(
-    rows: Rows, depth: int, reference: Reference, draws: slice, rng: Generator
-) -> Iterator[tuple[slice, Floats]]:
-    """Yield the rates at an average unit, or at any one: a new unit with new ones within it.
-
-    Unlike `_new_effects`, these owe nothing to a unit's own traits.
+    A hidden count is drawn from its range, so its uncertainty enters the probability.
     """
-    hierarchy = rows.hierarchy
-    if reference == "average":
-        average, spread = hierarchy.average(depth, draws)
-        return _rates(rows, average[hierarchy.levels[depth].parent], depth, draws, spread)
-    total = hierarchy.inherited(depth, draws)
-    for below, level in enumerate(hierarchy.levels[depth:]):
-        total = total[level.parent] + level.fresh(draws, rng)
-        if level.traits.size:
-            mean, variance = level.target_moments(draws, by_patient=below > 0)
-            total += rng.normal(mean, np.sqrt(variance), (len(total), 1, len(mean)))
-    return _rates(rows, total, -1, draws)
+    hierarchy, design, higher = rows.hierarchy, rows.design, Moments()
+    published = rows.by_site(rows.outcome_weights * np.where(design.censored, 0, design.outcome))
+    hidden = np.flatnonzero(design.censored)
 
-
-def predictive_moments(rows: Rows, depth: int, reference: Reference, seed: int) -> xr.Dataset:
-    """Return the mean and variance of each unit's events, were it the reference provider.
-
-    The last `part` is all strata together.
-    """
-    hierarchy = rows.hierarchy
-    level = hierarchy.levels[depth]
-
-    def moments(draws: slice) -> Floats:
-        rng = np.random.default_rng([seed, depth, draws.start])
-        events, squares = np.zeros((2, *level.cases.shape, draws.stop - draws.start))
-        for block, rates in _reference_rates(rows, depth, reference, draws, rng):
-            add_up(events, rates, rows.trials[block], rows.cell[depth][block])
-            add_up(squares, np.square(rates, rates), rows.trials[block], rows.cell[depth][block])
-        if hierarchy.residual_sd is None:
-            noise = (events - squares).mean(axis=2)
-        else:
-            within = hierarchy.average(depth, draws)[1] if reference == "average" else 0.0
-            noise = level.cases * np.mean(hierarchy.residual_sd[draws] ** 2 + within**2, axis=-1)
-        events, noise = (np.hstack([a, a.sum(axis=1, keepdims=True)]) for a in (events, noise))
-        return np.array([events.mean(axis=2), events.var(axis=2) + noise])
-
-    slices = parts(hierarchy.draws)
-    means, variances = np.stack(on_threads(moments, slices), axis=1)
-    sizes = [draws.stop - draws.start for draws in slices]
-    mean = np.average(means, axis=0, weights=sizes)
-    variance = np.average(variances + (means - mean) ** 2, axis=0, weights=sizes)
-    named = {f"{reference}_mean_{level.name}": mean, f"{reference}_variance_{level.name}": variance}
-    return xr.Dataset({name: ((level.name, "part"), values) for name, values in named.items()})
-
-
-def replicate_events(rows: Rows, depth: int, effects: Effects, seed: int) -> Floats:
-    """Return one replicate of each unit's events in each draw, as draws by units by strata."""
-    hierarchy, sd = rows.hierarchy, rows.hierarchy.residual_sd
-    cases, ones = hierarchy.levels[depth].cases, np.ones(len(rows.trials))
+    def by_cell(values: Floats) -> Floats:
+        values = hierarchy.sum_up(values, depth)
+        return values.sum(axis=1) if overall else values.reshape(-1, *values.shape[2:])
 
     def replicate(draws: slice) -> Floats:
         rng = np.random.default_rng([seed, depth, draws.start])
         new_from = depth if effects == "new" else len(hierarchy.levels)
-        shifts = _new_effects(hierarchy, new_from, draws, rng)
-        events = np.zeros((*cases.shape, shifts.shape[2]))
-        for block, rates in _rates(rows, shifts, -1, draws):
-            trials = rows.trials[block, None]
-            if sd is not None:
-                outcomes = rates * trials
-            elif (trials == 1).all():
-                outcomes = rng.random(rates.shape) < rates
-            else:
-                outcomes = rng.binomial(trials.astype(np.int64), rates)
-            add_up(events, outcomes.astype(float), ones[block], rows.cell[depth][block])
-        if sd is not None:
-            events += rng.normal(0, np.sqrt(cases)[..., None] * sd[draws])
+        shifts = hierarchy.redrawn(new_from, draws, rng, own_traits=True)
+        sums = np.zeros(shifts.shape)
+        for block, predictors in rows.blocks(draws):
+            predictors = shifted(predictors, shifts, rows.cell[-1][block])
+            outcomes = rows.family.draw(
+                rng, rows.observed(block), predictors, rows.dispersion(draws)
+            )
+            add_up(sums, outcomes, rows.outcome_weights[block], rows.cell[-1][block])
+        observed = np.repeat(published[..., None], shifts.shape[2], axis=2)
+        for chosen in (hidden[block] for block in parts(len(hidden), _HIDDEN_PER_BLOCK)):
+            counts = _hidden_counts(rows, chosen, draws, rng)
+            add_up(observed, counts, np.ones(len(chosen)), rows.cell[-1][chosen])
+        events = by_cell(rows.as_events(sums))
+        higher.add(draws, (1 + np.sign(events - by_cell(rows.as_events(observed)))) / 2)
         return events
 
-    return gathered(replicate, hierarchy.draws, np.float32 if sd is None else np.float64)
+    events = gathered(
+        replicate, hierarchy.draws, np.float32 if rows.family.is_count else np.float64
+    )
+    cases = pd.Series(by_cell(hierarchy.levels[-1].site_cases))
+    table = estimates(events, ci_prob).div(cases.where(cases > 0), axis=0)
+    return table.assign(p_higher=np.where(cases > 0, higher.mean_and_sd()[0], np.nan))
 
 
-def check_table(
-    rows: Rows, depth: int, replicates: Floats, cells: pd.DataFrame, seed: int, ci_prob: float
-) -> pd.DataFrame:
-    """Set each cell's observed rate beside its replicated ones, with the tail probability.
+def _hidden_counts(rows: Rows, chosen: Integers, draws: slice, rng: Generator) -> Floats:
+    """Draw until each count falls in its range. One that never does lies at the nearer end."""
+    predictors = rows.predictors(chosen, draws)
+    observed = rows.design.observed.take(np.repeat(chosen, predictors.shape[1]))
+    counts, waiting = np.empty(predictors.size), np.arange(predictors.size)
+    for _ in range(_MOST_TRIES):
+        some = observed.take(waiting)
+        drawn = rows.family.draw(rng, some, predictors.ravel()[waiting])
+        counts[waiting] = drawn.clip(some.outcome, some.outcome_upper)
+        if not len(waiting := waiting[counts[waiting] != drawn]):
+            break
+    return counts.reshape(predictors.shape)
 
-    A hidden count is drawn from its range, so its uncertainty enters the probability.
+
+def case_mix_calibration(rows: Rows, groups: int, ci_prob: float) -> pd.DataFrame:
+    """Group rows by their risk at an average provider, and compare fitted with observed rates.
+
+    Grouping by the fitted rate itself would sort rows by their own outcomes, through the providers'
+    effects, and make a true model look too timid.
     """
-    design, pooled = rows.design, len(cells) < replicates[0].size
-    replicates = replicates.sum(axis=2) if pooled else replicates.reshape(len(replicates), -1)
-    cell = rows.cell[depth] // len(design.strata) if pooled else rows.cell[depth]
-    cases = cells["cases"].where(cells["cases"] > 0)
-    replicated = estimates(replicates, ci_prob).div(cases, axis=0)
-    replicates -= np.bincount(cell, np.where(design.censored, 0, design.outcome), len(cells))
-    rng = np.random.default_rng(seed)
-    for chosen, counts, probabilities in hidden_counts(rows):
-        passed = probabilities.cumsum(axis=2)[..., :-1] < rng.random(
-            (len(chosen), len(replicates), 1)
+    family, trials = rows.family, rows.design.trials
+    fitted = rows.over_draws(
+        np.arange(len(trials)), lambda _, at: rates_at(family.link, at).mean(1)
+    )
+    events = rows.completed if family.is_count else family.rate(rows.completed)
+    options = {"grouped_by": rows.mean_risk, "groups": groups, "ci_prob": ci_prob}
+    table = calibration_table(fitted, events, trials, continuous=not rows.is_yes_or_no, **options)  # type: ignore[arg-type]
+    if family.by_ratio:
+        table[["lower", "upper"]] = table[["lower", "upper"]].clip(
+            0, 1 if family.is_share else None
         )
-        np.subtract.at(
-            replicates.T, cell[chosen], np.take_along_axis(counts, passed.sum(axis=2), 1)
-        )
-    higher = ((replicates > 0).mean(axis=0) + (replicates >= 0).mean(axis=0)) / 2
-    table = pd.concat([cells.assign(observed=observed_rates(cells)), replicated], axis=1)
-    return table.assign(p_higher=np.where(cases > 0, higher, np.nan))
+    return table.sort_values("predicted", ignore_index=True)

@@ -3,50 +3,35 @@
 import numpy as np
 
 from bayesprov.arrays import Floats, Integers
-from bayesprov.compiling.elementary import decay
 from bayesprov.compiling.kernel import kernel, scalar
-from bayesprov.families.kernels import normal_cdf
 
-# Six-point interpolation on this grid reproduces either inverse link to within 1e-9.
-GRID_STEP = 1 / 16
-GRID_MARGIN = 3
+GRID_MARGIN = 3  # points that six-point interpolation needs on each side
 
 
-@kernel
-def probit_rates(values: Floats, stratum: Integers, scale: Floats) -> None:
-    """Replace each predictor by Phi(predictor * scale), with a scale by stratum and draw."""
-    for row in range(len(values)):
-        value, factor = values[row], scale[stratum[row]]
-        for draw in range(len(value)):
-            value[draw] = normal_cdf(value[draw] * factor[draw])
+def shifted(values: Floats, shifts: Floats, index: Integers) -> Floats:
+    """Return `values + shifts[index]`, where the index runs over all but the draws' axis."""
+    out = np.empty_like(values)
+    _add_by_index(out, values, np.ascontiguousarray(shifts).reshape(-1, shifts.shape[-1]), index)
+    return out
 
 
-@kernel
-def logit_rates(
-    values: Floats, stratum: Integers, odds: Floats, weights: Floats, work: Floats
-) -> None:
-    """Replace each predictor by its mean rate over odds ratios, by stratum, node and draw.
+def add_up(totals: Floats, values: Floats, weights: Floats, index: Integers) -> None:
+    """Add each weighted row of `values` to the totals, indexed over all but the draws' axis."""
+    _sum_by_index(totals.reshape(-1, totals.shape[-1]), values, weights, index)
 
-    The nodes are symmetric, so the rate at a predictor is 1 less the rate at its negative, and
-    one exponential serves them all.
-    """
-    small, tail = work[0], work[1]
-    for row in range(len(values)):
-        value = values[row]
-        for draw in range(len(value)):
-            small[draw], tail[draw] = decay(abs(value[draw])), 0.0
-        for node in range(len(weights)):
-            ratio, weight = odds[stratum[row], node], weights[node]
-            for draw in range(len(value)):
-                shifted = small[draw] * ratio[draw]
-                tail[draw] += weight * shifted / (1.0 + shifted)
-        for draw in range(len(value)):
-            value[draw] = tail[draw] if value[draw] < 0.0 else 1.0 - tail[draw]
+
+def sum_by(values: Floats, owner: Integers, owners: int, weights: Floats | None = None) -> Floats:
+    """Sum an array of sites by strata, and perhaps by draws, over each owner's sites."""
+    strata = values.shape[1]
+    cell = (owner[:, None] * strata + np.arange(strata)).ravel()
+    rows = np.require(values, float, "CW").reshape(len(cell), -1)
+    totals = np.zeros((owners * strata, rows.shape[1]))
+    add_up(totals, rows, np.ones(len(cell)) if weights is None else weights.flatten(), cell)
+    return totals.reshape(owners, *values.shape[1:])
 
 
 @kernel
-def add_by_index(out: Floats, values: Floats, shifts: Floats, index: Integers) -> None:
-    """Write each row of `values` plus the row of `shifts` that its index names."""
+def _add_by_index(out: Floats, values: Floats, shifts: Floats, index: Integers) -> None:
     for row in range(len(values)):
         result, value, shift = out[row], values[row], shifts[index[row]]
         for draw in range(len(value)):
@@ -54,8 +39,7 @@ def add_by_index(out: Floats, values: Floats, shifts: Floats, index: Integers) -
 
 
 @kernel
-def sum_by_index(totals: Floats, values: Floats, weights: Floats, index: Integers) -> None:
-    """Add each weighted row of `values` to the row of `totals` that its index names."""
+def _sum_by_index(totals: Floats, values: Floats, weights: Floats, index: Integers) -> None:
     for row in range(len(values)):
         total, value, weight = totals[index[row]], values[row], weights[row]
         for draw in range(len(value)):
@@ -63,9 +47,9 @@ def sum_by_index(totals: Floats, values: Floats, weights: Floats, index: Integer
 
 
 @scalar
-def _stencil(x: float, origin: float, points: int) -> tuple[int, tuple[float, ...]]:
+def _stencil(x: float, origin: float, step: float, points: int) -> tuple[int, tuple[float, ...]]:
     """Return the first of the six grid points around x, and their Lagrange weights."""
-    position = min(max((x - origin) / GRID_STEP, GRID_MARGIN), points - 1.0 - GRID_MARGIN)
+    position = min(max((x - origin) * (1 / step), GRID_MARGIN), points - 1.0 - GRID_MARGIN)
     below = int(position)
     t = position - below
     outer, middle, inner = (t + 2) * (t - 3), (t + 1) * (t - 2), t * (t - 1)
@@ -81,19 +65,18 @@ def _stencil(x: float, origin: float, points: int) -> tuple[int, tuple[float, ..
 
 
 def spread_on_grid(
-    grid: Floats, origin: float, values: Floats, weights: Floats, stratum: Integers
+    grid: Floats, origin: float, step: float, values: Floats, weights: Floats, stratum: Integers
 ) -> None:
     """Share each row's weight among grid points, by stratum and draw, keeping six moments."""
-    draws = values.shape[1]
-    _spread(
-        grid, origin, values, weights, stratum, np.empty(draws, np.uint64), np.empty((6, draws))
-    )
+    starts, work = np.empty(values.shape[1], np.uint64), np.empty((6, values.shape[1]))
+    _spread(grid, origin, step, values, weights, stratum, starts, work)
 
 
 @kernel
 def _spread(
     grid: Floats,
     origin: float,
+    step: float,
     values: Floats,
     weights: Floats,
     stratum: Integers,
@@ -104,7 +87,7 @@ def _spread(
         value, weight, own = values[row], weights[row], grid[stratum[row]]
         # The shares vectorise only if they are found apart from the scattered additions.
         for draw in range(len(value)):
-            starts[draw], shares = _stencil(value[draw], origin, grid.shape[2])
+            starts[draw], shares = _stencil(value[draw], origin, step, grid.shape[2])
             for point in range(6):
                 work[point, draw] = weight * shares[point]
         for draw in range(len(value)):
@@ -113,11 +96,11 @@ def _spread(
 
 
 @kernel
-def interpolate(values: Floats, curves: Floats, origin: float) -> None:
+def interpolate(values: Floats, curves: Floats, origin: float, step: float) -> None:
     """Replace each value by its draw's curve there."""
     for row in range(len(values)):
         for draw in range(values.shape[1]):
-            start, shares = _stencil(values[row, draw], origin, curves.shape[1])
+            start, shares = _stencil(values[row, draw], origin, step, curves.shape[1])
             near, total = curves[draw, start:], 0.0
             for point in range(6):
                 total += near[point] * shares[point]

@@ -1,153 +1,245 @@
-"""Indirect and direct standardised rates, from per-provider draws alone."""
+"""Compare each provider of a level with a reference, on its own patients or on everyone's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
-import pandas as pd
-import xarray as xr
 
-from bayesprov.arguments import one_of
-from bayesprov.arrays import Floats
-from bayesprov.results.cards.flags import flag_table, ratio_columns
-from bayesprov.results.estimates import estimates
-from bayesprov.results.provider.hierarchy import Hierarchy
-from bayesprov.results.provider.population import Population
-from bayesprov.threads import gathered
+from bayesprov.arrays import Booleans, Floats, Integers
+from bayesprov.families.family import Family
+from bayesprov.results.provider.case_mix import CaseMix
+from bayesprov.results.provider.curves import linked
+from bayesprov.results.provider.hierarchy import Hierarchy, LevelDraws
+from bayesprov.results.provider.own_counts import Chance
+from bayesprov.results.provider.rate_kernels import sum_by
+from bayesprov.threads import Moments, gathered
 
 type Method = Literal["indirect", "direct"]
+type Reference = Literal["patients", "provider", "expected"]
 
 _LEAST_RATE = 1e-30  # keeps a ratio finite where a rate underflows
+_MOST_SHARE = 1 - 1e-15
+
+
+class Summary(NamedTuple):
+    """Each is by row: a unit in a stratum."""
+
+    excess: Floats  # draws of the ratio less 1, or of the difference
+    rate: Floats  # draws of the standardised rate, if they were asked for
+    expected: Floats  # the posterior mean and SD of the reference's rate
+    truth: Floats  # the same on the scale on which own counts are judged
 
 
 @dataclass(frozen=True, eq=False)
-class Standardiser:
-    """Compares providers with an average one. Arrays are units by strata by some of the draws."""
+class Comparison:
+    """One way to compare. Arrays are units by strata by some of the draws."""
 
-    hierarchy: Hierarchy
-    dataset: xr.Dataset
+    case_mix: CaseMix
+    hierarchy: Hierarchy  # the case mix's own, or in a forecast the next period's
+    depth: int
+    method: Method
+    overall: bool
+    reference: Reference
+    peers: Integers | None = None  # each unit's group, where each group has its own reference
+    with_rates: bool = False
 
-    def _draws(self, name: str) -> Floats:
-        values = self.dataset[name].to_numpy()
-        return values.reshape(-1, *values.shape[2:])
+    @property
+    def level(self) -> LevelDraws:
+        return self.hierarchy.levels[self.depth]
 
     @cached_property
-    def population(self) -> Population:
-        grid = self.dataset["predictor"].to_numpy()
-        return Population(self.hierarchy.link, grid, self._draws("population_weight"))
+    def cases(self) -> Floats:
+        return self.merged(self.level.cases)
 
-    def predicted_events(self, depth: int, draws: slice) -> Floats:
-        return np.add(*self._events(depth, draws))
+    def merged(self, totals: Floats, axis: int = 1) -> Floats:
+        """Add up the strata, if the comparison is over all of them."""
+        return totals.sum(axis=axis, keepdims=True) if self.overall else totals
 
-    def _events(self, depth: int, draws: slice) -> tuple[Floats, Floats]:
-        name = self.hierarchy.levels[depth].name
-        expected, excess = (
-            self._draws(f"{part}_{name}")[draws].transpose(1, 2, 0).astype(float)
-            for part in ("expected", "excess")
-        )
-        return expected, excess
+    def rates(self, draws: slice) -> tuple[Floats, Floats]:
+        """Return the reference's rate and the provider's, on the patients that the method uses.
 
-    def _direct(self, depth: int, overall: bool, draws: slice) -> tuple[Floats, Floats]:
-        """Return an average provider's rate on the population, and each provider's excess."""
-        hierarchy, population = self.hierarchy, self.population
-        rates = hierarchy.total(len(hierarchy.levels) - 1, draws)
-        average, spread = hierarchy.average(depth, draws)
-        for stratum, sd in enumerate(spread):
-            rates[:, stratum] = population.rates(stratum, rates[:, stratum], draws)
-            average[:, stratum] = population.mean_rates(stratum, average[:, stratum], sd, draws)
-        rates, expected = hierarchy.mean_up(rates, depth), average[hierarchy.levels[depth].parent]
-        if overall:
-            rates, expected = hierarchy.pooled(rates), hierarchy.pooled(expected)
-        return expected, rates - expected
-
-    def _indirect(self, depth: int, overall: bool, draws: slice) -> tuple[Floats, Floats]:
-        """The same on each provider's own patients, or on the population where it has none."""
-        (expected, excess), cases = self._events(depth, draws), self.hierarchy.levels[depth].cases
-        if overall:
-            expected, excess = (events.sum(axis=1, keepdims=True) for events in (expected, excess))
-            cases = cases.sum(axis=1, keepdims=True)
-        for events in (expected, excess):
-            events /= np.maximum(cases, 1)[..., None]
-        if (empty := cases == 0).any():
-            expected[empty], excess[empty] = (a[empty] for a in self._direct(depth, overall, draws))
-        return expected, excess
-
-    def _compare(
-        self, depth: int, method: Method, overall: bool, draws: slice
-    ) -> tuple[Floats, Floats]:
-        one_of("method", method, ("indirect", "direct"))
-        return (self._direct if method == "direct" else self._indirect)(depth, overall, draws)
-
-    def _relative(self, expected: Floats, excess: Floats) -> Floats:
-        if self.hierarchy.link == "identity":
-            return excess
-        return excess / np.maximum(expected, _LEAST_RATE)
-
-    def excess_draws(self, depth: int, method: Method, overall: bool) -> tuple[Floats, Floats]:
-        """Return draws of the ratio less 1 (under the identity link, of the difference).
-
-        They come as draws by units by strata, and with the posterior mean of the expected rate.
+        Where a provider has no patients of its own, the indirect method takes everyone's.
         """
-        sums = {}
+        hierarchy, empty = self.hierarchy, self.cases == 0
+        totals = hierarchy.total(hierarchy.innermost, draws)
+        shifts, spread = hierarchy.average(self.depth, draws)
+        shifts += self._reference_effect(draws)
+        if self.method == "direct":
+            return self._direct(draws, shifts, spread, totals)
+        events = list(self.case_mix.events(self.depth, draws, shifts, totals))
+        if self.reference == "expected":
+            events[0][:] = self._benchmark[..., None]
+        expected, own = (self.merged(each) / (self.cases + empty)[..., None] for each in events)
+        if empty.any():
+            expected[empty], own[empty] = (
+                rates[empty] for rates in self._direct(draws, shifts, spread, totals)
+            )
+        return expected, own
 
-        def excess(draws: slice) -> Floats:
-            expected, above = self._compare(depth, method, overall, draws)
-            sums[draws.start] = expected.sum(axis=2)
-            return self._relative(expected, above)
+    @cached_property
+    def summary(self) -> Summary:
+        family, counting = self.hierarchy.family, self.case_mix.counting
+        expected_moments, true_moments = Moments(), Moments()
 
-        draws = gathered(excess, self.hierarchy.draws)
-        return draws, np.sum([sums[start] for start in sorted(sums)], axis=0) / len(draws)
-
-    def observed(self, overall: bool) -> Floats:
-        """Return the rate among all patients, by stratum or in one."""
-        events, cases = self.dataset["all_events"].to_numpy(), self.hierarchy.levels[0].cases.sum(0)
-        if overall:
-            return events.sum(keepdims=True) / cases.sum()
-        return events / np.where(cases > 0, cases, np.nan)
-
-    def rate_draws(self, depth: int, method: Method, overall: bool) -> Floats:
-        """Return draws of the standardised rate, as draws by units by strata."""
-        observed, additive = self.observed(overall)[:, None], self.hierarchy.link == "identity"
-
-        def rates(draws: slice) -> Floats:
-            expected, excess = self._compare(depth, method, overall, draws)
-            if method == "direct":
-                return expected + excess
-            return observed + self._relative(expected, excess) * (1 if additive else observed)
+        def drawn(draws: slice) -> Floats:
+            expected, own = self.rates(draws)
+            expected_moments.add(draws, expected)
+            true_moments.add(draws, _judged_scale(counting, family, expected))
+            excess = own - expected
+            if family.by_ratio:
+                excess /= np.maximum(expected, _LEAST_RATE)
+            if not self.with_rates:
+                return excess[None]
+            return np.array([excess, self._standardised(expected, own, excess)])
 
         # A continuous outcome's mean can dwarf the differences between providers.
-        return gathered(rates, self.hierarchy.draws, np.float64 if additive else np.float32)
+        precision = np.float64 if self.with_rates and not family.by_ratio else np.float32
+        draws = gathered(drawn, self.hierarchy.draws, precision)
+        draws = draws.reshape(*draws.shape[:2], -1)
+        moments = (each.mean_and_sd().reshape(2, -1) for each in (expected_moments, true_moments))
+        return Summary(draws[:, 0], draws[:, -1], *moments)
 
-    def table(
-        self, depth: int, method: Method, overall: bool, cells: pd.DataFrame, **judging: Any
-    ) -> pd.DataFrame:
-        """Return the rates and flags of the cells. `judging` holds `flag_table`'s options."""
-        ci_prob, cases = judging["ci_prob"], cells["cases"].to_numpy()
-        draws, expected = self.excess_draws(depth, method, overall)
-        draws, expected = draws.reshape(len(draws), -1), expected.ravel()
-        excess = estimates(draws, ci_prob)
-        flags = flag_table(draws, excess, cases, **judging)
-        del draws
-        additive = self.hierarchy.link == "identity"
-        if method == "direct":
-            rate = estimates(self.rate_draws(depth, method, overall), ci_prob)
-        else:
-            observed = np.resize(self.observed(overall), len(cells))
-            rate = excess.mul(1 if additive else observed, axis=0)
-            rate[["mean", "lower", "upper"]] += observed[:, None]
-        if additive:
-            against = excess.drop(columns="sd")
-            against.columns = ["difference", "difference_lower", "difference_upper"]
-            against.insert(
-                0, "ratio", 1 + excess["mean"] / np.where(expected > 0, expected, np.nan)
-            )
-        else:
-            against = ratio_columns(excess)
-        cells = cells.assign(observed=observed_rates(cells), expected=expected)
-        return pd.concat([cells, rate, against, flags], axis=1).assign(imputed=cases == 0)
+    @cached_property
+    def indirect(self) -> "Comparison":
+        if self.method == "indirect":
+            return self
+        return replace(self, method="indirect", with_rates=False)
+
+    def chance(self, truth: Floats | None = None) -> Chance:
+        """Return how own counts would vary at the reference, or around another true rate."""
+        source = self.case_mix.benchmark if self.reference == "expected" else self.case_mix.noise
+        truth = self.indirect.summary.truth if truth is None else truth
+        noise = self.merged(source(self.depth), axis=2).reshape(2, -1)
+        return Chance.of(self.case_mix.counting, self.cases.ravel(), truth, noise)
+
+    @property
+    def counts(self) -> Floats:
+        """The fewest and the most events of each row, which are NaN if it is `alone`."""
+        counts = self.merged(self.case_mix.counts(self.depth), axis=2).reshape(2, -1)
+        return np.where(self.alone, np.nan, counts)
+
+    @property
+    def alone(self) -> Booleans:
+        """Mark the rows that are their own reference, since no peer has any cases."""
+        if self.peers is None:
+            return np.zeros(self.cases.size, bool)
+        present = sum_by(self.cases > 0, self.peers, self.peers.max() + 1)
+        return (present[self.peers] < 2).ravel()
+
+    def any_provider(self, seed: int) -> tuple[Floats, Floats]:
+        """Return `expected` and `truth` for a new unit, with new ones within it."""
+        hierarchy, case_mix = self.hierarchy, self.case_mix
+        cases = np.where(self.cases > 0, self.cases, np.inf)[..., None]
+        expected_moments, true_moments = Moments(), Moments()
+
+        def record(draws: slice) -> Floats:
+            rng = np.random.default_rng([seed, self.depth, draws.start])
+            totals = hierarchy.redrawn(self.depth, draws, rng, own_traits=False)
+            events = case_mix.curves(hierarchy.innermost, draws).events(totals)
+            rates = self.merged(hierarchy.sum_up(events, self.depth)) / cases
+            expected_moments.add(draws, rates)
+            true_moments.add(draws, _judged_scale(case_mix.counting, hierarchy.family, rates))
+            return rates[:0]
+
+        gathered(record, hierarchy.draws)
+        return expected_moments.mean_and_sd().reshape(2, -1), true_moments.mean_and_sd().reshape(
+            2, -1
+        )
+
+    def _direct(
+        self, draws: slice, shifts: Floats, spread: Floats, totals: Floats
+    ) -> tuple[Floats, Floats]:
+        hierarchy, population = self.hierarchy, self.case_mix.population
+        own, expected = np.empty_like(totals), np.empty_like(shifts)
+        for stratum, sd in enumerate(spread):
+            own[:, stratum] = population.rates(stratum, totals[:, stratum], draws)
+            expected[:, stratum] = population.rates(stratum, shifts[:, stratum], draws, sd)
+        if self.reference == "expected":
+            expected[:] = _per_case(self._benchmark.sum(axis=0), hierarchy.cases)[:, None]
+            # A stratum with no cases has no expected values either.
+            expected[:, hierarchy.cases == 0] = own[:, hierarchy.cases == 0].mean(axis=0)
+        own = hierarchy.mean_up(own, self.depth)
+        expected = hierarchy.mean_up(expected, self.depth) if self.level.crossed else expected
+        return (
+            (hierarchy.pooled(expected), hierarchy.pooled(own)) if self.overall else (expected, own)
+        )
+
+    @cached_property
+    def _benchmark(self) -> Floats:
+        return self.case_mix.benchmark(self.depth)[0]
+
+    @property
+    def _is_balanced(self) -> bool:
+        """Zero is the plain mean of fixed effects, which providers with no events drag down."""
+        return self.reference == "patients" or self.level.sd is None
+
+    def _reference_effect(self, draws: slice) -> Floats | float:
+        """Return the reference's effect, in a shape that broadcasts over the sites."""
+        if self.reference == "expected":
+            return 0.0
+        if self.peers is not None:
+            return self._by_group[draws, 0].transpose(1, 2, 0)[self.level.at_sites(self.peers)]
+        if not self._is_balanced:
+            return 0.0
+        if self.hierarchy is not self.case_mix.hierarchy:
+            return self._by_group[draws, 0].transpose(1, 2, 0)
+        return self.case_mix.balance(self.depth)[draws].T
+
+    @cached_property
+    def _by_group(self) -> Floats:
+        """Draws by two (the reference's effect, the predicted events) by groups by strata."""
+        hierarchy, level, case_mix = self.hierarchy, self.level, self.case_mix
+        peers = np.zeros(len(level.cases), np.int64) if self.peers is None else self.peers
+        groups, members = int(peers.max()) + 1, np.bincount(peers)[:, None, None]
+
+        def solved(draws: slice) -> Floats:
+            totals = hierarchy.total(hierarchy.innermost, draws)
+            events = case_mix.curves(hierarchy.innermost, draws).events(totals)
+            events = sum_by(hierarchy.sum_up(events, self.depth), peers, groups)
+            effect = sum_by(level.own(draws), peers, groups) / members
+            if self._is_balanced:
+                curves, origin = (
+                    case_mix.curves(self.depth, draws),
+                    hierarchy.average(self.depth, draws)[0],
+                )
+                effect = curves.balance(origin, events, level.at_sites(peers), effect)
+            return np.array([effect, events])
+
+        return gathered(solved, hierarchy.draws, np.float64)
+
+    @cached_property
+    def _usual(self) -> Floats:
+        """The standardised rate of a provider that is like the reference."""
+        events = (
+            self._benchmark.sum(axis=0)
+            if self.reference == "expected"
+            else self.case_mix.all_events
+        )
+        usual = _per_case(self.merged(events[None]), self.merged(self.hierarchy.cases[None]))
+        if self.peers is not None:
+            events = self.merged(self._by_group[:, 1].mean(axis=0))
+            own = _per_case(events, sum_by(self.cases, self.peers, len(events)))
+            usual = np.where(np.isnan(own), usual, own)[self.peers]
+        return usual[..., None]
+
+    def _standardised(self, expected: Floats, own: Floats, excess: Floats) -> Floats:
+        family = self.hierarchy.family
+        if self.method == "direct":
+            return own
+        if not family.by_ratio:
+            return self._usual + excess
+        if not family.is_share or self.reference == "provider":
+            return self._usual * (1 + excess)
+        expected, own = (rate.clip(_LEAST_RATE, _MOST_SHARE) for rate in (expected, own))
+        events = self._usual * own * (1 - expected)
+        return events / (events + (1 - self._usual) * expected * (1 - own))
 
 
-def observed_rates(cells: pd.DataFrame) -> pd.Series:
-    """Return events over cases, which is missing where a cell is empty or its count is hidden."""
-    return cells["events"] / cells["cases"].where(cells["cases"] > 0)
+def _per_case(events: Floats, cases: Floats) -> Floats:
+    return events / np.where(cases > 0, cases, np.nan)
+
+
+def _judged_scale(counting: Family, family: Family, rates: Floats) -> Floats:
+    """The linear probability model's rates can stray outside the binomial's range."""
+    return linked(counting, rates if counting is family else rates.clip(1e-4, 1 - 1e-4))

@@ -2,14 +2,11 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
 
 import bayesprov as bp
 from bayesprov.results.posterior import correlation_matrices
-from bayesprov.results.provider.funnel import Funnel
 from tests import cases
 from tests.report_cards import BruteForce, fit_of, levels_of, short_fit
 
@@ -48,7 +45,7 @@ def replicate(fit, depth, kind, overall, repeats=3):
                     target = rng.normal(among.mean(1)[:, None], among.std(1)[:, None], shape[:2])
                 effect += target[..., None]
             predictor += effect[:, unit, slow.stratum]
-        if fit.about.link == "identity":
+        if fit.about.family.link == "identity":
             outcome = rng.normal(predictor, fit.draws("residual_sd", thinned=True)[:, None])
         else:
             outcome = rng.binomial(slow.trials.astype(int), slow.link(predictor))
@@ -99,44 +96,26 @@ def test_new_effects_find_the_provider_that_does_not_belong():
 
 
 @pytest.mark.parametrize(("shape", "depth"), levels_of("identity", "counts", "traits"))
-@pytest.mark.parametrize(
-    ("kind", "overall"), [("average", False), ("average", True), ("any", True)]
-)
-def test_the_funnel_has_the_predictive_mean_and_variance(shape, depth, kind, overall):
+@pytest.mark.parametrize(("kind", "overall"), [("average", False), ("any", True)])
+def test_replicates_cross_the_limits_no_more_often_than_stated(shape, depth, kind, overall):
     fit = fit_of(shape, DRAWS)
-    table = fit.funnel(fit.about.levels[depth], overall=overall, overdispersed=kind == "any")
-    replicates = replicate(fit, depth, kind, overall)
-    for _, rows in table[table["cases"] > 0].groupby("stratum"):
-        funnel, mean = Funnel.of(fit, rows), rows["expected"] * rows["cases"]
-        unit = (
-            funnel.sd * rows["cases"]
-            if funnel.rate is None
-            else mean * np.sqrt(1 / funnel.rate - 1)
-        )
-        assert_same_moments(
-            mean, unit / np.sqrt(rows["effective_cases"]), replicates[:, rows.index]
-        )
-
-
-@pytest.mark.parametrize("depth", [0, 1])
-def test_replicates_cross_the_limits_as_often_as_stated(depth):
-    rows, _ = bp.simulate.visits(
-        {"hospital": 15, "doctor": 4}, 40, strata=1, sd=0.3, intercept=-1.5, link="logit", seed=1
+    options = {"overall": overall, "overdispersed": kind == "any", "reference": "provider"}
+    table = fit.funnel(fit.about.levels[depth], limits=0.8, **options)
+    replicates = replicate(fit, depth, kind, overall)[:, table["cases"] > 0]
+    table = table[table["cases"] > 0]
+    rates, expected = replicates / table["cases"].to_numpy(), table["expected"].to_numpy()
+    error = 4.5 * np.sqrt(1 / (2 * DRAWS) + 1 / len(rates))
+    assert (abs(expected - rates.mean(axis=0)) <= error * rates.std(axis=0)).all()
+    # One event more would put a count beyond its limit, so no limit is wider than need be.
+    step = 0 if shape == "identity" else 1 / table["cases"].to_numpy()
+    lower, upper = (
+        (expected + limit if shape == "identity" else expected * limit)
+        for limit in table[["lower_80", "upper_80"]].to_numpy().T
     )
-    fit = short_fit(bp.ProviderModel(rows, "outcome ~ x1", levels=["hospital", "doctor"]), 500)
-    table = fit.funnel(fit.about.levels[depth], limits=(0.8, 0.95))
-    ratios = (
-        replicate(fit, depth, "average", False, 2) / (table["expected"] * table["cases"]).to_numpy()
-    )
-    for limit, tail in ((80, 0.1), (95, 0.025)):
-        assert (ratios > table[f"upper_{limit}"].to_numpy()).mean() == pytest.approx(tail, rel=0.25)
-        assert (ratios < table[f"lower_{limit}"].to_numpy()).mean() == pytest.approx(tail, rel=0.25)
-
-
-@given(st.integers(1, 5000), st.floats(0.001, 0.99), st.floats(0.001, 0.999))
-def test_limits_lie_within_half_an_event_of_the_binomial_quantile(trials, rate, probability):
-    events = Funnel(rate).quantile(np.array([float(trials)]), probability)[0] * trials * rate
-    assert abs(events - stats.binom.ppf(probability, trials, rate)) <= 0.5 + 1e-6
+    for crossed in (rates < lower, rates > upper):
+        assert crossed.mean() < 0.1 + 0.02
+    for nearly in (rates - step < lower, rates + step > upper):
+        assert nearly.mean() > 0.1 - 0.02
 
 
 def test_positions_agree_with_the_limits():

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from scipy.optimize import brentq
 from scipy.special import expit
 
 import bayesprov as bp
@@ -18,13 +19,18 @@ def test_a_loaded_fit_gives_the_same_tables(shape, tmp_path):
     fit, data = fit_of(shape), SHAPES[shape]()[0]
     loaded = as_loaded(fit, tmp_path)
     calls = [(name, {}) for name in TABLES] + [("rates", {"method": "direct", "overall": True})]
+    calls += [("rates", {"reference": reference}) for reference in fit.references]
+    if fit.about.roles.attributes:
+        calls += [("rates", {"within": "state"})]
     if shape != "fixed":
         calls += [(name, {"strata": fit.strata[:2]}) for name in ("gaps", "disparity")]
         calls += [("funnel", {"overdispersed": True})]
     for level in fit.about.levels:
         for name, options in calls:
             assert_frame_equal(
-                getattr(loaded, name)(level, **options), getattr(fit, name)(level, **options)
+                getattr(loaded, name)(level, **options),
+                getattr(fit, name)(level, **options),
+                check_exact=True,
             )
     assert_frame_equal(loaded.predictive_check(data=data), fit.predictive_check())
     assert_frame_equal(loaded.calibration(data=data[::-1]), fit.calibration())
@@ -74,15 +80,20 @@ def simulated_cards(seed, sds):
     rows["died"] = rng.random(len(own)) < own
     fit = short_fit(bp.ProviderModel(rows, "died ~ risk", levels=["hospital", "doctor"]), 500, seed)
     nodes, weights = np.polynomial.hermite_e.hermegauss(20)
-    typical = expit(risk[:, None] + sds[1] * nodes) @ weights / weights.sum()
+
+    def at_hospital(effect):
+        return expit(risk[:, None] + effect + sds[1] * nodes) @ weights / weights.sum()
+
+    typical = at_hospital(brentq(lambda e: at_hospital(e).sum() - own.sum(), -10, 10))
+    effect = brentq(lambda e: expit(risk + outer[doctor] + e).sum() - own.sum(), -10, 10)
     direct, cases = expit(risk + (outer + inner)[:, None]).mean(axis=1), np.bincount(doctor)
     by_hospital = np.average(direct.reshape(30, 4), 1, cases.reshape(30, 4))
     truths = {
         "hospital": (typical, by_hospital, by_hospital),
         "doctor": (
-            expit(risk + outer[doctor]),
+            expit(risk + outer[doctor] + effect),
             direct,
-            direct / expit(risk + outer[:, None]).mean(1),
+            direct / expit(risk + effect + outer[:, None]).mean(1),
         ),
     }
     for level, (expected, rate, score) in truths.items():

@@ -1,11 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_less
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+from scipy.special import expit, logit
 
 import bayesprov as bp
 from tests import cases
-from tests.report_cards import BruteForce, fit_of, levels_of, short_fit
+from tests.report_cards import SHAPES, BruteForce, brute_force, fit_of, levels_of, short_fit
 
 
 def summary(draws):
@@ -13,36 +15,103 @@ def summary(draws):
     return np.c_[draws.mean(0), draws.std(0, ddof=1), *np.quantile(draws, [0.05, 0.95], axis=0)]
 
 
+def standardised(slow, own, average, overall, reference):
+    family, groups = slow.fit.about.family, 0 * slow.stratum if overall else slow.stratum
+    events = slow.completed()
+    if reference == "expected":
+        events = slow.trials * slow.link(slow.design.offset)
+    elif slow.design.error.any():
+        events = slow.link(slow.predictor.mean(axis=0))
+    usual = np.bincount(groups, events) / np.bincount(groups, slow.trials)
+    if family.link == "identity":
+        return usual + own - average
+    if family.link == "log" or reference == "provider":
+        return usual * own / average
+    return expit(logit(usual) + logit(own) - logit(average))
+
+
 @pytest.mark.parametrize(("shape", "depth"), levels_of())
 @pytest.mark.parametrize("method", ["indirect", "direct"])
 @pytest.mark.parametrize("overall", [False, True])
 def test_rates_match_brute_force(shape, depth, method, overall):
-    fit = fit_of(shape)
-    slow, level = BruteForce(fit), fit.about.levels[depth]
-    own, average = slow.rates(depth, method, overall)
-    groups = 0 * slow.stratum if overall else slow.stratum
-    observed = np.bincount(groups, slow.completed()) / np.bincount(groups, slow.trials)
-    indirect = observed + own - average if shape == "identity" else observed * own / average
-    rates = own if method == "direct" else indirect
-
-    table = fit.rates(level, method, overall=overall, ci_prob=0.9)
+    fit, slow = fit_of(shape), brute_force(shape)
+    level, by_ratio = fit.about.levels[depth], fit.about.family.link != "identity"
     close = {"rtol": 1e-5, "atol": 1e-6}
-    # An empty cell divides two rates from the grid. Each is good to 1e-9, however small it is.
-    divided = (table["cases"] == 0).to_numpy() & (method == "indirect" and shape != "identity")
-    slack = 1e-9 * (observed + np.abs(rates)) / np.abs(average)
-    slack = divided * slack.reshape(len(slack), -1).max(axis=0)
-    error = np.abs(table[["mean", "sd", "lower", "upper"]].to_numpy() - summary(rates))
-    bound = np.minimum(slack[:, None], 1e-4 * np.abs(summary(rates)))
-    assert_array_less(error, close["atol"] + close["rtol"] * np.abs(summary(rates)) + bound)
-    assert_allclose(table["expected"], average.mean(axis=0).ravel(), **close)
-    name, against = (
-        ("difference", own - average) if shape == "identity" else ("ratio", own / average)
+    for reference in fit.references:
+        options = {"overall": overall, "reference": reference}
+        own, average = slow.rates(depth, method, **options)
+        rates = own if method == "direct" else standardised(slow, own, average, **options)
+        table = fit.rates(level, method, ci_prob=0.9, **options)
+        assert_allclose(table[["mean", "sd", "lower", "upper"]], summary(rates), **close)
+        assert_allclose(table["expected"], average.mean(axis=0).ravel(), **close)
+        name, against = ("ratio", own / average) if by_ratio else ("difference", own - average)
+        columns = [name, f"{name}_lower", f"{name}_upper"]
+        assert_allclose(table[columns], summary(against)[:, [0, 2, 3]], rtol=1e-4, atol=1e-6)
+        for drawn, wanted in ((fit.rate_draws, rates), (fit.ratio_draws, against)):
+            drawn = drawn(level, method, **options)
+            assert drawn.dims == ("chain", "draw", level, "stratum")
+            assert_allclose(drawn.to_numpy().reshape(rates.shape), wanted, rtol=1e-4, atol=2e-6)
+
+
+@pytest.mark.parametrize(("shape", "depth"), levels_of("counts", "traits"))
+@pytest.mark.parametrize("reference", ["patients", "provider"])
+def test_each_peer_group_has_its_own_reference(shape, depth, reference):
+    fit, slow = fit_of(shape), brute_force(shape)
+    level = fit.about.levels[depth]
+    states = fit.units(level)["state"]
+    for method in ("indirect", "direct"):
+        own, average = slow.rates(depth, method, False, reference, tuple(states))
+        drawn = fit.ratio_draws(level, method, reference=reference, within="state")
+        # Patients' curves are interpolated here, which must be nothing beside the posterior SD.
+        error = np.log(drawn.to_numpy().reshape(own.shape) / (own / average))
+        assert (np.sqrt((error**2).mean(axis=0)) < 0.01 * np.log(own / average).std(axis=0)).all()
+    table = fit.rates(level, reference=reference, within="state")
+    assert_frame_equal(
+        fit.flags(level, reference=reference, within="state")[["flag"]], table[["flag"]]
     )
-    columns = [name, f"{name}_lower", f"{name}_upper"]
-    assert_allclose(table[columns], summary(against)[:, [0, 2, 3]], rtol=1e-4, atol=1e-6)
-    drawn = fit.rate_draws(level, method, overall=overall)
-    assert drawn.dims == ("chain", "draw", level, "stratum")
-    assert_allclose(drawn.to_numpy().reshape(rates.shape), rates, rtol=1e-4, atol=1e-6)
+    assert not np.allclose(table["ratio"], fit.rates(level, reference=reference)["ratio"], 0.01)
+
+
+def test_a_provider_with_no_peers_gets_no_verdict():
+    table = fit_of("counts").rates(within="facility", min_cases=0)
+    assert (table["flag"] == "too few cases").all()
+    assert table["own_counts"].isna().all()
+
+
+def test_the_benchmark_is_the_users_own():
+    slow, table = brute_force("counts"), fit_of("counts").benchmark()
+    data = SHAPES["counts"]()[0]
+    expected = (data["eligible"] * data["risk"]).groupby(data["indicator"]).sum()
+    assert_allclose(table["ratio"], np.bincount(slow.stratum, slow.completed()) / expected)
+    with pytest.raises(bp.DataError, match="expected="):
+        fit_of("logit").benchmark()
+
+
+def test_eighty_events_against_a_hundred_expected_are_not_worse():
+    events = [80, *np.random.default_rng(0).binomial(1000, 0.05, 30)]
+    table = pd.DataFrame({"id": range(31), "y": events, "n": 1000, "risk": 0.1})
+    fit = short_fit(bp.ProviderModel(table, "y ~ 1", levels="id", trials="n", expected="risk"))
+    assert fit.rates()["own_counts"][0] == "far above"
+    first = fit.rates(reference="expected").iloc[0]
+    assert (first["flag"], first["own_counts"]) == ("better", "below")
+
+
+def test_no_rate_passes_100_percent_where_rare_events_are_common_at_one_hospital():
+    risk = np.r_[0.002, np.full(39, 0.1)]
+    events = [40, *np.random.default_rng(0).binomial(200, 0.1, 39)]
+    table = pd.DataFrame({"id": range(40), "y": events, "n": 200, "risk": risk})
+    fit = short_fit(bp.ProviderModel(table, "y ~ 1", levels="id", trials="n", expected="risk"))
+    assert fit.rate_draws().max() < 1 < fit.rates(reference="provider")["upper"][0]
+
+
+@pytest.mark.parametrize("link", ["logit", "probit"])
+def test_direct_rates_of_a_billion_cases_keep_their_digits(link):
+    rates, size = expit(np.random.default_rng(0).normal(-2, 0.3, 20)), 10**9
+    table = pd.DataFrame({"id": range(20), "y": (size * rates).round(), "n": size})
+    fit = short_fit(bp.ProviderModel(table, "y ~ 1", levels="id", trials="n", link=link))
+    slow, error = BruteForce(fit), np.sqrt(rates * (1 - rates) / size)
+    drawn = fit.rate_draws(method="direct").to_numpy().reshape(-1, 20)
+    assert np.abs((drawn - slow.link(slow.predictor)) / error).max() < 0.01
 
 
 def test_observed_rates_come_from_the_rows():
@@ -93,7 +162,8 @@ def test_small_providers_do_not_drag_down_the_average_of_fixed_effects(link):
     options = {"levels": "hospital", "trials": "n", "fixed": "hospital", "link": link}
     fit = short_fit(bp.ProviderModel(counts, "y ~ 1", **options), 200)
     table, observed = fit.rates(), counts["y"].sum() / sizes.sum()
-    assert np.average(table["mean"], weights=sizes) == pytest.approx(observed, rel=1e-4)
+    as_cms = fit.rates(reference="provider")["mean"]
+    assert np.average(as_cms, weights=sizes) == pytest.approx(observed, rel=1e-4)
     # All have one true rate, so each is flagged worse with a chance of about 0.025.
     assert (table["flag"] == "worse").sum() <= 12
     assert (fit.funnel()["position"] == "above").sum() <= 12
@@ -122,7 +192,7 @@ def test_extreme_predictors_stay_finite(link):
         for method in ("indirect", "direct"):
             assert np.isfinite(fit.rates(level, method)[["mean", "sd", "ratio"]]).all(axis=None)
     assert_allclose(fit.rate_draws(method="direct").mean(("chain", "draw")),
-                    BruteForce(fit).direct(1)[0].mean(axis=0), atol=1e-6)  # fmt: skip
+                    BruteForce(fit).direct(1, "provider")[0].mean(axis=0), atol=1e-6)  # fmt: skip
 
 
 def test_a_large_mean_keeps_small_differences():
@@ -145,7 +215,10 @@ def test_a_large_mean_keeps_small_differences():
 
 @pytest.mark.parametrize(
     "options",
-    [{"method": "raw"}, {"level": "ward"}, {"margin": -1}, {"min_cases": 2.5}, {"ci_prob": 95}],
+    [
+        *({"method": "raw"}, {"level": "ward"}, {"margin": -1}, {"min_cases": 2.5}),
+        *({"ci_prob": 95}, {"reference": "nation"}, {"reference": "expected"}, {"within": "town"}),
+    ],
 )
 def test_bad_options_are_named(options):
     with pytest.raises(bp.DataError, match=next(iter(options))):
@@ -157,8 +230,14 @@ def test_ratios_match_those_of_cms(real_file):
     errors = {}
     for condition, rows in published.groupby("condition"):
         options = {"levels": "hospital", "trials": "discharges", "expected": "expected"}
-        table = short_fit(bp.ProviderModel(rows, "readmissions ~ 1", **options), 500).rates()
-        both = pd.merge(table, rows, on="hospital", suffixes=("", "_cms"), validate="1:1")
+        fit = short_fit(bp.ProviderModel(rows, "readmissions ~ 1", **options), 500)
+        both = pd.merge(
+            fit.rates(reference="provider"),
+            rows,
+            on="hospital",
+            suffixes=("", "_cms"),
+            validate="1:1",
+        )
         assert both["ratio"].corr(both["ratio_cms"]) > 0.998, condition
         errors[condition] = (both["ratio"] - both["ratio_cms"]).abs().mean()
     assert len(errors) == 6
