@@ -23,11 +23,10 @@ from bayesprov.cli.terminal import plain_messages
 from bayesprov.cli.values import arguments, columns_named, priors_from
 from bayesprov.columns.lookup import positions_of
 from bayesprov.errors import DataError
-from bayesprov.messages import listed
 from bayesprov.models.composite import CompositeModel
 from bayesprov.models.mixed import MixedModel
 from bayesprov.models.priors import Priors
-from bayesprov.results.composite.weighting import SCHEMES
+from bayesprov.results.composite.weighting import weigh
 from bayesprov.results.fit import Fit
 from bayesprov.sampling.draws import Request
 
@@ -70,24 +69,22 @@ class Run:
 
 def _check_before_fitting(model: MixedModel[Any], options: dict[str, Any]) -> None:
     """Refuse a mistyped option of the report now, and not after a long fit."""
-    design, weights = model.encoded.design, options.get("weights")
+    design, roles, weights = model.encoded.design, model.about.roles, options.get("weights")
     if "period" in options:
-        if model.about.roles.period is None:
+        if roles.period is None:
             raise DataError("--show-period needs --period, the column of periods.")
         positions_of([options["period"]], pd.Index(design.periods), "period")
     if (within := options.get("within")) is not None:
         carried = [name for level in design.levels for name in level.details]
         if within not in carried:
             raise DataError(f"--within takes an attribute. Add --attribute {within!r}.")
-    roles = model.about.roles
     if options.get("reference") == "expected" and not (roles.expected or roles.expected_events):
         raise DataError("--reference expected needs --expected or --expected-events.")
-    if weights is not None and not isinstance(model, CompositeModel):
-        raise DataError("--weights is for a composite. Leave it out.")
-    if isinstance(weights, dict):
-        positions_of(list(weights), pd.Index(design.strata), "indicator")
-    elif weights not in (None, *SCHEMES):
-        raise DataError(f"--weights takes {listed(SCHEMES)} or INDICATOR=WEIGHT, not {weights!r}.")
+    if weights is not None:
+        if not isinstance(model, CompositeModel):
+            raise DataError("--weights is for a composite. Leave it out.")
+        latest = model.counts.take(-1) if roles.period else model.counts
+        weigh(weights, latest, model.about, pd.Index(design.strata))
 
 
 @contextmanager

@@ -88,11 +88,12 @@ class Verdicts:
     """The options of `bayesprov.report` that say how providers are judged."""
 
     reference: Annotated[
-        Literal["patients", "provider", "expected"] | None,
+        Literal["patients", "provider", "expected", "average"] | None,
         verdicts(
             "KIND",
             "Compare with the care that patients get on average (patients, the default), with a "
-            "typical provider as CMS does (provider), or with the expected values (expected).",
+            "typical provider as CMS does (provider), or with the expected values (expected). "
+            "A composite also takes average, the mean of the providers' scores.",
         ),
     ] = None
     within: Annotated[

@@ -174,14 +174,14 @@ def test_an_absent_file_and_an_archive_of_several(tmp_path):
 
 def test_a_workbook_with_notes_a_title_and_a_margin(tmp_path):
     table = TABLE.assign(day=pd.Timestamp("2024-01-02"))
-    with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
+    with pd.ExcelWriter(path := tmp_path / "book.xlsx", engine="openpyxl") as book:
         pd.DataFrame({"Read me": ["Counts for 2024"]}).to_excel(
             book, sheet_name="Notes", index=False
         )
         table.to_excel(book, sheet_name="2024", index=False, startrow=2, startcol=1)
         book.sheets["2024"]["B1"] = "Deaths"
     assert_frame_equal(read_table(path), table)
-    with pd.ExcelWriter(path, mode="a") as book:
+    with pd.ExcelWriter(path, engine="openpyxl", mode="a") as book:
         table.head(2).to_excel(book, sheet_name="2025", index=False)
     with pytest.warns(DataWarning, match="'2024' was read"):
         read_table(path)
