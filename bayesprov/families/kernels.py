@@ -15,6 +15,8 @@ LOGIT, PROBIT, IDENTITY, POISSON, NEGATIVE_BINOMIAL = range(5)
 LINK_CODES = {"logit": LOGIT, "probit": PROBIT, "identity": IDENTITY}
 
 _NEGLIGIBLE = 1e-17  # of a range's likeliest count
+_STIRLING_FROM = 1e4  # a shape past which the series is exact, and log Gammas would cancel
+_ATANH_SERIES = paired([2 / (2 * power + 1) for power in range(10)])
 _KNEE = 5.0
 _DENSITY_AT_ZERO = 1 / math.sqrt(2 * math.pi)
 
@@ -86,6 +88,87 @@ def evaluate_terms(link: int, weight: Floats, value: Floats, slope: Floats) -> N
         for i in range(len(weight)):
             slope[i] = -weight[i] * value[i]
             value[i] *= 0.5 * slope[i]
+
+
+@scalar
+def _log_one_plus(x: float) -> float:
+    """Return log(1 + x) for x from 0 to 1, to full precision however small x is."""
+    halved = x > math.sqrt(2.0) - 1.0
+    ratio = (x - 1.0 if halved else x) / (x + (3.0 if halved else 2.0))
+    return ratio * polynomial(_ATANH_SERIES, ratio * ratio) + (math.log(2.0) if halved else 0.0)
+
+
+@kernel
+def _evaluate_probit(events: Floats, trials: Floats, value: Floats, slope: Floats) -> None:
+    mixed = 0.0
+    for i in range(len(events)):
+        mixed += events[i] * (trials[i] - events[i])
+    if mixed:
+        for i in range(len(events)):
+            x, others = value[i], trials[i] - events[i]
+            log_event, event_slope = log_normal_cdf(x)
+            log_none, none_slope = log_normal_cdf(-x)
+            value[i] = events[i] * log_event + others * log_none + 0.0 * x
+            slope[i] = events[i] * event_slope - others * none_slope
+        return
+    for i in range(len(events)):  # each row needs only one of the two
+        x = value[i] if events[i] > 0.0 else -value[i]
+        log_cdf, rise = log_normal_cdf(x)
+        value[i] = trials[i] * log_cdf + 0.0 * x
+        slope[i] = (trials[i] if events[i] > 0.0 else -trials[i]) * rise
+
+
+@kernel
+def evaluate_rows(
+    family: int, outcome: Floats, size: Floats, shape: float, value: Floats, slope: Floats
+) -> None:
+    """Replace each linear predictor in `value` by its log-likelihood, and write its slope.
+
+    `family` is a `Family.kernel`. `size` holds trials, exposures, a negative binomial's patients or
+    a normal's precisions. Constants are left out, as are `log_shape_terms`. A predictor that is not
+    a number gives none, which is why some sums include a product of it and 0.
+    """
+    if family == PROBIT:
+        _evaluate_probit(outcome, size, value, slope)
+    elif family == IDENTITY:
+        for i in range(len(size)):
+            slope[i] = size[i] * (outcome[i] - value[i])
+            value[i] = 0.5 * slope[i] * (value[i] - outcome[i])
+    elif family == POISSON:
+        for i in range(len(size)):
+            small = decay(abs(value[i]))
+            mean = size[i] * (small if value[i] < 0.0 else 1.0 / small)
+            value[i], slope[i] = outcome[i] * value[i] - mean, outcome[i] - mean
+    else:
+        # A negative binomial is a logistic model of its count against `shape` non-events.
+        per_size, per_event = (1.0, -1.0) if family == LOGIT else (shape, 0.0)
+        shift = np.log(per_size)
+        for i in range(len(size)):  # two short loops keep the processor fuller than one long one
+            slope[i] = decay(abs(value[i] - shift))
+        for i in range(len(size)):
+            x, tail, others = (
+                value[i] - shift,
+                slope[i],
+                per_size * size[i] + per_event * outcome[i],
+            )
+            unlikely, trials = outcome[i] if x < 0.0 else -others, outcome[i] + others
+            value[i] = unlikely * x - trials * _log_one_plus(tail)
+            slope[i] = unlikely + (-trials if x < 0.0 else trials) * tail / (1.0 + tail)
+
+
+@kernel
+def log_shape_terms(counts: Floats, frequencies: Floats, shape: float) -> float:
+    """Return a negative binomial's sum of log Gamma(count + shape) - log Gamma(shape)."""
+    total = 0.0
+    for i in range(len(counts)):
+        count = counts[i]
+        if shape < _STIRLING_FROM:
+            rise = math.lgamma(count + shape) - math.lgamma(shape)
+        else:
+            rise = (count + shape - 0.5) * np.log1p(count / shape) + count * (np.log(shape) - 1.0)
+            rise -= count / (12.0 * shape * (count + shape))
+        total += frequencies[i] * rise
+    return total
 
 
 @kernel

@@ -1,8 +1,6 @@
 """When chains count as converged, and how long they run to get there."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,8 +13,6 @@ LEAST_EFFECT_ESS = 100  # among 200,000 effects of 500 independent draws, chance
 HIGHEST_DIVERGENT_SHARE = 0.01
 MOST_DRAWS = 32_000  # a chain, when the number of draws is left to the sampler
 _SUSPECTS = 5  # effects of each level that get the full diagnosis
-
-TALLY: ContextVar[list[bool] | None] = ContextVar("tally", default=None)
 
 
 @dataclass(frozen=True)
@@ -114,14 +110,3 @@ def run_lengths(first: int, draws: int | None) -> list[int]:
     if draws is not None:
         return [draws]
     return [first << doubling for doubling in range((MOST_DRAWS // first).bit_length())]
-
-
-@contextmanager
-def tally_convergence() -> Iterator[list[bool]]:
-    """Collect whether each fit on this thread converged, in place of a warning for each."""
-    converged: list[bool] = []
-    token = TALLY.set(converged)
-    try:
-        yield converged
-    finally:
-        TALLY.reset(token)

@@ -1,11 +1,13 @@
 """Run the tuned sampler's chains on threads until they converge."""
 
+import math
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Generator, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
-from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 from joblib import cpu_count
@@ -15,47 +17,69 @@ from bayesprov.arrays import Floats
 from bayesprov.blas import one_blas_thread
 from bayesprov.sampling.convergence import diagnose, run_lengths
 from bayesprov.sampling.draws import Draws, Request, effect_stride
-from bayesprov.sampling.grid.chain import GridSampler, is_grid
+from bayesprov.sampling.grid.chain import GridSampler
 from bayesprov.sampling.progress import Report, progress_bar
+from bayesprov.sampling.protocol import Chain, Sampler, Support
 from bayesprov.sampling.target import Target
 from bayesprov.sampling.tree.chain import TreeSampler
 
 _BATCH_SECONDS = 0.05  # how long a kernel runs before Ctrl-C and the progress bar get a turn
 _MANY_ROWS = 100_000
+_MANY_STRATA = 5  # from here on, a covariance has too many parameters for the tree's one move
+_DRAWS_PER_WARM_UP = 10
 
 
-class Chain(Protocol):
-    def run(self, start: int, stop: int, stride: int, population: Floats, effects: Floats) -> None:
-        """Run draws `start` to `stop`, of which those before 0 are warm-up, and record them."""
+def supports(target: Target) -> Support:
+    """Say whether any tuned sampler takes the target, or else what stops each."""
+    answers = [sampler.supports(target) for sampler in (TreeSampler, GridSampler)]
+    return Support("" if any(answers) else ", and ".join(each.obstacle for each in answers))
 
 
-def sample_tuned(target: Target, request: Request) -> Draws:
-    """Draw from the target. A seed gives the same draws on any number of cores."""
+def choose_sampler(target: Target) -> type[Sampler]:
+    """Return the quicker of the samplers that support the target."""
+    many = len(target.design.strata) >= _MANY_STRATA or bool(target.design.periods)
+    by_speed: tuple[type[Sampler], ...] = (TreeSampler, GridSampler)[:: -1 if many else 1]
+    return next(sampler for sampler in by_speed if sampler.supports(target))
+
+
+def sample_tuned(target: Target, request: Request, kind: type[Sampler] | None = None) -> Draws:
+    """Draw until the chains converge. A seed gives the same draws on any number of cores."""
     last = run_lengths(_first_length(target), request.draws)[-1]
-    with closing(run_chains(target, request)) as rounds:
-        for population, effects, stride in rounds:
-            may_go_on = population["intercept"].shape[1] < last
-            diagnosis = diagnose(population, effects, stop_early=may_go_on)
+    kind = kind or choose_sampler(target)
+    with closing(run_chains(target, request, kind)) as rounds:
+        for run in rounds:
+            may_go_on = run.population["intercept"].shape[1] < last
+            diagnosis = diagnose(run.population, run.effects, stop_early=may_go_on)
             if not diagnosis.problems:
-                return Draws(population, effects, stride, diagnosis)
-    return Draws(population, effects, stride, diagnosis)
-
-
-def choose_sampler(target: Target) -> GridSampler | TreeSampler:
-    return GridSampler(target) if is_grid(target) else TreeSampler(target)
+                break
+    shape = target.design.shape
+    effects = {
+        name: np.moveaxis(values.reshape(*values.shape[:3], *shape), 2, -2)
+        for name, values in run.effects.items()
+    }
+    return Draws(
+        run.population, effects, run.stride, diagnosis, acceptance=run.acceptance, sampler=kind.name
+    )
 
 
 def _first_length(target: Target) -> int:
     return 500 if len(target.design.outcome) > _MANY_ROWS else 1000
 
 
-def run_chains(
-    target: Target, request: Request
-) -> Generator[tuple[dict[str, Floats], dict[str, Floats], int]]:
-    """Yield the population's draws, the effects' and their stride, at each length in turn."""
+class Run(NamedTuple):
+    """The chains so far."""
+
+    population: dict[str, Floats]
+    effects: dict[str, Floats]  # chains by every `stride`-th draw by units by flat slots
+    stride: int
+    acceptance: dict[str, float]
+
+
+def run_chains(target: Target, request: Request, kind: type[Sampler]) -> Generator[Run]:
+    """Yield the draws at each length in turn."""
     levels = target.design.levels
     ends = np.cumsum([0, *(level.size for level in levels)])
-    shape = (int(ends[-1]), len(target.design.strata))
+    shape = (int(ends[-1]), math.prod(target.design.shape))
     population: Floats = np.empty((request.chains, 0, sum(target.population_sizes().values())))
     effects, stride = np.empty((request.chains, 0, *shape), np.float32), 1
     with (
@@ -64,11 +88,11 @@ def run_chains(
         one_blas_thread(),
     ):
         report("Preparing")
-        sampler = choose_sampler(target)
+        sampler = kind(target)
         seeds = np.random.SeedSequence(request.seed).spawn(request.chains)
-        chains: list[Chain] = [sampler.start(np.random.default_rng(seed)) for seed in seeds]
+        chains = [sampler.start(np.random.default_rng(seed)) for seed in seeds]
         chains[0].run(0, 0, 1, population[0], effects[0])  # compiles where Ctrl-C can reach it
-        start = -_first_length(target) // 10  # warm-up
+        start = -_first_length(target) // _DRAWS_PER_WARM_UP
         for length in run_lengths(_first_length(target), request.draws):
             old_stride, stride = stride, effect_stride(request.chains, length, shape[0] * shape[1])
             population = _lengthened(population, length)
@@ -78,7 +102,16 @@ def run_chains(
             report("Checking convergence")
             by_level = zip(levels, np.split(effects, ends[1:], axis=2), strict=False)
             named = {f"effect_{level.name}": values for level, values in by_level}
-            yield target.name_population(population), named, stride
+            yield Run(target.name_population(population), named, stride, _acceptance(chains))
+
+
+def _acceptance(chains: list[Chain]) -> dict[str, float]:
+    """Average each move's rate over the chains that have made it."""
+    by_move = defaultdict(list)
+    for chain in chains:
+        for name, rate in chain.acceptance().items():
+            by_move[name].append(rate)
+    return {name: float(np.mean(rates)) for name, rates in by_move.items()}
 
 
 def _lengthened(draws: Floats, length: int) -> Floats:

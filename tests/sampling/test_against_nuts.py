@@ -6,6 +6,7 @@ import pytest
 
 import bayesprov as bp
 from tests.cases import assert_same_posterior, count_model, counts, patient_model, reported_draws
+from tests.sampling.shapes import mixed_kinds, model_of, poisson_counts
 
 
 def separated():
@@ -54,6 +55,17 @@ LONG = {
     "LKJ": lambda: with_covariance(bp.LKJ(2), 3),
     "LKJ grid": lambda: with_covariance(bp.LKJ(1), 6),
     "Wishart": lambda: with_covariance(bp.Wishart(4.5, (1.0, 0.3)), 3),
+    "sparse Poisson": lambda: poisson_counts(0.3, sd=1.2),
+    "censored Poisson": lambda: poisson_counts(5.0, hidden_below=5),
+    "negative binomial": lambda: model_of("negative binomial", 2, (8, 3)),
+    "estimates": lambda: model_of("estimate", 2, (8, 3)),
+    "mixed kinds": mixed_kinds,
+    "nearly nested": lambda: model_of("logit", 2, (8, 3), 8, away=0.1),
+    "fully crossed": lambda: model_of("poisson", 1, (6, 3), 8, away=1.0),
+    "crossed with fixed hospitals and traits": lambda: model_of(
+        "probit", 1, (5, 4), 12, away=0.3, fixed="hospital", traits="seniority"
+    ),
+    "periods": lambda: model_of("logit", 2, (6, 3), 12, times=(2015, 2016, 2019)),
     "Wishart grid": lambda: with_covariance(bp.Wishart(7.5, (1.5, 0.5)), 6),
 }
 
@@ -75,5 +87,7 @@ def careful_nuts(model, names):
 @pytest.mark.parametrize("name", [*QUICK, *(pytest.param(n, marks=pytest.mark.slow) for n in LONG)])
 def test_same_posterior_as_nuts(name):
     model = (QUICK | LONG)[name]()
-    tuned = reported_draws(model.fit(seed=1, draws=6000))
+    fit = model.fit(seed=1, draws=6000)
+    assert fit.about.scheme == ("grid" if "grid" in name else "tree")
+    tuned = reported_draws(fit)
     assert_same_posterior(tuned, careful_nuts(model, tuned))

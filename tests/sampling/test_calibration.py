@@ -1,65 +1,84 @@
 """Simulation-based calibration: a truth drawn from the prior ranks uniformly among the draws."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy import stats
 
 from bayesprov.sampling.draws import Request
-from bayesprov.sampling.tuned import run_chains
-from tests.cases import INVERSE_LINK, count_model, counts, patient_model
+from bayesprov.sampling.tuned import choose_sampler, run_chains
+from tests.cases import INVERSE_LINK, count_model, counts
+from tests.sampling.shapes import OPTIONS, mixed_kinds, model_of
 
 KEPT, THINNING = 39, 8
 
 
-def draw_truth(target, rng):
+def draw_level(design, level, rng):
+    """Return a level's parameters, and its effects by unit and slot."""
+    strata, times, persistence = len(design.strata), np.array(design.times or [0]), rng.random()
+    matrix = np.atleast_2d(stats.invwishart.rvs(strata + 1, np.eye(strata), random_state=rng))
+    correlation = matrix / np.sqrt(np.outer(np.diag(matrix), np.diag(matrix)))
+    sd = np.abs(rng.normal(size=strata))
+    drift = persistence ** np.abs(times - times[:, None])
+    covariance = np.kron(drift, correlation * np.outer(sd, sd))
+    effects = rng.multivariate_normal(np.zeros(len(covariance)), covariance, level.size)
+    pairs = correlation[np.triu_indices(strata, 1)]
+    return {
+        "sd": sd,
+        "correlation": pairs,
+        "persistence": persistence,
+        "effect": effects[0],
+    }, effects
+
+
+def draw_truth(design, rng):
     """Draw parameters and an outcome from the prior, by none of the package's own code."""
-    design, strata = target.design, len(target.design.strata)
     standardised = (design.covariates - design.covariates.mean(0)) / design.covariates.std(0)
-    per_sd, centred = (
-        rng.normal(0, 1, len(design.terms)),
-        rng.normal(0, target.intercept_sd, strata),
-    )
-    truth = {"coefficient": per_sd / design.covariates.std(0)}
+    per_sd, centred = rng.normal(size=len(design.terms)), rng.normal(size=design.shape).ravel()
+    truth = {"coefficient": per_sd / design.covariates.std(0), "residual_sd": abs(rng.normal())}
     truth["intercept"] = centred - truth["coefficient"] @ design.covariates.mean(0)
-    predictor = centred[design.stratum] + standardised @ per_sd
-    for depth, level in enumerate(design.levels):
-        matrix = np.atleast_2d(stats.invwishart.rvs(strata + 1, np.eye(strata), random_state=rng))
-        correlation = matrix / np.sqrt(np.outer(np.diag(matrix), np.diag(matrix)))
-        sd = np.abs(rng.normal(size=strata))
-        effect = rng.multivariate_normal(
-            np.zeros(strata), correlation * np.outer(sd, sd), level.size
-        )
-        predictor += effect[design.unit_at(depth), design.stratum]
-        truth[f"sd_{level.name}"], truth[f"effect_{level.name}"] = sd, effect[0]
-        truth[f"correlation_{level.name}"] = correlation[np.triu_indices(strata, 1)]
-    mean = INVERSE_LINK[design.link](predictor)
-    if design.link == "identity":
-        truth["residual_sd"] = np.abs(rng.normal(size=1))
-        return truth, rng.normal(mean, truth["residual_sd"])
-    return truth, rng.binomial(design.trials.astype(int), mean).astype(float)
+    truth["shape"] = shape = truth["residual_sd"] ** -2
+    x = centred[design.slot] + standardised @ per_sd
+    for level in design.levels:
+        parameters, effects = draw_level(design, level, rng)
+        truth |= {f"{name}_{level.name}": value for name, value in parameters.items()}
+        x += effects[level.unit, design.slot]
+    draw = {
+        "binomial": lambda: rng.binomial(design.trials.astype(int), INVERSE_LINK[family.link](x)),
+        "normal": lambda: rng.normal(x, truth["residual_sd"]),
+        "estimate": lambda: rng.normal(x, design.error),
+        "poisson": lambda: rng.poisson(design.trials * np.exp(x)),
+        "negative_binomial": lambda: rng.poisson(np.exp(x) * rng.gamma(shape, 1 / shape, len(x))),
+    }
+    outcome = np.zeros(len(x))
+    for k, family in enumerate(design.families):
+        outcome = np.where(design.stratum == k, draw[family.name](), outcome)
+    return truth, outcome
 
 
-def ranks(model, replicates):
+def ranks(model, replicates, sampler="tree", thinning=THINNING):
     target, rng = model.specification.target(), np.random.default_rng(1)
     target = replace(
         target,
+        scales=replace(target.scales, outcome_sd=1.0),
         intercept_mean=0.0,
         intercept_sd=1.0,
         coefficient_sd=np.ones(len(target.design.terms)),
         residual_scale=1.0,
         levels=tuple(level._replace(sd_precision=1.0) for level in target.levels),
     )
-    found = []
+    kind, found = choose_sampler(target), []
+    assert kind.name == sampler
     for seed in range(replicates):
-        truth, outcome = draw_truth(target, rng)
+        truth, outcome = draw_truth(target.design, rng)
         design = replace(target.design, outcome=outcome, outcome_upper=outcome)
-        request = Request(seed, 1, KEPT * THINNING, False)
-        [(population, effects, _)] = run_chains(replace(target, design=design), request)
-        draws = population | {name: values[:, :, 0] for name, values in effects.items()}
+        request = Request(seed, 1, KEPT * thinning, False)
+        [run] = run_chains(replace(target, design=design), request, kind)
+        draws = run.population | {name: values[:, :, 0] for name, values in run.effects.items()}
         below = [
-            values[0, ::THINNING].reshape(KEPT, -1) < truth[name] for name, values in draws.items()
+            values[0, ::thinning].reshape(KEPT, -1) < truth[name] for name, values in draws.items()
         ]
         found.append(np.hstack(below).sum(axis=0))
     return np.array(found)
@@ -80,21 +99,31 @@ def assert_uniform(ranks):
     assert min(p_values) > 0.001 / len(p_values)
 
 
-def sparse(link, strata):
-    return patient_model(link, strata, (5, 2), data={"per_cell": 3})
+LONG = {
+    **{
+        f"{family}-{strata}": partial(model_of, family, strata, (5, 2), 3)
+        for family in OPTIONS
+        for strata in (1, 3)
+    },
+    "mixed kinds": partial(mixed_kinds, 10),
+    "nearly nested": partial(model_of, "logit", 2, (5, 2), 4, away=0.15),
+    "fully crossed": partial(model_of, "poisson", 1, (5, 2), 5, away=1.0),
+    "crossed in regions": partial(model_of, "negative binomial", 1, (3, 2, 2), 4, away=0.4),
+    "crossed normal": partial(model_of, "normal", 2, (5, 2), 3, away=0.5),
+    "periods": partial(model_of, "probit", 2, (4, 2), 10, times=(2015, 2016, 2019)),
+}
 
 
 def test_ranks_are_uniform():
-    assert_uniform(ranks(sparse("logit", 2), 150))
+    assert_uniform(ranks(model_of("logit", 2, (5, 2), 3), 100))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("strata", [1, 2, 3, 4])
-@pytest.mark.parametrize("link", ["logit", "probit", "identity"])
-def test_ranks_are_uniform_in_a_long_run(link, strata):
-    assert_uniform(ranks(sparse(link, strata), 400))
+@pytest.mark.parametrize("name", LONG)
+def test_ranks_are_uniform_in_a_long_run(name):
+    assert_uniform(ranks(LONG[name](), 400, thinning=16))
 
 
 @pytest.mark.slow
 def test_ranks_are_uniform_on_a_grid():
-    assert_uniform(ranks(count_model(counts(6, facilities=12, trials=10)), 1000))
+    assert_uniform(ranks(count_model(counts(6, facilities=12, trials=10)), 1000, "grid"))

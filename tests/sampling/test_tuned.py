@@ -17,8 +17,9 @@ from scipy.special import expit
 import bayesprov as bp
 from bayesprov.sampling import convergence, draws, tuned
 from bayesprov.sampling.convergence import diagnose
-from bayesprov.sampling.tree.chain import TreeChain
+from bayesprov.sampling.tree.chain import TreeChain, TreeSampler
 from tests.cases import count_model, counts, patient_model
+from tests.sampling.shapes import model_of
 
 
 def test_a_seed_gives_the_same_draws_on_any_number_of_cores(monkeypatch):
@@ -71,8 +72,8 @@ def test_a_stuck_or_wandering_parameter_fails():
 @pytest.mark.parametrize("seed", range(6))
 def test_chains_that_start_where_the_density_overflows_recover(seed):
     model = count_model(counts(2, facilities=40), priors=bp.Priors.shwartz())
-    sampler = tuned.choose_sampler(model.specification.target())
-    sampler.approximation.spread[2:] = -4.0, 4.0, -1.0
+    sampler = TreeSampler(model.specification.target())
+    sampler.centre.spread.position[2:] = -4.0, 4.0, -1.0
     population = np.empty((200, 5))
     chain = sampler.start(np.random.default_rng(seed))
     chain.run(-200, 200, 200, population, np.empty((1, 40, 2), np.float32))
@@ -110,14 +111,15 @@ pickle.dump((population, effects), sys.stdout.buffer)
     [
         lambda: patient_model("probit", 2, (3, 2)),
         lambda: patient_model("identity", 2, (3, 2), fixed="hospital"),
+        lambda: model_of("negative binomial", 1, (3, 2), away=0.4, times=(2015, 2016)),
         lambda: count_model(counts(5, facilities=8)),
     ],
 )
 def test_compiled_kernels_match_their_python_source(build):
     target = build().specification.target()
-    sampler, levels = tuned.choose_sampler(target), target.design.levels
+    sampler, levels = tuned.choose_sampler(target)(target), target.design.levels
     population = np.zeros((2, sum(target.population_sizes().values())))
-    effects = np.zeros((2, sum(lv.size for lv in levels), len(target.design.strata)), np.float32)
+    effects = np.zeros((2, sum(lv.size for lv in levels), np.prod(target.design.shape)), np.float32)
     output = subprocess.run(
         [sys.executable, "-c", UNCOMPILED],
         input=pickle.dumps((sampler, population, effects)),
@@ -172,6 +174,7 @@ def test_the_fixed_effect_of_a_provider_with_no_events_matches_quadrature(scale)
     table["events"] = np.arange(30) % 6
     fit = count_model(table, fixed="facility", priors=bp.Priors(intercept=scale)).fit(seed=1)
     assert fit.converged
+    assert fit.about.scheme == "tree"
     totals = fit.draws("effect_facility")[..., 0] + fit.draws("intercept")
     # Totals are Normal(centre, scale), around a centre that has the rest of the intercept's prior.
     grid = np.linspace(-8 * scale, 8 * scale, 4001)

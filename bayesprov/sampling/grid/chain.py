@@ -1,28 +1,26 @@
 """Chains of the grid sampler, for many indicators at one level with one count a cell."""
 
+from functools import partial
+
 import numpy as np
 from numpy.random import Generator
 from scipy.special import logit
 
 from bayesprov.arrays import Floats, Integers
 from bayesprov.data.design import Design
-from bayesprov.sampling.cell_fit import averaged_slopes, cell_sums, match_moments
+from bayesprov.families.kernels import LOGIT
+from bayesprov.sampling.cell_fit import averaged_slopes, match_moments
 from bayesprov.sampling.grid.kernels.cells import Grid, GridState
 from bayesprov.sampling.grid.kernels.indicator_move import ROWS
 from bayesprov.sampling.grid.kernels.moves import run_grid_sweeps
+from bayesprov.sampling.kernels.bundle import aligned_zeros
+from bayesprov.sampling.kernels.hamiltonian import Particle
+from bayesprov.sampling.kernels.likelihood import new_pass, sum_cells
+from bayesprov.sampling.observations import build_observations
+from bayesprov.sampling.protocol import Support
 from bayesprov.sampling.target import Target
-from bayesprov.sampling.terms import build_terms
-from bayesprov.sampling.tree.layout import aligned_zeros, new_particle
 
 _FEWEST_INDICATORS = 5
-
-
-def is_grid(target: Target) -> bool:
-    """Say whether the grid sampler covers the target and is the quicker on it."""
-    design = target.design
-    plain = design.link == "logit" and not design.terms and not target.fixed_top
-    wide = len(design.levels) == 1 and len(design.strata) >= _FEWEST_INDICATORS
-    return plain and wide and np.bincount(_row_cell(design)).max() == 1
 
 
 def _row_cell(design: Design) -> Integers:
@@ -31,6 +29,19 @@ def _row_cell(design: Design) -> Integers:
 
 class GridSampler:
     """What the chains share."""
+
+    name = "grid"
+
+    @staticmethod
+    def supports(target: Target) -> Support:
+        design = target.design
+        plain = all(each.kernel == LOGIT for each in design.families) and not design.terms
+        plain = plain and not (target.fixed_top or design.periods) and len(design.levels) == 1
+        wide = (
+            plain and design.levels[0].traits is None and len(design.strata) >= _FEWEST_INDICATORS
+        )
+        one_row = wide and np.bincount(_row_cell(design)).max() == 1
+        return Support("" if one_row else "the table is not one binomial count a cell")
 
     def __init__(self, target: Target) -> None:
         design = target.design
@@ -70,7 +81,7 @@ class _IndicatorsAlone:
     """The cells' stand-ins, fitted with each indicator on its own by expectation maximisation."""
 
     def __init__(self, target: Target, cell: Integers, shape: tuple[int, int]) -> None:
-        design, (terms, _) = target.design, build_terms(target, cell, shape[0] * shape[1])
+        design, (data, _) = target.design, build_observations(target, cell, shape[0] * shape[1], 0)
         events, trials, offset = (
             np.bincount(design.stratum, values, shape[0])[:, None]
             for values in (
@@ -83,15 +94,24 @@ class _IndicatorsAlone:
         self.mean, self.variance = start - target.intercept_mean, np.full((shape[0], 1), 0.25)
         self.total, self.sd = self.mean + np.zeros(shape), np.full(shape, 0.1)
         self.intercept_precision = target.intercept_sd**-2.0
-        fixed = terms.offset if len(terms.offset) else np.zeros(len(terms.weight))
+        fixed, sums = (
+            data.offset if len(data.offset) else np.zeros(len(data.cell)),
+            new_pass(data, 0),
+        )
+
+        def summed(out: Floats, total: Floats) -> Floats:
+            sum_cells(data, fixed, total.ravel(), 1.0, 0, False, sums)
+            return out.reshape(shape).copy()
+
         for _ in range(12):
-            slope, curvature = averaged_slopes(terms, fixed, self.total, self.sd)
-            self.precision = cell_sums(terms, curvature).reshape(shape)
-            self.linear = cell_sums(terms, slope).reshape(shape) + self.precision * self.total
+            slope, self.precision = averaged_slopes(
+                partial(summed, sums.slope), self.total, self.sd
+            )
+            self.linear = slope + self.precision * self.total
             self._update()
         for _ in range(2):
             self.precision, self.linear = match_moments(
-                terms, fixed, self.total, self.sd, self.precision, self.linear
+                partial(summed, sums.value), self.total, self.sd, self.precision, self.linear
             )
             self._update()
 
@@ -122,7 +142,7 @@ class GridChain:
             deviation=deviation,
             covariance=loadings @ loadings.T,
             precision=np.zeros((size, size)),
-            regression=new_particle(size),
+            regression=Particle(*np.zeros((4, size)), np.eye(size), np.ones(1)),
             steps=np.full((size, 3), 1.0) * [1.0, 2 / np.sqrt(facilities), 2 / np.sqrt(facilities)],
             rows=aligned_zeros((2 * ROWS, facilities)),
             proposal=aligned_zeros(shape),
@@ -138,3 +158,6 @@ class GridChain:
         run_grid_sweeps(
             grid, self.state, sweeps, self.rng, start, stop, stride, population, effects
         )
+
+    def acceptance(self) -> dict[str, float]:
+        return {}

@@ -4,20 +4,22 @@ Row k of the Cholesky factor L has k + 1 coordinates: the inverse hyperbolic tan
 partial correlations, then the log of its SD.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from bayesprov.arrays import Floats
 from bayesprov.compiling.kernel import kernel
 from bayesprov.compiling.vectors import add_scaled, dot, fill
+from bayesprov.sampling.kernels.bundle import Bundle
 
 
-class CovariancePrior(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class CovariancePrior(Bundle):
     """One family that holds the default, LKJ and Wishart priors. With P = inv(S), p(S) is
 
     det(S)^(-det_power / 2) exp(-tr(scale P) / 2)
-    prod(P[k, k]^-precision_power sd[k]^sd_power exp(-sd_precision sd[k]^2 / 2)).
+    prod(P[k, k]^-precision_power sd[k]^sd_power exp(-sd_precision[k] sd[k]^2 / 2)).
 
     Each field has a leading axis of levels.
     """
@@ -27,6 +29,15 @@ class CovariancePrior(NamedTuple):
     precision_power: Floats
     sd_power: Floats
     sd_precision: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class PriorWork(Bundle):
+    """Working space, each of strata by strata."""
+
+    inverse: Floats  # inv(L)'
+    precision: Floats  # P
+    pulled: Floats  # inv(L) (scale + 2 D)
 
 
 @kernel
@@ -83,10 +94,10 @@ def invert_lower(lower: Floats, out: Floats) -> None:
 
 @kernel
 def _precision_terms(
-    prior: CovariancePrior, level: int, cholesky: Floats, slope: Floats, scratch: Floats
+    prior: CovariancePrior, level: int, cholesky: Floats, slope: Floats, work: PriorWork
 ) -> float:
     """Return the log prior's terms in P, and add their slope in L: P (scale + 2 D) inv(L)'."""
-    inverse, precision, pulled = scratch[0], scratch[1], scratch[2]
+    inverse, precision, pulled = work.inverse, work.precision, work.pulled
     strata, power, value = len(cholesky), prior.precision_power[level], 0.0
     invert_lower(cholesky, inverse)
     multiply_by_transpose(inverse, precision)
@@ -108,18 +119,16 @@ def add_prior(
     level: int,
     coordinates: Floats,
     cholesky: Floats,
-    score: Floats,
+    slope: Floats,
     gradient: Floats,
-    scratch: Floats,
+    work: PriorWork,
 ) -> float:
     """Return the log prior with its Jacobian, and write the gradient of prior and likelihood.
 
-    `score` is twice the log-likelihood's slope in S, so its slope in L is score L.
+    `slope` is the log-likelihood's slope in L, and is overwritten.
     """
-    strata, slope = len(cholesky), scratch[3]
-    fill(slope, 0.0)
-    add_matrix_product(slope, score, cholesky)
-    value = _precision_terms(prior, level, cholesky, slope, scratch)
+    strata = len(cholesky)
+    value = _precision_terms(prior, level, cholesky, slope, work)
     pull_back(coordinates, cholesky, slope, gradient)
     power, at = strata - prior.det_power[level], 0
     sd_power = power + 1.0 + prior.sd_power[level]
@@ -127,7 +136,7 @@ def add_prior(
         for j in range(k):
             value -= (power - j) * np.log(np.cosh(coordinates[at + j]))
             gradient[at + j] -= (power - j) * np.tanh(coordinates[at + j])
-        penalty = prior.sd_precision[level] * np.exp(2.0 * coordinates[at + k])
+        penalty = prior.sd_precision[level, k] * np.exp(2.0 * coordinates[at + k])
         value += sd_power * coordinates[at + k] - 0.5 * penalty
         gradient[at + k] += sd_power - penalty
         at += k + 1

@@ -1,37 +1,39 @@
 """Products with the standardised covariates X, which are packed to spare memory traffic.
 
-Most columns are flags or small whole numbers. Neighbours among them share one byte a term, which
-numbers the pattern of their values. A product then costs one look-up for the whole group.
+Most columns are flags or small whole numbers. Neighbours among them share one byte an
+observation, which numbers the pattern of their values. A product costs one look-up for the group.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from bayesprov.arrays import Floats, Integers
 from bayesprov.compiling.kernel import kernel
 from bayesprov.compiling.vectors import add_scaled, copy, dot, fill
+from bayesprov.sampling.kernels.bundle import Bundle
 
 PATTERNS = 256
-TALLIES = 4  # terms take turns among them, so that no addition waits for the one before
+TALLIES = 4  # observations take turns among them, so that no addition waits for the last
 _BLOCK = 4096
 
 
-class Covariates(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Covariates(Bundle):
     """The packed columns come first, then the plain ones."""
 
-    codes: Integers  # groups by terms
+    codes: Integers  # groups by observations
     group: Integers  # of each packed column
     values: Floats  # packed columns by patterns
-    plain: Floats  # columns by terms
+    plain: Floats  # columns by observations
 
 
 @kernel
 def linear_predictor(
-    x: Covariates, coefficient: Floats, offset: Floats, out: Floats, scratch: Floats
+    x: Covariates, coefficient: Floats, offset: Floats, out: Floats, tables: Floats
 ) -> None:
-    """Write offset + X coefficient. The scratch space is tallies by groups by patterns."""
-    tables, packed = scratch[0], len(x.group)
+    """Write offset + X coefficient. `tables` is working space, of groups by patterns."""
+    packed = len(x.group)
     fill(tables, 0.0)
     for k in range(packed):
         add_scaled(tables[x.group[k]], coefficient[k], x.values[k])
@@ -56,7 +58,7 @@ def _add_looked_up(out: Floats, table: Floats, codes: Integers) -> None:
 
 @kernel
 def add_to_score(x: Covariates, start: int, slope: Floats, score: Floats, tallies: Floats) -> None:
-    """Add the terms from `start` on to X' slope. Packed columns' slopes are tallied by pattern."""
+    """Add the observations from `start` on to X' slope. Packed columns are tallied by pattern."""
     stop = start + len(slope)
     for group in range(len(x.codes)):
         _tally(tallies, group, slope, x.codes[group][start:stop])
@@ -66,11 +68,10 @@ def add_to_score(x: Covariates, start: int, slope: Floats, score: Floats, tallie
 
 @kernel
 def finish_score(x: Covariates, score: Floats, tallies: Floats) -> None:
-    """Write the packed columns' part of X' slope, once every term is tallied."""
-    for turn in range(1, TALLIES):
-        add_scaled(tallies[0], 1.0, tallies[turn])
-    for k in range(len(x.group)):
-        score[k] = dot(tallies[0, x.group[k]], x.values[k])
+    """Add the packed columns' part of X' slope, once every observation is tallied."""
+    for turn in range(TALLIES):
+        for k in range(len(x.group)):
+            score[k] += dot(tallies[turn, x.group[k]], x.values[k])
 
 
 @kernel
@@ -81,7 +82,7 @@ def _tally(tallies: Floats, group: int, values: Floats, codes: Integers) -> None
             i = step * np.uint64(TALLIES) + turn
             tallies[turn, group, codes[i]] += values[i]
     for last in range(whole * TALLIES, len(values)):
-        tallies[0, group, codes[last]] += values[last]
+        tallies[last % TALLIES, group, codes[last]] += values[last]
 
 
 @kernel
@@ -102,7 +103,7 @@ def weighted_cell_sums(x: Covariates, cell_end: Integers, weight: Floats, total:
 
 @kernel
 def scaled_columns(x: Covariates, start: int, scale: Floats, out: Floats) -> None:
-    """Write the columns' values from term `start` on, each times its term's scale."""
+    """Write the columns' values from observation `start` on, each times its own scale."""
     packed = len(x.group)
     for k in range(packed):
         codes, values = x.codes[x.group[k]][start:], x.values[k]

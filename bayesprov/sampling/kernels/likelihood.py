@@ -1,93 +1,133 @@
 """Passes over the data. They run block by block, so that what they reuse stays in cache."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from bayesprov.arrays import Floats, Integers
 from bayesprov.compiling.kernel import kernel
-from bayesprov.compiling.vectors import fill
-from bayesprov.families.kernels import evaluate_censored, evaluate_terms
-from bayesprov.sampling.kernels.covariates import Covariates, add_to_score, finish_score
+from bayesprov.compiling.vectors import copy, fill
+from bayesprov.families.kernels import evaluate_censored, evaluate_rows
+from bayesprov.sampling.kernels.bundle import Bundle, aligned_zeros
+from bayesprov.sampling.kernels.covariates import (
+    PATTERNS,
+    TALLIES,
+    Covariates,
+    add_to_score,
+    finish_score,
+)
 
 BLOCK = 1024
+_SHORT_RUN = 8  # observations a cell, under which a loop for each cell costs more than it saves
 
 
-class Terms(NamedTuple):
-    """The likelihood's terms, sorted by cell. Identical rows share a term."""
+@dataclass(frozen=True, eq=False)
+class Observations(Bundle):
+    """The rows that hold data, sorted by cell, in blocks of one family."""
 
-    link: int
-    weight: Floats  # as `evaluate_terms` reads it; 0 for a censored count
+    outcome: Floats  # this and the next as `evaluate_rows` reads them; if censored, the lowest
+    size: Floats
     offset: Floats  # empty where all are 0
-    cell: Integers  # flat position in an array of effects
-    cell_end: Integers  # where each cell's terms end
-    censored_term: Integers  # ascending
-    censored_start: Integers  # where each block's begin among them, and then their number
-    censored_range: Floats  # a row of (lowest, highest, trials) for each
     covariates: Covariates
+    cell: Integers
+    cell_end: Integers  # where each cell's observations end
+    block_start: Integers  # and then the number of observations
+    block_family: Integers  # `Family.kernel`
+    censored: Integers  # which observations are, ascending
+    censored_start: Integers  # where each block's begin among those, and then their number
+    highest: Floats  # the count that each of those may reach
 
 
-class CellSums(NamedTuple):
-    """What a pass leaves, by flat cell, and its scratch space."""
+@dataclass(frozen=True, eq=False)
+class Pass(Bundle):
+    """What a pass leaves, and its working space."""
 
-    value: Floats  # the log-likelihood
+    value: Floats  # each cell's log-likelihood
     slope: Floats  # its slope in the cell's total
-    blocks: Floats  # two
-    tallies: Floats  # as `covariates` uses them
+    score: Floats  # its slope in the coefficients
+    block_value: Floats
+    block_slope: Floats
+    tallies: Floats  # this and the next as `covariates` uses them
+    tables: Floats
+
+
+def new_pass(data: Observations, coefficients: int) -> Pass:
+    cells, tables = len(data.cell_end), (len(data.covariates.codes), PATTERNS)
+    shapes = (cells, cells, coefficients, BLOCK, BLOCK, (TALLIES, *tables), tables)
+    return Pass(*map(aligned_zeros, shapes))
 
 
 @kernel
 def _evaluate_block(
-    terms: Terms, fixed: Floats, total: Floats, start: int, value: Floats, slope: Floats
+    data: Observations, fixed: Floats, total: Floats, shape: float, block: int, out: Pass
 ) -> None:
-    """Write the log-likelihood of fixed + total and its slope, for terms from `start` on."""
-    stop = start + len(value)
-    cells, base = terms.cell[start:stop], fixed[start:stop]
-    for i in range(len(value)):
-        value[i] = base[i] + total[cells[i]]
-    evaluate_terms(terms.link, terms.weight[start:stop], value, slope)
-    block = start // BLOCK
-    for j in range(terms.censored_start[block], terms.censored_start[block + 1]):
-        i, counts = terms.censored_term[j] - start, terms.censored_range[j]
-        predictor = base[i] + total[cells[i]]
+    """Write a block's log-likelihoods of fixed + total, and their slopes."""
+    start, stop = data.block_start[block], data.block_start[block + 1]
+    cell, base, family = data.cell[start:stop], fixed[start:stop], data.block_family[block]
+    outcome, size = data.outcome[start:stop], data.size[start:stop]
+    value, slope = out.block_value, out.block_slope
+    for i in range(len(cell)):
+        value[i] = base[i] + total[cell[i]]
+    evaluate_rows(family, outcome, size, shape, value, slope)
+    for j in range(data.censored_start[block], data.censored_start[block + 1]):
+        i = data.censored[j] - start
         value[i], slope[i] = evaluate_censored(
-            terms.link, predictor, counts[0], counts[1], counts[2]
+            family, base[i] + total[cell[i]], outcome[i], data.highest[j], size[i]
         )
 
 
 @kernel
-def sum_cells(terms: Terms, fixed: Floats, total: Floats, sums: CellSums, score: Floats) -> None:
-    """Sum the terms by cell. Unless `score` is empty, it gets their slope in the coefficients."""
-    fill(sums.value, 0.0)
-    fill(sums.slope, 0.0)
-    if len(score):
-        fill(sums.tallies, 0.0)
-        fill(score, 0.0)
-    cell = 0
-    for start in range(0, len(fixed), BLOCK):
-        size = min(BLOCK, len(fixed) - start)
-        value, slope = sums.blocks[0][:size], sums.blocks[1][:size]
-        _evaluate_block(terms, fixed, total, start, value, slope)
-        if len(score):
-            add_to_score(terms.covariates, start, slope, score, sums.tallies)
-        done = 0
-        while done < size:
-            upto = min(terms.cell_end[cell] - start, size)
-            value_run = slope_run = 0.0
-            for i in range(np.uint64(done), np.uint64(upto)):
-                value_run += value[i]
-                slope_run += slope[i]
-            sums.value[cell] += value_run
-            sums.slope[cell] += slope_run
-            cell += terms.cell_end[cell] <= start + size
-            done = upto
-    if len(score):
-        finish_score(terms.covariates, score, sums.tallies)
+def _add_to_cells(data: Observations, start: int, stop: int, out: Pass) -> None:
+    cell, value, slope = data.cell[start:stop], out.block_value, out.block_slope
+    if (cell[-1] - cell[0]) * _SHORT_RUN > len(cell):
+        for i in range(len(cell)):
+            out.value[cell[i]] += value[i]
+            out.slope[cell[i]] += slope[i]
+        return
+    done = 0
+    while done < len(cell):
+        upto = min(data.cell_end[cell[done]], stop) - start
+        value_run = slope_run = 0.0
+        for j in range(np.uint64(done), np.uint64(upto)):
+            value_run += value[j]
+            slope_run += slope[j]
+        out.value[cell[done]] += value_run
+        out.slope[cell[done]] += slope_run
+        done = upto
 
 
 @kernel
-def term_slopes(terms: Terms, fixed: Floats, total: Floats, slope: Floats, block: Floats) -> None:
-    """Write each term's slope."""
-    for start in range(0, len(fixed), BLOCK):
-        part = slope[start : start + BLOCK]
-        _evaluate_block(terms, fixed, total, start, block[: len(part)], part)
+def sum_cells(
+    data: Observations,
+    fixed: Floats,
+    total: Floats,
+    shape: float,
+    first_block: int,
+    with_score: bool,
+    out: Pass,
+) -> None:
+    """Sum the observations by cell, from a block on."""
+    fill(out.value, 0.0)
+    fill(out.slope, 0.0)
+    if with_score:
+        fill(out.tallies, 0.0)
+        fill(out.score, 0.0)
+    for block in range(first_block, len(data.block_family)):
+        start, stop = data.block_start[block], data.block_start[block + 1]
+        _evaluate_block(data, fixed, total, shape, block, out)
+        _add_to_cells(data, start, stop, out)
+        if with_score:
+            slope = out.block_slope[: stop - start]
+            add_to_score(data.covariates, start, slope, out.score, out.tallies)
+    if with_score:
+        finish_score(data.covariates, out.score, out.tallies)
+
+
+@kernel
+def write_slopes(
+    data: Observations, fixed: Floats, total: Floats, shape: float, work: Pass, slope: Floats
+) -> None:
+    """Write each observation's slope."""
+    for block in range(len(data.block_family)):
+        _evaluate_block(data, fixed, total, shape, block, work)
+        copy(slope[data.block_start[block] : data.block_start[block + 1]], work.block_slope)

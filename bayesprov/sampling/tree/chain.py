@@ -1,27 +1,47 @@
-"""Chains of the tree sampler, which serves any levels, covariates and link."""
+"""Chains of the tree sampler, which serves any levels, covariates and families."""
+
+import math
 
 from numpy.random import Generator
 
 from bayesprov.arrays import Floats
+from bayesprov.sampling.kernels.metropolis import Move, acceptance_rate
+from bayesprov.sampling.protocol import Support
 from bayesprov.sampling.target import Target
+from bayesprov.sampling.tree.allocation import new_state
 from bayesprov.sampling.tree.kernels.density import (
     spread_density,
     update_coefficients,
     update_excess,
 )
 from bayesprov.sampling.tree.kernels.sweeps import run_sweeps
-from bayesprov.sampling.tree.layout import lay_out, new_state
+from bayesprov.sampling.tree.layout import lay_out
 from bayesprov.sampling.tree.stand_in import approximate
 
+MOST_STRATA_PERIODS = 24  # a provider costs the cube of their number, and then NUTS is quicker
 _DISPERSION = 2.0  # chains start this many times wider than the posterior, so that R-hat can tell
 
 
 class TreeSampler:
     """What the chains share."""
 
+    name = "tree"
+
+    @staticmethod
+    def supports(target: Target) -> Support:
+        design = target.design
+        if any(family.is_exact for family in design.families):
+            return Support("the model has exact scores")
+        if any(level.centred_traits.size for level in design.levels):
+            return Support("traits have a slope in each stratum")
+        if design.periods and math.prod(design.shape) > MOST_STRATA_PERIODS:
+            return Support(f"strata times periods are more than {MOST_STRATA_PERIODS}")
+        return Support()
+
     def __init__(self, target: Target) -> None:
+        self.level_names = [level.name for level in target.design.levels]
         self.layout = lay_out(target)
-        self.approximation = approximate(self.layout, target.scales.outcome_sd)
+        self.centre = approximate(self.layout)
 
     def start(self, rng: Generator) -> "TreeChain":
         return TreeChain(self, rng)
@@ -29,26 +49,44 @@ class TreeSampler:
 
 class TreeChain:
     def __init__(self, sampler: TreeSampler, rng: Generator) -> None:
-        self.layout, self.rng = sampler.layout, rng
-        self.state = state = new_state(sampler.layout)
-        terms, tree, prior = sampler.layout[:3]
-        fit = sampler.approximation
-        self.stand_in = fit.stand_in
-        for particle, mode, axes in (
-            (state.spread, fit.spread, fit.spread_axes),
-            (state.coefficients, fit.coefficients, fit.coefficient_axes),
+        self.layout, self.rng, centre = sampler.layout, rng, sampler.centre
+        self.model, self.state = model, state = sampler.layout.model, new_state(sampler.layout)
+        for own, shared in (
+            (state.spread, centre.spread),
+            (state.coefficients, centre.coefficients),
         ):
-            particle.axes[:] = axes
-            particle.position[:] = mode + _DISPERSION * rng.standard_normal(len(mode)) @ axes
-        state.spread.angle[:] = fit.spread_angle
+            own.axes[:] = shared.axes
+            offset = rng.standard_normal(len(own.position)) @ own.axes
+            own.position[:] = shared.position + _DISPERSION * offset
+        moves = state.moves
+        moves.marginal.step, moves.shape.step = centre.moves.marginal.step, centre.moves.shape.step
+        moves.tuning.overdispersion_centre = centre.overdispersion.log
+        state.overdispersion.log = rng.normal(centre.overdispersion.log, moves.shape.step)
+        state.split_at_zero[:] = centre.split_at_zero
         state.whitened[:] = rng.standard_normal(state.whitened.shape)
-        update_coefficients(terms, self.stand_in, state)
-        spread_density(terms, tree, prior, self.stand_in, state)
-        update_excess(terms, tree, self.stand_in, state, state.score[:0])
+        update_coefficients(model, state)
+        spread_density(model, state)
+        update_excess(model, state, False)
+        of_levels = zip(sampler.level_names, moves.levels[1:], strict=True)
+        self.moves: dict[str, Move] = {f"{name} effects": move for name, move in of_levels} | {
+            "spread on the marginal": moves.marginal,
+            "spread": moves.spread,
+            "guided spread": moves.guided,
+            "coefficients": moves.coefficients,
+            "shape": moves.shape,
+        }
 
     def run(self, start: int, stop: int, stride: int, population: Floats, effects: Floats) -> None:
-        layout, strata = self.layout, self.state.total.shape[1]
-        model = (layout.terms, layout.tree, layout.prior, self.stand_in)
-        run_sweeps(*model, self.state, self.rng, start, stop, stride, population, effects)
-        recorded = population[max(start, 0) : max(stop, 0), strata:]
-        recorded[:, layout.column_order] = recorded[:, : len(layout.column_order)].copy()
+        if start < 0 < stop:
+            self.run(start, 0, stride, population, effects)
+            start = 0
+        run_sweeps(self.model, self.state, self.rng, start, stop, stride, population, effects)
+        if stop <= 0:
+            for move in self.moves.values():
+                move.proposed = move.accepted = 0.0
+        order = self.layout.column_order
+        recorded = population[max(start, 0) : max(stop, 0), len(self.layout.unit) :]
+        recorded[:, order] = recorded[:, : len(order)].copy()
+
+    def acceptance(self) -> dict[str, float]:
+        return {name: acceptance_rate(move) for name, move in self.moves.items() if move.proposed}

@@ -1,4 +1,4 @@
-"""Lay a target out as the arrays that the tree kernels read and write."""
+"""Lay a target out as the arrays that the tree kernels read."""
 
 from typing import NamedTuple
 
@@ -6,119 +6,174 @@ import numpy as np
 
 from bayesprov.arrays import Floats, Integers
 from bayesprov.data.design import Design
-from bayesprov.families.kernels import IDENTITY
+from bayesprov.sampling.kernels.bundle import aligned_zeros
 from bayesprov.sampling.kernels.covariance import CovariancePrior
-from bayesprov.sampling.kernels.covariates import PATTERNS, TALLIES
-from bayesprov.sampling.kernels.hamiltonian import Particle
-from bayesprov.sampling.kernels.likelihood import BLOCK, CellSums, Terms
-from bayesprov.sampling.target import LevelPrior, Target, merged_squares
-from bayesprov.sampling.terms import build_terms
-from bayesprov.sampling.tree.kernels.density import State, TreePrior
-from bayesprov.sampling.tree.kernels.messages import Messages, Tree
+from bayesprov.sampling.kernels.simd import LANES
+from bayesprov.sampling.observations import build_observations
+from bayesprov.sampling.target import ByStratum, LevelPrior, Target, merged_squares
+from bayesprov.sampling.tree.kernels.state import (
+    Crossing,
+    Dispersion,
+    Model,
+    StandIn,
+    Tree,
+    TreePrior,
+)
 
 
 class Layout(NamedTuple):
-    """What all chains share. The kernels take its first three fields in this order."""
-
-    terms: Terms
-    tree: Tree
-    prior: TreePrior
-    column_order: Integers
+    model: Model  # its stand-in is all zeros until it is fitted
+    column_order: Integers  # the design's column behind each coefficient
     fixed_cholesky: Floats  # by level, filled for those whose covariance is fixed
+    unit: Floats  # of the default priors, by slot
+    cell_slot: Integers
 
 
 def lay_out(target: Target) -> Layout:
-    design, strata = target.design, len(target.design.strata)
-    tree = _build_tree(design)
-    tiles, width = tree.parent.shape
-    leaf_tile, leaf_lane = np.divmod(design.unit.astype(np.int64), width)
-    row_cell = ((tree.first_tile[-2] + leaf_tile) * strata + design.stratum) * width + leaf_lane
-    terms, column_order = build_terms(target, row_cell, tiles * strata * width)
+    design, slots = target.design, int(np.prod(target.design.shape))
+    row_unit, row_site, parents = _place_rows(design)
+    tree = _build_tree(parents)
+    nodes = tree.parent.size * slots
+    row_unit = tree.first_tile[-2] * LANES + row_unit
+    row_cell = _node(row_unit, design.slot, slots)
 
-    cholesky = np.zeros((len(design.levels) + 1, strata, strata))
-    cholesky[: 1 + target.fixed_top] = target.intercept_sd * np.eye(strata)
+    # A row is away if its site is not its unit's parent. Only a crossed level has such rows.
+    row_site = tree.first_tile[max(len(parents) - 2, 0)] * LANES + row_site
+    away = np.flatnonzero((row_site != tree.parent.flat[row_unit]) & (design.trials > 0))
+    shape = (slots, tree.parent.size, tree.parent.size)
+    keys = np.ravel_multi_index((design.slot[away], row_unit[away], row_site[away]), shape)
+    keys, away_cell = np.unique(keys, return_inverse=True)
+    row_cell[away] = nodes + away_cell
+    away_slot, away_unit, away_site = np.unravel_index(keys, shape)
+
+    data, column_order = build_observations(target, row_cell, nodes + len(keys), break_at=nodes)
+    first_block = int(np.searchsorted(data.block_start, data.cell_end[nodes - 1]))
+    unit = _by_slot(design, target.scales.outcome_sd)
+    # With away cells, each slot has one more coefficient, which shifts its splits.
+    prior = _build_prior(target, column_order, unit if len(keys) else np.empty(0))
+    model = Model(
+        data,
+        all(family.is_quadratic for family in design.families),
+        _describe_dispersion(design),
+        tree,
+        _build_crossing(tree, slots, away_slot, away_unit, away_site, first_block),
+        prior,
+        _new_stand_in((len(tree.used), slots, LANES), len(keys), len(prior.coefficient_mean)),
+    )
+    cell_slot = np.concatenate([np.arange(nodes) // LANES % slots, away_slot])
+    return Layout(model, column_order, _fixed_cholesky(target), unit, cell_slot)
+
+
+def _by_slot(design: Design, values: ByStratum) -> Floats:
+    return np.broadcast_to(values, design.shape).astype(float).ravel()
+
+
+def _node(unit: Integers, slot: Integers, slots: int) -> Integers:
+    return (unit // LANES * slots + slot) * LANES + unit % LANES
+
+
+def _place_rows(design: Design) -> tuple[Integers, Integers, list[Integers]]:
+    """Return each row's unit in the last level and in the one before, and each level's parents.
+
+    A crossed unit's parent is its home: the site that has most of its cases.
+    """
+    root = np.zeros(len(design.outcome), np.int64)
+    site, unit = [root, root, *(level.unit.astype(np.int64) for level in design.levels)][-2:]
+    parents = [np.zeros(1, np.int64), *(level.parent for level in design.levels)]
+    if any(level.crossed for level in design.levels):
+        pairs, pair = np.unique(unit * len(parents[-2]) + site, return_inverse=True)
+        pair_unit, pair_site = np.divmod(pairs, len(parents[-2]))
+        order = np.lexsort((-np.bincount(pair, design.trials), pair_unit))
+        present, first = np.unique(pair_unit[order], return_index=True)
+        parents[-1] = np.zeros(len(parents[-1]), np.int64)
+        parents[-1][present] = pair_site[order][first]
+    return unit, site, parents
+
+
+def _build_tree(parents: list[Integers]) -> Tree:
+    first_tile = np.cumsum([0, *(-(-len(units) // LANES) for units in parents)])
+    parent, used = [], []
+    for level, units in enumerate(parents):
+        padded = np.pad(units.astype(np.int64), (0, -len(units) % LANES), mode="edge")
+        parent.append(first_tile[max(level - 1, 0)] * LANES + padded.reshape(-1, LANES))
+        used.append(np.minimum(len(units) - np.arange(0, len(units), LANES), LANES))
+    by_tile = np.concatenate(parent)
+    return Tree(first_tile, np.concatenate(used), by_tile, np.ptp(by_tile, axis=1) == 0)
+
+
+def _build_crossing(
+    tree: Tree, slots: int, slot: Integers, unit: Integers, site: Integers, first_block: int
+) -> Crossing:
+    home, levels = tree.parent.flat[unit], len(tree.first_tile) - 1
+    # Only a crossed unit's own z moves its effect at the last level, and none moves the site.
+    sides = [np.stack([unit, unit]), np.stack([home, site])]
+    while len(sides) < levels:
+        sides.append(tree.parent.ravel()[sides[-1]])
+    home_side, site_side = np.stack(sides[levels - 1 :: -1], axis=1)
+    cell, distinct = np.broadcast_to(np.arange(len(unit)), home_side.shape), home_side != site_side
+    owner = np.concatenate([home_side.ravel(), site_side[distinct]])
+    return Crossing(
+        *(_node(each, slot, slots) for each in (site, unit, home)),
+        first_block,
+        home_side,
+        site_side,
+        touched=np.concatenate([cell.ravel(), cell[distinct]])[np.argsort(owner, kind="stable")],
+        touched_start=np.cumsum(np.bincount(owner + 1, minlength=tree.parent.size + 1)),
+    )
+
+
+def _fixed_cholesky(target: Target) -> Floats:
+    design, sd = target.design, _by_slot(target.design, target.intercept_sd)
+    cholesky = np.zeros((len(design.levels) + 1, len(sd), len(sd)))
+    cholesky[: 1 + target.fixed_top] = np.diag(sd)
     if target.fixed_top:
         # The mean of the fixed effects joins the intercept, and brings the rest of its variance.
         cholesky[0] *= np.sqrt(1 - 1 / design.levels[0].size)
-    unused = [LevelPrior(0.0, np.zeros((strata, strata)), 0.0, 0.0, 0.0)] * (1 + target.fixed_top)
-    by_field = zip(*unused, *target.levels, strict=True)
-    prior = TreePrior(
-        first_free=len(unused),
-        covariance=CovariancePrior(*(np.array(values, float) for values in by_field)),
-        coefficient_mean=target.coefficient_mean[column_order],
-        coefficient_precision=target.coefficient_sd[column_order] ** -2.0,
-        residual_precision=target.residual_scale**-2.0,
-        observations=float(design.trials.sum()),
-        merged_squares=merged_squares(design) if design.link == "identity" else 0.0,
-    )
-    return Layout(terms, tree, prior, column_order, cholesky)
+    return cholesky
 
 
-def _build_tree(design: Design) -> Tree:
-    parents = [np.zeros(1, np.int64), *(level.parent for level in design.levels)]
-    # Wide tiles spread the cost of starting a loop, while narrow ones keep big matrices in cache.
-    widest = 128 if len(design.strata) <= 2 else 64
-    width = min(widest, 32 * -(-len(parents[-1]) // 32))
-    first_tile = np.cumsum([0, *(-(-len(units) // width) for units in parents)])
-    parent = np.zeros((first_tile[-1], width), np.int64)
-    occupied = np.zeros(parent.shape, bool)
-    for level, units in enumerate(parents):
-        places = first_tile[level] * width + np.arange(len(units))
-        parent.flat[places] = first_tile[max(level - 1, 0)] * width + units
-        occupied.flat[places] = True
-    return Tree(first_tile, occupied.sum(axis=1), parent, parent // width, parent % width)
-
-
-def new_state(layout: Layout) -> State:
-    """Allocate one chain's state, with every coordinate at 0."""
-    levels, strata, _ = layout.fixed_cholesky.shape
-    tiles, width = layout.tree.parent.shape
-    vectors, matrices = (tiles, strata, width), (tiles, strata, strata, width)
-    spread = strata + (levels - layout.prior.first_free) * strata * (strata + 1) // 2
-    spread += layout.terms.link == IDENTITY
-    messages = Messages(
-        cholesky=layout.fixed_cholesky.copy(),
-        root=aligned_zeros(matrices),
-        gain=aligned_zeros(matrices),
-        precision=aligned_zeros(matrices),
-        score=aligned_zeros(vectors),
-        linear=aligned_zeros(vectors),
-        covariance=aligned_zeros(matrices),
-        matrices=aligned_zeros((6, *matrices[1:])),
-        vectors=aligned_zeros((3, *vectors[1:])),
-    )
-    return State(
-        spread=new_particle(spread),
-        coefficients=new_particle(len(layout.column_order)),
-        whitened=aligned_zeros(vectors),
-        total=aligned_zeros(vectors),
-        fixed=aligned_zeros(layout.terms.weight.shape),
-        linear=aligned_zeros(vectors),
-        excess=aligned_zeros((tiles, width)),
-        up=messages,
-        exact=new_cell_sums(layout.terms),
-        score=np.zeros(len(layout.column_order)),
-        cells=aligned_zeros((4, *vectors)),
-        units=aligned_zeros((2, tiles, width)),
-        matrices=np.zeros((5, strata, strata)),
-        spreads=np.zeros((2, spread)),
-        refusals=np.zeros(1),
-        guided_turn=np.ones(1),
+def _build_prior(target: Target, column_order: Integers, shift_sd: Floats) -> TreePrior:
+    strata, first_free = len(target.design.strata), 1 + target.fixed_top
+    unused = LevelPrior(0.0, np.zeros((strata, strata)), 0.0, 0.0, 0.0)
+    levels = [
+        level._replace(sd_precision=np.broadcast_to(level.sd_precision, strata))
+        for level in [unused] * first_free + list(target.levels)
+    ]
+    return TreePrior(
+        first_free=first_free,
+        covariance=CovariancePrior(*(np.array(each, float) for each in zip(*levels, strict=True))),
+        times=np.array(target.design.times or [0.0], float),
+        coefficient_mean=np.append(target.coefficient_mean[column_order], 0.0 * shift_sd),
+        coefficient_precision=np.append(target.coefficient_sd[column_order], shift_sd) ** -2.0,
+        dispersion_precision=float(target.residual_scale) ** -2.0,
     )
 
 
-def new_cell_sums(terms: Terms) -> CellSums:
-    cells, tallies = terms.cell_end.shape, (TALLIES, len(terms.covariates.codes), PATTERNS)
-    return CellSums(*map(aligned_zeros, (cells, cells, (2, BLOCK), tallies)))
+def _describe_dispersion(design: Design) -> Dispersion:
+    """A quadratic family's dispersion scales its stand-in. Any other's is in the excess alone."""
+    family = design.families[0]
+    has_residual_sd = bool(family.dispersion_name) and family.is_quadratic
+    has_shape = bool(family.dispersion_name) and not family.is_quadratic
+    counts, frequencies = np.unique(design.outcome if has_shape else [], return_counts=True)
+    return Dispersion(
+        has_residual_sd,
+        float(design.trials.sum()),
+        merged_squares(design) if has_residual_sd else 0.0,
+        has_shape,
+        counts.astype(float),
+        frequencies.astype(float),
+    )
 
 
-def aligned_zeros(shape: tuple[int, ...]) -> Floats:
-    """Return zeros that start on a cache line, so that no vector load straddles two."""
-    padded = np.zeros(int(np.prod(shape)) + 8)
-    start = -padded.ctypes.data % 64 // 8
-    return padded[start : start + len(padded) - 8].reshape(shape)
-
-
-def new_particle(size: int) -> Particle:
-    position, gradient, momentum, start = np.zeros((4, size))
-    return Particle(position, gradient, momentum, start, np.eye(size), np.ones(1))
+def _new_stand_in(by_node: tuple[int, int, int], away: int, coefficients: int) -> StandIn:
+    nodes = int(np.prod(by_node))
+    precision, coupling = aligned_zeros(nodes + away), aligned_zeros((coefficients, nodes + away))
+    return StandIn(
+        precision=precision,
+        linear=aligned_zeros(nodes + away),
+        coupling=coupling,
+        split_coupling=np.zeros((coefficients, away)),
+        node_precision=aligned_zeros(by_node),
+        own_precision=aligned_zeros(by_node if away else (0, *by_node[1:])),
+        node_coupling=aligned_zeros((coefficients, nodes)) if away else coupling,
+    )

@@ -1,4 +1,4 @@
-"""Fit the metric of the covariances' Hamiltonian steps by exploring the stand-in's marginal.
+"""Fit the metric of the spread's Hamiltonian steps by exploring the stand-in's marginal.
 
 The curvature at the mode misleads where the mode sits in a funnel, as it does with several strata
 and few providers. Exploring needs no pass over the data.
@@ -7,21 +7,32 @@ and few providers. Exploring needs no pass over the data.
 import numpy as np
 
 from bayesprov.arrays import Floats
-from bayesprov.sampling.tree.kernels.density import StandIn, State
-from bayesprov.sampling.tree.kernels.moves import wander
-from bayesprov.sampling.tree.layout import Layout
+from bayesprov.sampling.tree.kernels.spread_moves import wander
+from bayesprov.sampling.tree.kernels.state import Model, State
 
 _RIDGE = 0.01  # leaves alone the directions that a window did not explore
+_SHORTEST_WINDOW = 20  # paths, besides one for each coordinate
+_TUNING_RATE = 0.3
 
 
-def adapt_spread_metric(layout: Layout, stand_in: StandIn, state: State) -> Floats:
-    """Update the spread's axes and step in place, and return the centre of what was explored."""
+def axes_of(information: Floats, least: Floats | float) -> Floats:
+    """Return rows whose outer products sum to the inverse of the information.
+
+    No direction gets less than `least` on the diagonal would give it, in whatever units.
+    """
+    scale = np.broadcast_to(least, len(information)) ** -0.5
+    values, vectors = np.linalg.eigh(information * np.outer(scale, scale))
+    return (vectors / np.sqrt(np.maximum(values, 1.0))).T * scale
+
+
+def adapt_spread_metric(model: Model, state: State) -> None:
+    """Update the spread's axes and step, and leave it at the centre of what was explored."""
     spread, rng = state.spread, np.random.default_rng(0)
     size = len(spread.position)
-    for length in (20 + size, 20 + size, 40 + 2 * size):
+    for length in np.multiply(_SHORTEST_WINDOW + size, (1, 1, 2)):
         positions, gradients = np.empty((2, length, size))
         for position, gradient in zip(positions, gradients, strict=True):
-            wander(layout.terms, layout.tree, layout.prior, stand_in, state, 1, 0.3, rng)
+            wander(model, state, 1, _TUNING_RATE, rng)
             position[:], gradient[:] = spread.position, spread.gradient
         of_positions, of_gradients = (
             np.atleast_2d(np.cov(whitened)) + _RIDGE * np.eye(size)
@@ -32,7 +43,7 @@ def adapt_spread_metric(layout: Layout, stand_in: StandIn, state: State) -> Floa
         root, inverse_root = _power(of_gradients, 0.5), _power(of_gradients, -0.5)
         covariance = inverse_root @ _power(root @ of_positions @ root, 0.5) @ inverse_root
         spread.axes[:] = _power(covariance, 0.5) @ spread.axes
-    return positions.mean(axis=0)
+    spread.position[:] = positions.mean(axis=0)
 
 
 def _power(matrix: Floats, exponent: float) -> Floats:

@@ -3,135 +3,159 @@
 This is deterministic and happens before any chain starts. A poor fit costs speed, never exactness.
 """
 
-from typing import NamedTuple
-
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 
 from bayesprov.arrays import Floats
-from bayesprov.families.kernels import IDENTITY
-from bayesprov.sampling.cell_fit import averaged_slopes, cell_sums, covariate_score, match_moments
-from bayesprov.sampling.kernels.covariates import scaled_columns, weighted_cell_sums
+from bayesprov.sampling.cell_fit import match_moments
+from bayesprov.sampling.kernels.covariates import (
+    add_to_score,
+    finish_score,
+    scaled_columns,
+    weighted_cell_sums,
+)
+from bayesprov.sampling.kernels.likelihood import sum_cells, write_slopes
+from bayesprov.sampling.tree.allocation import new_state
 from bayesprov.sampling.tree.kernels.density import (
-    StandIn,
+    current_shape,
     residual_precision,
     spread_density,
     update_coefficients,
     update_excess,
 )
 from bayesprov.sampling.tree.kernels.messages import descend, descend_covariance, integrate_linear
-from bayesprov.sampling.tree.layout import Layout, aligned_zeros, new_state
-from bayesprov.sampling.tree.metric import adapt_spread_metric
+from bayesprov.sampling.tree.kernels.regression_moves import shape_density
+from bayesprov.sampling.tree.kernels.state import State
+from bayesprov.sampling.tree.layout import Layout
+from bayesprov.sampling.tree.metric import adapt_spread_metric, axes_of
+from bayesprov.sampling.tree.splitting import settle_splits, split_stand_ins
 
-_MOST_NEWTON_STEPS = 60
+_MOST_NEWTON_STEPS = 80
 _FEWEST_MOMENT_STEPS, _MOST_MOMENT_STEPS = 3, 12
+_NEAR, _SETTLED = 0.5, 0.1  # how far a step still moves
 _LONGEST_STEP = 1.5  # of a linear predictor, since Newton overshoots far from the mode
 _WIDEST_AVERAGE = 0.7  # Newton's steps cycle if a cell with no events is averaged over more
+_FIRST_SD, _FIRST_CELL_SD, _LEAST_CELL_SD = 0.5, 0.1, 1e-7  # in the priors' units
+# How far the spread goes in one step, since a stand-in holds only near where it was fitted
+_SPREAD_REACH, _QUADRATIC_SPREAD_REACH = 1.5, 8.0
+_LEAST_SPREAD_INFORMATION = 0.25
+_GRAM_BLOCK = 2048
 
 
-class Approximation(NamedTuple):
-    """The stand-in, its centre, and axes whose outer products sum to about its covariance."""
-
-    stand_in: StandIn
-    spread: Floats
-    spread_axes: Floats
-    spread_angle: float
-    coefficients: Floats
-    coefficient_axes: Floats
-
-
-def approximate(layout: Layout, outcome_sd: float) -> Approximation:
-    """Alternate between the cells' stand-ins, the coefficients and the covariances."""
-    fit = _Fit(layout, outcome_sd)
-    exact = layout.terms.link == IDENTITY
-    near = exact
+def approximate(layout: Layout) -> State:
+    """Fit the model's stand-in in place. Return a state at its centre, with the particles' axes."""
+    fit, near = _Fit(layout), layout.model.is_quadratic
     for _ in range(_MOST_NEWTON_STEPS):
-        moved = fit.step(fit_spread=near, moments=False) / outcome_sd
-        if near and moved < 0.1:
+        moved = fit.step(near, moments=False)
+        if near and moved < _SETTLED:
             break
-        near = near or moved < 0.5
-    for count in range(1, 1 + (0 if exact else _MOST_MOMENT_STEPS)):
+        near = near or moved < _NEAR
+    for count in range(1, 1 + (0 if layout.model.is_quadratic else _MOST_MOMENT_STEPS)):
         sd = fit.sd
-        fit.step(fit_spread=True, moments=True)
-        if count >= _FEWEST_MOMENT_STEPS and np.abs(np.log(fit.sd / sd)).max() < 0.1:
+        fit.step(near=True, moments=True)
+        if count >= _FEWEST_MOMENT_STEPS and np.abs(np.log(fit.sd / sd)).max() < _SETTLED:
             break
-    spread = fit.state.spread
-    spread.axes[:] = _axes(fit.spread_information(), floor=0.25)
-    centre = adapt_spread_metric(layout, fit.stand_in, fit.state)
-    return Approximation(
-        fit.stand_in,
-        centre,
-        spread.axes,
-        float(spread.angle[0]),
-        fit.state.coefficients.position.copy(),
-        _axes(fit.information, floor=min(layout.prior.coefficient_precision.tolist(), default=1.0)),
-    )
-
-
-def _axes(information: Floats, floor: float) -> Floats:
-    values, vectors = np.linalg.eigh(information)
-    return np.ascontiguousarray((vectors / np.sqrt(np.maximum(values, floor))).T)
+    state = fit.state
+    settle_splits(layout.model, state, noise=1.0)
+    state.spread.axes[:] = axes_of(fit.spread_information(), _LEAST_SPREAD_INFORMATION)
+    state.coefficients.axes[:] = axes_of(fit.information, layout.model.prior.coefficient_precision)
+    adapt_spread_metric(layout.model, state)
+    return state
 
 
 class _Fit:
     """The stand-in so far, with the mean and SD that it gives each cell's total."""
 
-    def __init__(self, layout: Layout, outcome_sd: float) -> None:
-        self.terms, self.tree, self.prior = layout[:3]
-        self.state = state = new_state(layout)
-        shape, strata = state.total.shape, state.total.shape[1]
-        coupling = aligned_zeros((len(layout.column_order), state.total.size))
-        self.stand_in = StandIn(aligned_zeros(shape), aligned_zeros(shape), coupling)
-        self.mean, self.sd = np.zeros(shape), np.full(shape, 0.1 * outcome_sd)
-        self.outcome_sd = outcome_sd
-        self.longest_step = np.inf if self.terms.link == IDENTITY else _LONGEST_STEP
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self.model, self.state = layout, layout.model, new_state(layout)
+        self.unit = layout.unit[layout.cell_slot]
+        self.mean, self.sd = np.zeros(len(self.unit)), _FIRST_CELL_SD * self.unit
+        self.longest_step = np.inf if self.model.is_quadratic else _LONGEST_STEP
         self.information = np.zeros((0, 0))
+        slots, strata = len(layout.unit), len(self.state.spread_work.strata_slope)
         rows, columns = np.tril_indices(strata)
-        start = np.where(rows == columns, np.log(0.5 * outcome_sd), 0.0)
-        state.spread.position[strata:] = np.resize(start, len(state.spread.position) - strata)
-        update_coefficients(self.terms, self.stand_in, state)
+        level = np.where(rows == columns, np.log(_FIRST_SD * layout.unit[rows]), 0.0)
+        level = np.append(level, [1.0] * (slots > strata))
+        # A residual SD comes last, and so starts as the first level's first SD does.
+        self.state.spread.position[slots:] = np.resize(level, len(self.state.spread_pull) - slots)
+        update_coefficients(self.model, self.state)
 
-    def step(self, fit_spread: bool, moments: bool) -> float:
+    def step(self, near: bool, moments: bool) -> float:
         """Refit everything once, and return how far any linear predictor asked to move."""
-        terms, state, stand_in = self.terms, self.state, self.stand_in
-        reach = self.sd if moments else np.minimum(self.sd, _WIDEST_AVERAGE * self.outcome_sd)
-        slope, curvature = averaged_slopes(terms, state.fixed, self.mean, reach)
-        cell_slope, cell_curvature = cell_sums(terms, slope), cell_sums(terms, curvature)
+        model, state, data, stand_in = self.model, self.state, self.model.data, self.model.stand_in
+        if near and model.dispersion.has_shape:
+            self._fit_shape()
+        reach = self.sd if moments else np.minimum(self.sd, _WIDEST_AVERAGE * self.unit)
+        slope, curvature = self._averaged_slopes(self.unit if model.is_quadratic else reach)
+        cell_slope, cell_curvature = (
+            np.bincount(data.cell, each, len(self.mean)) for each in (slope, curvature)
+        )
         if moments:
-            stand_in.precision[:], state.linear[:] = match_moments(
-                terms, state.fixed, self.mean, self.sd, stand_in.precision, state.linear
+            stand_in.precision[:], state.cell_linear[:] = match_moments(
+                self._log_likelihood, self.mean, self.sd, stand_in.precision, state.cell_linear
             )
         else:
-            stand_in.precision.flat = cell_curvature
-            state.linear.flat = cell_slope + cell_curvature * self.mean.ravel()
+            # Far from the mode, no cell may drag the others by asking for an enormous step.
+            least = 0.0 if near else np.abs(cell_slope) / (2 * _LONGEST_STEP * self.unit)
+            stand_in.precision[:] = np.maximum(cell_curvature, least)
+            state.cell_linear[:] = cell_slope + stand_in.precision * self.mean
 
         # A cell's stand-in feels the coefficients through the cell's weighted mean covariates.
-        centre = np.empty(stand_in.coupling.shape)
-        weighted_cell_sums(terms.covariates, terms.cell_end, curvature, centre)
+        centre = np.zeros(stand_in.coupling.shape)
+        weighted_cell_sums(data.covariates, data.cell_end, curvature, centre)
         centre /= np.maximum(cell_curvature, 1e-200)
-        np.multiply(centre, stand_in.precision.ravel(), out=stand_in.coupling)
-        stand_in.linear.flat = (
-            state.linear.ravel() + state.coefficients.position @ stand_in.coupling
-        )
+        np.multiply(centre, stand_in.precision, out=stand_in.coupling)
+        stand_in.linear[:] = state.cell_linear + state.coefficients.position @ stand_in.coupling
+        split_stand_ins(self.layout, state, centre, self.mean)
 
-        self._spread_density(state.spread.position)
-        if fit_spread:
+        spread_density(model, state)
+        if near:
+            settle_splits(model, state, noise=1.0)
             self._fit_spread()
+        settle_splits(model, state, noise=0.0)
         moved = 0.0
         if len(centre):
             within = self._gram(curvature) - (centre * cell_curvature) @ centre.T
-            score = covariate_score(terms, slope)
-            moved = self._step_coefficients(centre, within, score - centre @ cell_slope)
+            moved = self._step_coefficients(
+                centre, within, self._score(slope) - centre @ cell_slope
+            )
         return max(moved, self._step_cells(np.inf if moments else self.longest_step))
+
+    def _log_likelihood(self, total: Floats) -> Floats:
+        state = self.state
+        sum_cells(self.model.data, state.fixed, total, current_shape(state), 0, False, state.exact)
+        return state.exact.value
+
+    def _averaged_slopes(self, reach: Floats) -> tuple[Floats, Floats]:
+        """Return each observation's slope and curvature, over its cell's mean, give or take."""
+        data, state = self.model.data, self.state
+        above, below = np.empty((2, len(data.cell)))
+        for total, out in ((self.mean + reach, above), (self.mean - reach, below)):
+            write_slopes(data, state.fixed, total, current_shape(state), state.exact, out)
+        return (above + below) / 2, np.maximum(below - above, 0.0) / (2 * reach[data.cell])
+
+    def _fit_shape(self) -> None:
+        """Centre its proposals on its mode at totals that are as scattered as draws."""
+        state, start, step = self.state, self.state.overdispersion.log, 0.1
+        total = self.mean + self.sd * np.random.default_rng(0).choice([-1, 1], len(self.mean))
+
+        def loss(log_value: float) -> float:
+            state.overdispersion.log = log_value
+            return -self._log_likelihood(total).sum() - shape_density(self.model, state)
+
+        bounds = (start - _SPREAD_REACH, start + _SPREAD_REACH)
+        found = minimize_scalar(loss, bounds=bounds, options={"xatol": 0.003})
+        information = (loss(found.x - step) - 2 * found.fun + loss(found.x + step)) / step**2
+        state.moves.shape.step = max(information, 1.0) ** -0.5
+        state.overdispersion.log = state.moves.tuning.overdispersion_centre = found.x
 
     def _spread_density(self, position: Floats) -> tuple[float, Floats]:
         self.state.spread.position[:] = position
-        value = spread_density(self.terms, self.tree, self.prior, self.stand_in, self.state)
-        return value, self.state.spread.gradient.copy()
+        return spread_density(self.model, self.state), self.state.spread.gradient.copy()
 
     def _fit_spread(self) -> None:
-        if self.terms.link == IDENTITY:
-            update_excess(self.terms, self.tree, self.stand_in, self.state, self.state.score[:0])
+        if self.model.is_quadratic:
+            update_excess(self.model, self.state, False)
         start = self.state.spread.position.copy()
         at_start = self._spread_density(start)[0]
 
@@ -139,16 +163,15 @@ class _Fit:
             value, gradient = self._spread_density(position)
             return at_start - value, -gradient
 
-        # Bounded, since the stand-in holds only near where it was fitted.
-        reach = 8.0 if self.terms.link == IDENTITY else 1.5
+        reach = _QUADRATIC_SPREAD_REACH if self.model.is_quadratic else _SPREAD_REACH
         bounds = np.column_stack([start - reach, start + reach])
         options = {"gtol": 0.02, "ftol": 1e-6, "maxiter": 60}
         found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
         self._spread_density(found.x)
 
     def spread_information(self) -> Floats:
-        if self.terms.link == IDENTITY:
-            update_excess(self.terms, self.tree, self.stand_in, self.state, self.state.score[:0])
+        if self.model.is_quadratic:
+            update_excess(self.model, self.state, False)
         mode, step = self.state.spread.position.copy(), 1e-3
         rows = [
             self._spread_density(mode - shift)[1] - self._spread_density(mode + shift)[1]
@@ -158,44 +181,70 @@ class _Fit:
         differences = np.array(rows)
         return (differences + differences.T) / (4 * step)
 
+    def _score(self, slope: Floats) -> Floats:
+        """Return X' slope."""
+        x, tallies = self.model.data.covariates, np.zeros(self.state.exact.tallies.shape)
+        score = np.zeros(len(self.state.exact.score))
+        add_to_score(x, 0, slope, score, tallies)
+        finish_score(x, score, tallies)
+        return score
+
     def _gram(self, curvature: Floats) -> Floats:
-        gram = np.zeros((len(self.stand_in.coupling),) * 2)
-        for start in range(0, len(curvature), 2048):
-            scale = np.sqrt(curvature[start : start + 2048])
-            weighted = np.empty((len(gram), len(scale)))
-            scaled_columns(self.terms.covariates, start, scale, weighted)
+        gram = np.zeros((len(self.model.stand_in.coupling),) * 2)
+        for start in range(0, len(curvature), _GRAM_BLOCK):
+            scale = np.sqrt(curvature[start : start + _GRAM_BLOCK])
+            weighted = np.zeros((len(gram), len(scale)))
+            scaled_columns(self.model.data.covariates, start, scale, weighted)
             gram += weighted @ weighted.T
         return gram
 
     def _means(self, linear: Floats) -> Floats:
-        """Return the cells' mean totals, flat, under the given linear terms."""
-        state, scale = self.state, residual_precision(self.terms, self.state)
-        integrate_linear(self.tree, state.up, linear.reshape(state.total.shape), scale)
-        descend(self.tree, state.up, state.whitened, 0.0, state.total)
-        return state.total.flatten()
+        """Return the nodes' mean totals, flat, under the given linear terms."""
+        tree, state, scale = self.model.tree, self.state, residual_precision(self.model, self.state)
+        integrate_linear(tree, state.up, linear.reshape(state.total.shape), scale)
+        descend(tree, state.up, state.whitened, 0.0, state.mean)
+        return state.mean.flatten()
 
     def _step_coefficients(self, centre: Floats, within: Floats, within_score: Floats) -> float:
         """Take a Newton step on the marginal, whose information is a Schur complement."""
-        state, coupling, prior = self.state, self.stand_in.coupling, self.prior
-        scale, position = residual_precision(self.terms, state), state.coefficients.position
-        absorbed = np.array([self._means(row) for row in coupling])
-        between = coupling @ (centre - absorbed).T
+        state, stand_in, prior = self.state, self.model.stand_in, self.model.prior
+        scale, position = residual_precision(self.model, state), state.coefficients.position
+        coupling, of_splits = stand_in.node_coupling, stand_in.split_coupling
+        split_centre = of_splits / stand_in.precision[state.total.size :]
+        between = stand_in.coupling @ centre.T + of_splits @ split_centre.T
+        between -= coupling @ np.array([self._means(row) for row in coupling]).T
         self.information = scale * (within + between) + np.diag(prior.coefficient_precision)
-        score = within_score + centre @ state.linear.ravel() - coupling @ self._means(state.linear)
-        score = scale * score - prior.coefficient_precision * (position - prior.coefficient_mean)
-        step, before = np.linalg.solve(self.information, score), state.fixed.copy()
+        score = within_score + centre @ state.cell_linear + split_centre @ state.split
+        score = scale * (score - coupling @ self._means(state.linear))
+        score -= prior.coefficient_precision * (position - prior.coefficient_mean)
+        axes = axes_of(self.information, prior.coefficient_precision)
+        step, before = axes @ score @ axes, state.fixed.copy()
         position += step
-        update_coefficients(self.terms, self.stand_in, state)
-        moved = float(np.abs(state.fixed - before).max())
+        update_coefficients(self.model, state)
+        moved = float(np.abs(state.fixed - before).max() / self.unit.max())
         if moved > 2 * self.longest_step:
             position -= step * (1 - 2 * self.longest_step / moved)
-            update_coefficients(self.terms, self.stand_in, state)
-        return moved
+            update_coefficients(self.model, state)
+        return _distance(moved, np.linalg.norm(axes @ score))
 
     def _step_cells(self, longest: float) -> float:
-        step = self._means(self.state.linear).reshape(self.mean.shape) - self.mean
-        self.mean += np.clip(step, -longest, longest)
-        descend_covariance(self.tree, self.state.up, len(self.state.up.cholesky))
-        variance = np.einsum("tkkl->tkl", self.state.up.covariance)
-        self.sd = np.sqrt(np.maximum(variance, (1e-4 * self.outcome_sd) ** 2), order="C")
-        return float(np.abs(step[self.stand_in.precision > 0]).max(initial=0.0))
+        up, crossing = self.state.up, self.model.crossing
+        nodes = self._means(self.state.linear)
+        away = nodes[crossing.site] + nodes[crossing.own] - nodes[crossing.home]
+        step = np.append(nodes, away) - self.mean
+        self.mean += np.clip(step, -longest * self.unit, longest * self.unit)
+        descend_covariance(self.model.tree, up, len(up.cholesky))
+        variance = np.einsum("tkkl->tkl", up.covariance).ravel()
+        of_effect = np.einsum("tikl,tikl->tkl", up.root, up.root).ravel()
+        variance = np.append(variance, variance[crossing.site] + of_effect[crossing.own])
+        self.sd = np.sqrt(np.maximum(variance, (_LEAST_CELL_SD * self.unit) ** 2))
+        step = np.abs(step) * (self.model.stand_in.precision > 0)
+        return _distance(step / self.unit, step / self.sd)
+
+
+def _distance(step: Floats | float, in_sds: Floats | float) -> float:
+    """Return the longest step, or more where the error that it leaves is large beside an SD.
+
+    After a Newton step that error is about the step's square, which matters in a huge cell.
+    """
+    return float(np.sqrt(np.max(step * np.maximum(step, _SETTLED * in_sds))))

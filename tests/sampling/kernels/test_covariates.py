@@ -39,7 +39,7 @@ def test_packed_products_equal_plain_ones(kinds, rows):
     assert_allclose(score, weight @ plain, atol=1e-8)
 
     predictor = np.empty(rows)
-    covariates.linear_predictor(x, coefficient, weight, predictor, tallies)
+    covariates.linear_predictor(x, coefficient, weight, predictor, tallies[0])
     assert_allclose(predictor, weight + plain @ coefficient, atol=1e-8)
 
     scaled, sums, half = np.empty((columns, rows - rows // 2)), np.empty((columns, 2)), rows // 2

@@ -5,174 +5,172 @@ the exact log-likelihood less that. With the effects in whitened coordinates z, 
 density is log prior + log marginal of the stand-in - z'z / 2 + excess.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from bayesprov.arrays import Floats
 from bayesprov.compiling.kernel import kernel
 from bayesprov.compiling.vectors import add_scaled, copy, dot, fill, summed
-from bayesprov.families.kernels import IDENTITY
-from bayesprov.sampling.kernels.covariance import CovariancePrior, add_prior, unpack
+from bayesprov.sampling.kernels.covariance import add_matrix_product, add_prior
 from bayesprov.sampling.kernels.covariates import linear_predictor
-from bayesprov.sampling.kernels.hamiltonian import Particle
-from bayesprov.sampling.kernels.likelihood import CellSums, Terms, sum_cells
+from bayesprov.sampling.kernels.likelihood import sum_cells
+from bayesprov.sampling.tree.kernels.crossing import (
+    share_out,
+    split_constant,
+    write_away_totals,
+    write_expected_split,
+)
 from bayesprov.sampling.tree.kernels.messages import (
-    Messages,
-    Tree,
-    covariance_score,
     descend,
     descend_covariance,
     integrate_linear,
     integrate_precision,
+    write_covariance_slope,
 )
-
-
-class StandIn(NamedTuple):
-    """Arrays of (tiles, strata, lanes), zero above the leaves."""
-
-    precision: Floats  # W
-    linear: Floats  # r where every coefficient is 0
-    coupling: Floats  # B, coefficients by flat cells: r falls by B' coefficient
-
-
-class TreePrior(NamedTuple):
-    first_free: int  # the levels before this one have a fixed covariance
-    covariance: CovariancePrior
-    coefficient_mean: Floats
-    coefficient_precision: Floats
-    # For the identity link alone:
-    residual_precision: float  # of the half-normal prior on the residual SD
-    observations: float
-    merged_squares: float  # the sum of squares within terms that stand for several rows
-
-
-class State(NamedTuple):
-    """One chain's position, what follows from it, and its scratch space."""
-
-    spread: Particle  # the root's z, the covariances' coordinates, the log of any residual SD
-    coefficients: Particle
-    whitened: Floats  # z
-    total: Floats  # t
-    fixed: Floats  # offset + X coefficient, by term
-    linear: Floats  # r
-    excess: Floats  # by tile and lane; for the identity link, at a residual SD of 1
-    up: Messages
-    exact: CellSums
-    score: Floats  # X'g, with g the terms' slopes
-    cells: Floats  # four arrays shaped as `total`
-    units: Floats  # two arrays shaped as `excess`
-    matrices: Floats  # five of strata by strata
-    spreads: Floats  # two arrays shaped as the spread's position
-    refusals: Floats  # one number: the share of spread moves that the excess refused in warm-up
-    guided_turn: Floats  # one number: how far the guided move goes between kicks
+from bayesprov.sampling.tree.kernels.spread import (
+    add_persistence_prior,
+    first_coordinate,
+    share_slope,
+    unpack_level,
+)
+from bayesprov.sampling.tree.kernels.state import Model, State
 
 
 @kernel
-def residual_precision(terms: Terms, state: State) -> float:
-    return np.exp(-2.0 * state.spread.position[-1]) if terms.link == IDENTITY else 1.0
+def residual_precision(model: Model, state: State) -> float:
+    """Return what scales the stand-in, which is fitted at a residual SD of 1."""
+    return np.exp(-2.0 * state.spread.position[-1]) if model.dispersion.has_residual_sd else 1.0
 
 
 @kernel
-def update_excess(terms: Terms, tree: Tree, stand_in: StandIn, state: State, score: Floats) -> None:
-    """Go down the tree from z, then pass over the data. `score` is the state's, or empty."""
-    descend(tree, state.up, state.whitened, 1.0, state.total)
-    total, exact = state.total, state.exact.value
-    sum_cells(terms, state.fixed, total.reshape(total.size), state.exact, score)
-    fill(state.excess, 0.0)
-    for tile in range(tree.first_tile[-2], len(total)):
-        for k in range(total.shape[1]):
-            cells = exact[(tile * total.shape[1] + k) * total.shape[2] :]
-            for lane in range(total.shape[2]):
-                t = total[tile, k, lane]
-                rise = state.linear[tile, k, lane] - 0.5 * stand_in.precision[tile, k, lane] * t
-                state.excess[tile, lane] += cells[lane] - rise * t
+def current_shape(state: State) -> float:
+    return np.exp(-2.0 * state.overdispersion.log)
 
 
 @kernel
-def _residual_terms(prior: TreePrior, stand_in: StandIn, state: State, scale: float) -> float:
-    """Return the terms in the residual SD that the tree leaves out, and write its gradient."""
-    mean, log_sd = state.cells[1], state.spread.position[-1]
+def update_totals(model: Model, state: State) -> None:
+    """Go down the tree from z."""
+    descend(model.tree, state.up, state.whitened, 1.0, state.total)
+    write_away_totals(model.crossing, state.cell_total, state.cell_total, state.cell_total)
+
+
+@kernel
+def pass_over_data(model: Model, state: State, first_block: int, with_score: bool) -> None:
+    """Write the excess at the cells' totals. It is right only for cells from that block on."""
+    total, exact, precision = state.cell_total, state.exact, model.stand_in.precision
+    sum_cells(model.data, state.fixed, total, current_shape(state), first_block, with_score, exact)
+    for c in range(len(total)):
+        rise = state.cell_linear[c] - 0.5 * precision[c] * total[c]
+        state.excess[c] = exact.value[c] - rise * total[c]
+
+
+@kernel
+def update_excess(model: Model, state: State, with_score: bool) -> None:
+    update_totals(model, state)
+    pass_over_data(model, state, 0, with_score)
+
+
+@kernel
+def write_excess_slope(model: Model, state: State) -> None:
+    """Write the excess's slope in the nodes' totals, from the last pass."""
+    slope, precision = state.cell_slope, model.stand_in.precision
+    for c in range(len(slope)):
+        slope[c] = state.exact.slope[c] + precision[c] * state.cell_total[c] - state.cell_linear[c]
+    share_out(model.crossing, slope, state.split[:0], state.node_slope)
+
+
+@kernel
+def _residual_terms(model: Model, state: State, scale: float, stretch: float) -> float:
+    """Return the terms in the residual SD that the tree leaves out, and write its gradient.
+
+    `stretch` is the tree's slope in the log of the residual precision.
+    """
     # The excess of an exact stand-in is its constant: the log-likelihood with no effects.
-    constant = summed(state.excess) - 0.5 * prior.merged_squares
-    expected = constant + dot(state.linear, mean)
-    for tile in range(len(mean)):
-        for k in range(mean.shape[1]):
-            for lane in range(mean.shape[2]):
-                square = mean[tile, k, lane] ** 2 + state.up.covariance[tile, k, k, lane]
-                expected -= 0.5 * stand_in.precision[tile, k, lane] * square
-    power, penalty = 1.0 - prior.observations, prior.residual_precision / scale
-    state.spread.gradient[-1] = power - penalty - 2.0 * scale * expected
-    return power * log_sd - 0.5 * penalty + scale * constant
+    constant = summed(state.excess) + split_constant(model, state)
+    constant = scale * (constant - 0.5 * model.dispersion.merged_squares)
+    power = 1.0 - model.dispersion.patients - len(state.split)
+    penalty = model.prior.dispersion_precision / scale
+    state.spread.gradient[-1] = power - penalty - 2.0 * (constant + stretch)
+    return power * state.spread.position[-1] - 0.5 * penalty + constant
 
 
 @kernel
-def spread_density(
-    terms: Terms, tree: Tree, prior: TreePrior, stand_in: StandIn, state: State
-) -> float:
+def spread_density(model: Model, state: State) -> float:
     """Return the stand-in's log marginal posterior of the spread, and write its gradient."""
-    up, position, mean = state.up, state.spread.position, state.cells[1]
-    levels, strata = up.cholesky.shape[:2]
-    size, scale = strata * (strata + 1) // 2, residual_precision(terms, state)
+    up, prior, work, spread = state.up, model.prior, state.spread_work, state.spread
+    levels, scale = len(up.cholesky), residual_precision(model, state)
     for level in range(prior.first_free, levels):
-        unpack(position[strata + (level - prior.first_free) * size :], up.cholesky[level])
-    value = integrate_precision(tree, up, stand_in.precision, scale)
-    value += integrate_linear(tree, up, state.linear, scale)
-    for k in range(strata):
-        state.whitened[0, k, 0], state.spread.gradient[k] = position[k], -position[k]
-        value -= 0.5 * position[k] ** 2
-    descend(tree, up, state.whitened, 0.0, mean)
-    descend_covariance(tree, up, levels if terms.link == IDENTITY else levels - 1)
-    for level in range(prior.first_free, levels):
-        at, score = strata + (level - prior.first_free) * size, state.matrices[4]
-        covariance_score(tree, up, mean, level, score)
-        value += add_prior(
-            prior.covariance,
-            level,
-            position[at:],
-            up.cholesky[level],
-            score,
-            state.spread.gradient[at:],
-            state.matrices,
-        )
-    if terms.link == IDENTITY:
-        value += _residual_terms(prior, stand_in, state, scale)
+        unpack_level(model, state, level)
+    value = integrate_precision(model, up, scale)
+    stretch = integrate_linear(model.tree, up, state.linear, scale)
+    value += stretch
+    for k in range(state.total.shape[1]):
+        state.whitened[0, k, 0], spread.gradient[k] = spread.position[k], -spread.position[k]
+        value -= 0.5 * spread.position[k] ** 2
+    descend(model.tree, up, state.whitened, 0.0, state.mean)
+    descend_covariance(model.tree, up, levels - 1)
+    for level in range(0 if model.dispersion.has_residual_sd else prior.first_free, levels):
+        write_covariance_slope(model, up, state.mean, level, scale, work.covariance_slope)
+        fill(work.cholesky_slope, 0.0)
+        add_matrix_product(work.cholesky_slope, work.covariance_slope, up.cholesky[level])
+        # Scaling the data's precision is scaling every S, and then all r'Vr once more.
+        stretch += 0.5 * dot(work.cholesky_slope, up.cholesky[level])
+        if level >= prior.first_free:
+            at, factor = first_coordinate(model, state, level), work.of_strata[level]
+            position, gradient = spread.position[at:], spread.gradient[at:]
+            share_slope(model, state, level, spread.gradient)
+            value += add_persistence_prior(model, state, level)
+            value += add_prior(
+                prior.covariance, level, position, factor, work.strata_slope, gradient, work.prior
+            )
+    if model.dispersion.has_residual_sd:
+        value += _residual_terms(model, state, scale, stretch)
     return value
 
 
 @kernel
-def update_coefficients(terms: Terms, stand_in: StandIn, state: State) -> None:
-    """Write the fixed predictor and the linear terms that follow from the coefficients."""
-    coefficient = state.coefficients.position
-    linear_predictor(terms.covariates, coefficient, terms.offset, state.fixed, state.exact.tallies)
-    copy(state.linear, stand_in.linear)
+def update_coefficients(model: Model, state: State) -> None:
+    """Write the fixed predictor, the splits and the linear terms, which follow the coefficients."""
+    coefficient, data, stand_in = state.coefficients.position, model.data, model.stand_in
+    linear_predictor(data.covariates, coefficient, data.offset, state.fixed, state.exact.tables)
+    copy(state.cell_linear, stand_in.linear)
+    copy(state.split, state.split_at_zero)
     for k in range(len(coefficient)):
-        add_scaled(state.linear, -coefficient[k], stand_in.coupling[k])
+        add_scaled(state.cell_linear, -coefficient[k], stand_in.coupling[k])
+        add_scaled(state.split, -coefficient[k], stand_in.split_coupling[k])
+    if len(state.split):
+        share_out(model.crossing, state.cell_linear, state.split, state.linear)
 
 
 @kernel
-def coefficient_density(
-    terms: Terms, tree: Tree, prior: TreePrior, stand_in: StandIn, state: State
-) -> float:
+def coefficient_density(model: Model, state: State) -> float:
     """Return the coefficients' exact log density with z held, and write its gradient.
 
-    The excess and the score must be up to date.
-    The totals move with the coefficients. With g the slopes and m(r) the stand-in's mean totals
-    under linear terms r, the gradient is X'g - B (m(g + W t) - t), and the prior's.
+    The last pass must be up to date, with its score X'g. The totals move with the coefficients.
+    With d the excess's slope and m(r) the stand-in's mean totals under linear terms r, the gradient
+    is X'g - B (m(d + r) - t), with the prior's and the splits' own.
     """
-    up, scale = state.up, residual_precision(terms, state)
-    position, gradient = state.coefficients.position, state.coefficients.gradient
-    linear, shift = state.cells[0], state.cells[1]
-    for i in range(linear.size):
-        linear.flat[i] = state.exact.slope[i] + stand_in.precision.flat[i] * state.total.flat[i]
-    integrate_linear(tree, up, linear, scale)
-    descend(tree, up, state.whitened, 0.0, shift)
+    up, scale, prior, stand_in = (
+        state.up,
+        residual_precision(model, state),
+        model.prior,
+        model.stand_in,
+    )
+    position, shift, split_pull = state.coefficients.position, state.mean, state.split_work
+    write_excess_slope(model, state)
+    add_scaled(state.node_slope, 1.0, state.linear)
+    integrate_linear(model.tree, up, state.node_slope, scale)
+    descend(model.tree, up, state.whitened, 0.0, shift)
     add_scaled(shift, -1.0, state.total)
-    value = integrate_linear(tree, up, state.linear, scale) + scale * summed(state.excess)
+    write_expected_split(model, state.cell_total, split_pull)
+    for c in range(len(split_pull)):
+        split_pull[c] = (state.split[c] - split_pull[c]) / stand_in.precision[shift.size + c]
 
+    value = integrate_linear(model.tree, up, state.linear, scale)
+    value += scale * (summed(state.excess) + split_constant(model, state))
     for k in range(len(position)):
         distance = position[k] - prior.coefficient_mean[k]
         pull = prior.coefficient_precision[k] * distance
-        gradient[k] = scale * (state.score[k] - dot(shift, stand_in.coupling[k])) - pull
+        slope = state.exact.score[k] - dot(shift, stand_in.node_coupling[k])
+        slope += dot(split_pull, stand_in.split_coupling[k])
+        state.coefficients.gradient[k] = scale * slope - pull
         value -= 0.5 * pull * distance
     return value

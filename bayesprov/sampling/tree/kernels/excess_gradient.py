@@ -1,134 +1,133 @@
 """The excess's gradient in the spread with the units' z held, by differentiating down the tree.
 
-Let d be the excess's slope in the leaves' totals. Handing d up the tree as a linear term gives
-each unit its slope D, its score R D and its message b = A'D, where A = I - V W. Going back down
-gives m, the slope in a unit's r. What remains is each unit's slope in W, which is called O here.
+Let d be the excess's slope in the totals. Handing d up the tree as a linear term gives each unit
+its slope e, its score R e and its message b. Going back down gives m, the slope in a unit's r. What
+remains is each unit's slope in W, which is called O. docs/sampler.md derives the formulas.
 """
 
-from bayesprov.arrays import Floats
 from bayesprov.compiling.kernel import kernel
 from bayesprov.compiling.vectors import add_scaled, copy, fill
 from bayesprov.sampling.kernels.covariance import add_matrix_product, invert_lower, pull_back
-from bayesprov.sampling.kernels.lanes import (
-    add_image,
-    add_outer,
-    add_product,
-    add_transposed_image,
-    sum_lanes,
-)
-from bayesprov.sampling.kernels.likelihood import Terms
-from bayesprov.sampling.tree.kernels.density import StandIn, State, TreePrior, update_excess
+from bayesprov.sampling.kernels.simd import get, put
+from bayesprov.sampling.tree.kernels.density import update_excess, write_excess_slope
 from bayesprov.sampling.tree.kernels.messages import (
-    Tree,
     carry_down,
     descend,
     integrate_linear,
+    write_response,
+)
+from bayesprov.sampling.tree.kernels.spread import first_coordinate, share_slope
+from bayesprov.sampling.tree.kernels.state import Model, State
+from bayesprov.sampling.tree.kernels.tiles import (
+    add_outer,
+    add_product,
+    add_transposed_image,
+    clear,
+    multiply,
+    sum_lanes,
     take_from_parents,
 )
 
-# The state's cell arrays, as they are used here.
-_SLOPE, _MEAN, _LINEAR, _SCORE = range(4)
+
+@kernel
+def _add_noise_slope(state: State, tile: int, has_own: bool) -> None:
+    """Write H R, and add e (R'z)' - 2 (W + D) R'HR, which is the noise's slope in L, times L'.
+
+    Differentiating a Cholesky factor gives H: the lower triangle of z (R e)' / 2, mirrored.
+    """
+    up, work = state.up, state.up.work
+    whitened, score, slope, noise = state.whitened[tile], up.score[tile], work.pulled, work.step
+    for i in range(len(score)):
+        for j in range(len(score)):
+            put(work.bend, i, j, 0.5 * get(whitened, max(i, j)) * get(score, min(i, j)))
+    multiply(work.bent, work.bend, up.root[tile])
+    add_transposed_image(slope, up.linear[tile], 1.0, up.gain[tile], score)
+    clear(noise)
+    add_transposed_image(noise, noise, 1.0, up.root[tile], whitened)
+    add_outer(work.noise_slope, 1.0, slope, noise)
+    add_product(work.noise_slope, -2.0, up.gain[tile], work.bent)
+    if has_own:
+        add_product(work.noise_slope, -2.0, work.own_gain, work.bent)
 
 
 @kernel
-def _bend_root(state: State, tile: int, out: Floats) -> None:
-    """Write H R. Differentiating a Cholesky factor gives H: the lower z (RD)' / 2, mirrored."""
-    bend = state.up.matrices[1]
-    whitened, score = state.whitened[tile], state.up.score[tile]
-    for i in range(len(bend)):
-        for j in range(len(bend)):
-            later, earlier = whitened[max(i, j)], score[min(i, j)]
-            for lane in range(len(later)):
-                bend[i, j, lane] = 0.5 * later[lane] * earlier[lane]
-    fill(out, 0.0)
-    add_product(out, 1.0, bend, state.up.root[tile])
+def _add_covariance_slope(model: Model, state: State, tile: int, has_own: bool) -> None:
+    """Add b (r - U p)' - U m_parent r' - U O_parent U', with the r that is handed up."""
+    tree, up, work = model.tree, state.up, state.up.work
+    message, linear, response = up.linear[tile], state.old_linear[tile], up.precision[tile]
+    if has_own:
+        response = work.response
+        add_transposed_image(message, message, -1.0, work.own_gain, up.score[tile])
+        add_transposed_image(linear, linear, -1.0, work.own_gain, state.old_score[tile])
+    take_from_parents(tree, tile, state.total, work.parent_vector)
+    add_transposed_image(work.residual, linear, -1.0, response, work.parent_vector)
+    add_outer(work.covariance_slope, 1.0, message, work.residual)
+    take_from_parents(tree, tile, state.mean, work.parent_vector)
+    clear(work.pulled)
+    add_transposed_image(work.pulled, work.pulled, 1.0, response, work.parent_vector)
+    add_outer(work.covariance_slope, -1.0, work.pulled, linear)
+    take_from_parents(tree, tile, up.covariance, work.parent_matrix)
+    multiply(work.product, work.parent_matrix, response)
+    add_product(work.covariance_slope, -1.0, response, work.product)
 
 
 @kernel
-def _write_precision_slope(tree: Tree, state: State, tile: int, bent: Floats) -> None:
-    """O = A O_parent A' - R'HR - V D (t - R'z - V r)' - m (V r)'"""
-    up, out = state.up, state.up.covariance[tile]
-    root, spread, centre, shrunken = up.root[tile], up.vectors[0], up.vectors[1], up.vectors[2]
-    carry_down(tree, up, tile)
-    add_product(out, -1.0, root, bent)
-    fill(up.vectors, 0.0)
-    add_transposed_image(spread, 1.0, root, up.score[tile])
-    add_transposed_image(shrunken, 1.0, root, state.cells[_SCORE, tile])
-    add_transposed_image(centre, -1.0, root, state.whitened[tile])
-    add_scaled(centre, 1.0, state.total[tile])
-    add_scaled(centre, -1.0, shrunken)
-    add_outer(out, -1.0, spread, centre)
-    add_outer(out, -1.0, state.cells[_MEAN, tile], shrunken)
+def _write_precision_slope(model: Model, state: State, tile: int) -> None:
+    """O = A O_parent A' - R'HR - V e (t - R'z - V r)' - m (V r)'"""
+    up, work = state.up, state.up.work
+    root, out, centre = up.root[tile], up.covariance[tile], work.residual
+    carry_down(model.tree, up, tile)
+    add_product(out, -1.0, root, work.bent)
+    clear(work.pulled)
+    clear(work.shrunken)
+    add_transposed_image(work.pulled, work.pulled, 1.0, root, up.score[tile])
+    add_transposed_image(work.shrunken, work.shrunken, 1.0, root, state.old_score[tile])
+    add_transposed_image(centre, state.total[tile], -1.0, root, state.whitened[tile])
+    add_scaled(centre, -1.0, work.shrunken)
+    add_outer(out, -1.0, work.pulled, centre)
+    add_outer(out, -1.0, state.mean[tile], work.shrunken)
 
 
 @kernel
-def _add_covariance_slope(tree: Tree, state: State, tile: int, out: Floats) -> None:
-    """out += b (r - W p)' - W m_parent r' - W O_parent W, with the W and r that are handed up"""
-    up, linear = state.up, state.cells[_LINEAR, tile]
-    precision, parent, work = up.precision[tile], up.vectors[0], up.vectors[1]
-    take_from_parents(tree, tile, state.total, parent)
-    copy(work, linear)
-    add_image(work, -1.0, precision, parent)
-    add_outer(out, 1.0, up.linear[tile], work)
-    take_from_parents(tree, tile, state.cells[_MEAN], parent)
-    fill(work, 0.0)
-    add_image(work, 1.0, precision, parent)
-    add_outer(out, -1.0, work, linear)
-    take_from_parents(tree, tile, up.covariance, up.matrices[0])
-    fill(up.matrices[1], 0.0)
-    add_product(up.matrices[1], 1.0, up.matrices[0], precision)
-    add_product(out, -1.0, precision, up.matrices[1])
+def _write_level_gradient(model: Model, state: State, level: int) -> None:
+    """Join a level's slopes in S and in L, and turn them into its part of the gradient."""
+    work, cholesky, out = state.spread_work, state.up.cholesky[level], state.spread_pull
+    summed, at = work.covariance_slope, first_coordinate(model, state, level)
+    fill(work.cholesky_slope, 0.0)
+    sum_lanes(state.up.work.covariance_slope, summed)
+    for i in range(len(summed)):
+        for j in range(i + 1):
+            summed[i, j] = summed[j, i] = summed[i, j] + summed[j, i]
+    add_matrix_product(work.cholesky_slope, summed, cholesky)
+    sum_lanes(state.up.work.noise_slope, summed)
+    invert_lower(cholesky, work.inverse)
+    add_matrix_product(work.cholesky_slope, summed, work.inverse)
+    share_slope(model, state, level, out)
+    pull_back(state.spread.position[at:], work.of_strata[level], work.strata_slope, out[at:])
 
 
 @kernel
-def _add_noise_slope(state: State, tile: int, bent: Floats, out: Floats) -> None:
-    """out += D (R'z)' - 2 W R'HR, which is the noise's slope in L, times L'"""
-    up = state.up
-    slope, noise = up.vectors[0], up.vectors[1]
-    copy(slope, up.linear[tile])
-    add_transposed_image(slope, 1.0, up.gain[tile], up.score[tile])
-    fill(noise, 0.0)
-    add_transposed_image(noise, 1.0, up.root[tile], state.whitened[tile])
-    add_outer(out, 1.0, slope, noise)
-    add_product(out, -2.0, up.gain[tile], bent)
-
-
-@kernel
-def excess_gradient(
-    terms: Terms, tree: Tree, prior: TreePrior, stand_in: StandIn, state: State, out: Floats
-) -> None:
-    """Update the excess and write its gradient. This leaves the messages stale."""
-    up, slope, strata = state.up, state.cells[_SLOPE], state.total.shape[1]
-    update_excess(terms, tree, stand_in, state, state.score[:0])
-    copy(slope.reshape(slope.size), state.exact.slope)
-    for i in range(slope.size):
-        slope.flat[i] += stand_in.precision.flat[i] * state.total.flat[i] - state.linear.flat[i]
-    copy(state.cells[_LINEAR], up.linear)
-    copy(state.cells[_SCORE], up.score)
-    integrate_linear(tree, up, slope, 1.0)
-    descend(tree, up, state.whitened, 0.0, state.cells[_MEAN])
-    for k in range(strata):
-        out[k] = up.score[0, k, 0]
-    bent, of_covariance, of_noise, at = up.matrices[3], up.matrices[4], up.matrices[5], strata
-    for level in range(len(up.cholesky)):
-        fill(up.matrices[4:], 0.0)
+def excess_gradient(model: Model, state: State) -> None:
+    """Update the excess and write its gradient to `spread_pull`. This leaves the messages stale."""
+    tree, up, leaves = model.tree, state.up, len(state.up.cholesky) - 1
+    update_excess(model, state, False)
+    write_excess_slope(model, state)
+    copy(state.old_linear, up.linear)
+    copy(state.old_score, up.score)
+    integrate_linear(tree, up, state.node_slope, 1.0)
+    descend(tree, up, state.whitened, 0.0, state.mean)
+    for k in range(state.total.shape[1]):
+        state.spread_pull[k] = up.score[0, k, 0]
+    for level in range(leaves + 1):
+        has_own = level == leaves and len(state.split) > 0
+        clear(up.work.covariance_slope)
+        clear(up.work.noise_slope)
         for tile in range(tree.first_tile[level], tree.first_tile[level + 1]):
-            _bend_root(state, tile, bent)
-            _add_covariance_slope(tree, state, tile, of_covariance)
-            _add_noise_slope(state, tile, bent, of_noise)
-            if level < len(up.cholesky) - 1:
-                _write_precision_slope(tree, state, tile, bent)
-        if level >= prior.first_free:
-            cholesky, total, inverse = up.cholesky[level], state.matrices[0], state.matrices[1]
-            in_factor = state.matrices[3]
-            fill(in_factor, 0.0)
-            sum_lanes(of_covariance, total)
-            for i in range(strata):
-                for j in range(i + 1):
-                    total[i, j] = total[j, i] = total[i, j] + total[j, i]
-            add_matrix_product(in_factor, total, cholesky)
-            sum_lanes(of_noise, total)
-            invert_lower(cholesky, inverse)
-            add_matrix_product(in_factor, total, inverse)
-            pull_back(state.spread.position[at:], cholesky, in_factor, out[at:])
-            at += strata * (strata + 1) // 2
+            if has_own:
+                write_response(model, up, tile, 1.0)
+            _add_noise_slope(state, tile, has_own)
+            _add_covariance_slope(model, state, tile, has_own)
+            if level < leaves:
+                _write_precision_slope(model, state, tile)
+        if level >= model.prior.first_free:
+            _write_level_gradient(model, state, level)

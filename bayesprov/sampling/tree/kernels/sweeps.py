@@ -5,45 +5,55 @@ from numpy.random import Generator
 
 from bayesprov.arrays import Floats
 from bayesprov.compiling.kernel import kernel
-from bayesprov.compiling.vectors import copy, fill
-from bayesprov.families.kernels import IDENTITY
+from bayesprov.compiling.vectors import copy
 from bayesprov.sampling.kernels.covariance import multiply_by_transpose, record_covariance
-from bayesprov.sampling.kernels.hamiltonian import LOCAL_SHARE, tuning_rate
-from bayesprov.sampling.kernels.likelihood import Terms
-from bayesprov.sampling.tree.kernels.density import StandIn, State, TreePrior, update_excess
-from bayesprov.sampling.tree.kernels.messages import Tree, descend
-from bayesprov.sampling.tree.kernels.moves import (
-    move_coefficients,
-    move_level,
-    move_spread,
-    move_spread_guided,
+from bayesprov.sampling.kernels.metropolis import LOCAL_SHARE, tuning_rate
+from bayesprov.sampling.kernels.simd import LANES
+from bayesprov.sampling.tree.kernels.crossing import redraw_splits
+from bayesprov.sampling.tree.kernels.density import (
+    current_shape,
+    residual_precision,
+    update_excess,
+    update_totals,
 )
+from bayesprov.sampling.tree.kernels.level_move import move_level
+from bayesprov.sampling.tree.kernels.regression_moves import move_coefficients, move_shape
+from bayesprov.sampling.tree.kernels.spread import log_persistence
+from bayesprov.sampling.tree.kernels.spread_moves import move_spread, move_spread_guided
+from bayesprov.sampling.tree.kernels.state import Model, State, Tree
+
+_LEAST_GUIDED, _GUIDED_PER_REFUSAL = 0.03, 2.5  # give the share of sweeps with a guided move
+# Given the splits, totals move only part of the way. Splits that overshoot make up for it.
+_OVERSHOOT = 0.7
 
 
 @kernel
-def _record_population(
-    terms: Terms, tree: Tree, prior: TreePrior, state: State, out: Floats
-) -> None:
-    """Write intercepts, coefficients, each free level's SDs and correlations, any residual SD."""
-    strata, coefficient = state.total.shape[1], state.coefficients.position
+def _record_population(model: Model, state: State, out: Floats) -> None:
+    """Write the parameters in the order of `Target.population_sizes`, but for the coefficients'."""
+    tree, work, x = model.tree, state.spread_work, model.data.covariates
+    slots, strata = state.total.shape[1], len(work.strata_slope)
     # Fixed effects sum to zero, so beside them the intercept is the mean of their totals.
-    level, units = prior.first_free - 1, 0
-    fill(out, 0.0)
-    for tile in range(tree.first_tile[level], tree.first_tile[level + 1]):
-        units += tree.used[tile]
-        for k in range(strata):
+    level = model.prior.first_free - 1
+    for k in range(slots):
+        total, units = 0.0, 0
+        for tile in range(tree.first_tile[level], tree.first_tile[level + 1]):
+            units += tree.used[tile]
             for lane in range(tree.used[tile]):
-                out[k] += state.total[tile, k, lane]
-    for k in range(strata):
-        out[k] /= units
-    at = strata + len(coefficient)
-    copy(out[strata:at], coefficient)
-    for level in range(prior.first_free, len(state.up.cholesky)):
-        multiply_by_transpose(state.up.cholesky[level], state.matrices[0])
-        record_covariance(state.matrices[0], out[at:])
+                total += state.total[tile, k, lane]
+        out[k] = total / units
+    at = slots + len(x.group) + len(x.plain)
+    copy(out[slots:at], state.coefficients.position)
+    for level in range(model.prior.first_free, len(state.up.cholesky)):
+        multiply_by_transpose(work.of_strata[level], work.strata_covariance)
+        record_covariance(work.strata_covariance, out[at:])
         at += strata * (strata + 1) // 2
-    if terms.link == IDENTITY:
+        if slots > strata:
+            out[at] = np.exp(log_persistence(model, state, level))
+            at += 1
+    if model.dispersion.has_residual_sd:
         out[at] = np.exp(state.spread.position[-1])
+    if model.dispersion.has_shape:
+        out[at] = current_shape(state)
 
 
 @kernel
@@ -52,7 +62,7 @@ def _record_effects(tree: Tree, total: Floats, intercept: Floats, out: Floats) -
     unit = 0
     for tile in range(1, len(tree.used)):
         for lane in range(tree.used[tile]):
-            above, above_lane = tree.parent_tile[tile, lane], tree.parent_lane[tile, lane]
+            above, above_lane = tree.parent[tile, lane] // LANES, tree.parent[tile, lane] % LANES
             for k in range(total.shape[1]):
                 parent = total[above, k, above_lane] if above else intercept[k]
                 out[unit, k] = total[tile, k, lane] - parent
@@ -60,11 +70,33 @@ def _record_effects(tree: Tree, total: Floats, intercept: Floats, out: Floats) -
 
 
 @kernel
+def _sweep(model: Model, state: State, rate: float, rng: Generator) -> None:
+    """Make every move once. The totals are up to date before and after."""
+    if len(state.split):
+        scale, noise = residual_precision(model, state), np.sqrt(1.0 - _OVERSHOOT**2)
+        redraw_splits(model, state, scale, -_OVERSHOOT, noise, rng)
+    for level in range(1, len(state.up.cholesky)):
+        move_level(model, state, level, LOCAL_SHARE, rng)
+        if level < model.prior.first_free:
+            # Only its wide prior bounds the fixed effect of a provider with no events.
+            move_level(model, state, level, 1.0, rng)
+    # The guided move serves as often as warm-up found the stand-in wanting.
+    guided_share = _LEAST_GUIDED + _GUIDED_PER_REFUSAL * state.moves.tuning.refusals
+    if not model.is_quadratic and rng.random() < guided_share:
+        move_spread_guided(model, state, rate, rng)
+    has_score = move_spread(model, state, rate, rng)
+    if len(state.coefficients.position):
+        if not has_score:
+            update_excess(model, state, True)
+        move_coefficients(model, state, rate, rng)
+    if model.dispersion.has_shape:
+        move_shape(model, state, rate, rng)
+    update_totals(model, state)
+
+
+@kernel
 def run_sweeps(
-    terms: Terms,
-    tree: Tree,
-    prior: TreePrior,
-    stand_in: StandIn,
+    model: Model,
     state: State,
     rng: Generator,
     start: int,
@@ -75,22 +107,10 @@ def run_sweeps(
 ) -> None:
     """Run sweeps `start` to `stop`. Those before 0 are warm-up, which tunes and records nothing."""
     for sweep in range(start, stop):
-        rate = tuning_rate(sweep)
-        for level in range(1, len(state.up.cholesky)):
-            move_level(terms, tree, stand_in, state, level, LOCAL_SHARE, rng)
-            if level < prior.first_free and terms.link != IDENTITY:
-                # Only its wide prior bounds the fixed effect of a provider with no events.
-                move_level(terms, tree, stand_in, state, level, 1.0, rng)
-        # The guided move serves as often as warm-up found the stand-in wanting.
-        if terms.link != IDENTITY and rng.random() < 0.03 + 2.5 * state.refusals[0]:
-            move_spread_guided(terms, tree, prior, stand_in, state, rate, rng)
-        has_score = move_spread(terms, tree, prior, stand_in, state, rate, rng)
-        if len(state.coefficients.position):
-            if not has_score:
-                update_excess(terms, tree, stand_in, state, state.score)
-            move_coefficients(terms, tree, prior, stand_in, state, rate, rng)
+        _sweep(model, state, tuning_rate(sweep), rng)
         if sweep >= 0:
-            descend(tree, state.up, state.whitened, 1.0, state.total)
-            _record_population(terms, tree, prior, state, population[sweep])
+            _record_population(model, state, population[sweep])
             if sweep % stride == 0:
-                _record_effects(tree, state.total, population[sweep], effects[sweep // stride])
+                _record_effects(
+                    model.tree, state.total, population[sweep], effects[sweep // stride]
+                )
