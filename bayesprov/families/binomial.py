@@ -9,7 +9,7 @@ from scipy.special import erfcx, gammaln, ndtr
 
 from bayesprov.arrays import Floats
 from bayesprov.families.counts import CensoredCounts
-from bayesprov.families.kernels import LOGIT, PROBIT, evaluate_terms
+from bayesprov.families.kernels import LOGIT, PROBIT, evaluate_rows
 from bayesprov.families.links import Link
 from bayesprov.families.observed import Observed
 
@@ -34,7 +34,8 @@ class Binomial(CensoredCounts):
     def _log_rate(self, predictor: Floats) -> Floats:
         """The kernel is several times as quick as SciPy."""
         logs = np.array(predictor, float, order="C")
-        evaluate_terms(self.kernel, np.ones(logs.size), logs.reshape(-1), np.empty(logs.size))
+        ones = np.ones(logs.size)
+        evaluate_rows(self.kernel, ones, ones, 1.0, logs.reshape(-1), np.empty(logs.size))
         return logs
 
     def variance(self, rows: Observed, predictor: Floats, dispersion: Any = None) -> Floats:

@@ -23,24 +23,3 @@ LINKS: dict[str, LinkFunctions] = {
     "identity": LinkFunctions(np.asarray, np.asarray, np.ones_like),
     "log": LinkFunctions(np.log, np.exp, np.exp),
 }
-
-
-def apply_link(link: Link, mean: Floats) -> Floats:
-    return LINKS[link].apply(mean)
-
-
-def inverse_link(link: Link, predictor: Floats) -> Floats:
-    return LINKS[link].inverse(predictor)
-
-
-def score_weight(link: Link, predictor: Floats) -> Floats:
-    from scipy.special import erfcx
-
-    if link != "probit":
-        return np.ones_like(predictor)
-    distance = np.abs(predictor)
-    return np.sqrt(2 / np.pi) / (erfcx(distance / np.sqrt(2)) * ndtr(distance))
-
-
-def information(link: Link, predictor: Floats) -> Floats:
-    return score_weight(link, predictor) * LINKS[link].slope(predictor)

@@ -153,13 +153,7 @@ class MixedModel[F: Fit]:
 
         if self.specification.has_other_priors:
             return "a prior that is not normal"
-        if hasattr(tuned, "supports"):
-            return tuned.supports(self.specification.target()).obstacle or None
-        design = self.specification.design
-        new = design.periods or any(lv.crossed or lv.traits is not None for lv in design.levels)
-        if new or any(family.name not in ("binomial", "normal") for family in design.families):
-            return "this kind of model"
-        return None
+        return tuned.supports(self.specification.target()).obstacle or None
 
     def _sample_tuned(self, request: Request) -> Draws:
         from bayesprov.sampling.tuned import sample_tuned

@@ -115,22 +115,6 @@ class About:
         return family
 
     @property
-    def link(self) -> Any:
-        return self.families[0].link
-
-    @property
-    def options(self) -> dict[str, Any]:
-        options = asdict(self.roles)
-        if self.model == "CompositeModel":
-            kept = {k: options[k] for k in ("trials", "expected", "missing", "suppressed_below")}
-            ids = {"provider": self.levels[0], "indicator": self.roles.strata}
-            return kept | ids | {"events": self.roles.outcome}
-        traits = {lv.name: list(lv.trait_terms) for lv in self.effect_terms if lv.trait_terms}
-        options |= {"trait_terms": traits, "column_totals": self.column_totals}
-        options["covariates"] = self.covariates
-        return options | (asdict(self.discharges) if self.discharges else {})
-
-    @property
     def strata(self) -> int:
         return len(self.families)
 

@@ -216,10 +216,7 @@ class Fit:
     def _saved_groups(self) -> dict[str, xr.Dataset]:
         """PyMC's functions can add other groups, which have a value per patient."""
         names = ("posterior", "population", "providers", "counts", "sample_stats")
-        groups = {name: self.idata[name].to_dataset() for name in names if name in self.idata}
-        if hasattr(self, "provider_draws"):
-            groups["provider_draws"] = self.provider_draws()
-        return groups
+        return {name: self.idata[name].to_dataset() for name in names if name in self.idata}
 
 
 def _terms(variable: xr.DataArray) -> list[str]:
