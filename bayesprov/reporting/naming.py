@@ -3,10 +3,11 @@
 import re
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayesprov.reporting import wording as w
-from bayesprov.reporting.disclosure.published import Published
+from bayesprov.reporting.disclosure.published import Published, PublishedComposite
 
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 
@@ -33,15 +34,27 @@ def named(view: Published, level: str, names: list[str]) -> str:
 def peer_of(view: Published, level: str) -> str:
     """Name what a provider is compared with, to follow "better than"."""
     about, within = view.about, view.about.level(level).within
+    if view.choices.get("reference", about.reference) == "expected":
+        return "expected"
     if within:
         return f"the average within the same {about.noun(within)}"
-    reference = view.choices.get("reference", about.reference)
-    return "expected" if reference == "expected" else "average"
+    peers = view.choices.get("within")
+    return (
+        f"the average for their {w.joined(np.atleast_1d(peers).tolist())}" if peers else "average"
+    )
+
+
+def score_format(view: PublishedComposite) -> w.Format:
+    """Return the format of a composite's scores: SDs, or the units that its indicators share."""
+    if (weighting := view.weighting()).standardised:
+        return w.two_places
+    family = view.about.families[int(weighting.shares.any(axis=0).argmax())]
+    return w.format_in(family, view.exact("composite")["mean"])
 
 
 def latest_strata(view: Published) -> list[Any] | None:
     """Return the latest year's strata, where the strata are plainly of several years."""
     years = [max(_YEAR.findall(str(stratum)), default=None) for stratum in view.strata]
     if None in years or len(set(years)) < 2:
-        return None
+        return [view.strata[-1]] if view.about.roles.strata_are_periods else None
     return [name for name, year in zip(view.strata, years, strict=True) if year == max(years)]

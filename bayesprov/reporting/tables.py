@@ -16,8 +16,10 @@ from bayesprov.reporting.disclosure.published import (
     PublishedReadmission,
     publish,
 )
+from bayesprov.reporting.disclosure.view import by_period
 from bayesprov.results.cards.flags import count_flags
 from bayesprov.results.cards.reliability import by_volume
+from bayesprov.results.composite.weighting import BY_COUNTS
 from bayesprov.results.fit import Fit
 from bayesprov.results.odds_ratios import odds_ratios
 
@@ -64,10 +66,50 @@ def result_tables(fit: Fit | Published, **options: Any) -> Tables:
     if isinstance(view, PublishedReadmission):
         tables = _readmission_tables(view)
     else:
-        own = _provider_tables(view) if isinstance(view, PublishedProviders) else _composites(view)
-        tables = own | {"variation": view.variation(), "correlations": view.correlations()}
-    tables |= {"coefficients": view.coefficients(), "convergence": convergence(view.fit)}
+        assert isinstance(view, PublishedProviders | PublishedComposite)
+        tables = _card_tables(view) | {"variation": view.variation()}
+        tables["correlations"] = view.correlations()
+    tables |= {"coefficients": view.coefficients(), "convergence": convergence(view.whole)}
     return {stem: whole_counts(table) for stem, table in tables.items()}
+
+
+def _card_tables(view: PublishedProviders | PublishedComposite) -> Tables:
+    """Return one period's tables or all periods' stacked, and then those of change over time."""
+    of_period: Any = _provider_tables if isinstance(view, PublishedProviders) else _composite_tables
+    if not view.every_period:
+        return of_period(view) | _over_time(view)
+    each = dict(zip(view.periods, map(of_period, view.each_period()), strict=True))
+    stems = dict.fromkeys(stem for tables in each.values() for stem in tables)
+    return {
+        stem: by_period({period: own[stem] for period, own in each.items() if stem in own})
+        for stem in stems
+    } | _over_time(view)
+
+
+def _over_time(view: PublishedProviders | PublishedComposite) -> Tables:
+    tables: Tables = {}
+    if not len(view.periods):
+        return tables
+    scored = isinstance(view, PublishedComposite)
+    for level, suffix in _suffixes(view).items():
+        which, how = ((), {}) if scored else ((level,), {"overall": True})
+        tables[f"history{suffix}"] = view.history("composite" if scored else "rates", *which, **how)
+        if view.has_trends:
+            tables[f"trends{suffix}"] = view.trends(*which, **how)
+        if view.has_forecast:
+            tables[f"forecast{suffix}"] = view.forecast(*which, **how).dropna(axis=1, how="all")
+    return tables
+
+
+def _suffixes(view: Published) -> dict[str, str]:
+    """Return what ends each level's stems: nothing for the last, which is the fit's default."""
+    others = [level for level in view.about.levels if level != view.level_named(None)]
+    slugs = [re.sub(r"\W+", "_", level.lower())[:60] for level in others]
+    if len(set(slugs)) < len(slugs):
+        slugs = [f"{slug}_{place}" for place, slug in enumerate(slugs, 1)]
+    return {view.level_named(None): ""} | {
+        level: f"_by_{slug}" for level, slug in zip(others, slugs, strict=True)
+    }
 
 
 def described(stem: str) -> str:
@@ -84,14 +126,12 @@ def convergence(fit: Fit) -> pd.DataFrame:
 
 def _provider_tables(view: PublishedProviders) -> Tables:
     tables: Tables = {"totals": totals(view)}
-    *outer, innermost = view.about.levels
-    slugs = [re.sub(r"\W+", "_", level.lower())[:60] for level in outer]
-    if len(set(slugs)) < len(slugs):
-        slugs = [f"{slug}_{place}" for place, slug in enumerate(slugs, 1)]
-    for level, suffix in zip([innermost, *outer], ["", *(f"_by_{s}" for s in slugs)], strict=True):
+    for level, suffix in _suffixes(view).items():
         tables |= {stem + suffix: table for stem, table in _level_tables(view, level).items()}
     if (split := disparity(view)) is not None:
         tables["disparity"] = split
+    if view.about.family.effect_ratio and len(ratios := odds_ratios(view.fit)):
+        tables["odds_ratios"] = ratios
     return tables
 
 
@@ -139,14 +179,35 @@ def totals(view: PublishedProviders | PublishedComposite) -> pd.DataFrame:
     }
     table = pd.DataFrame({"stratum": strata, **sums})
     table["observed"] = table["events"] / table["cases"].where(table["cases"] > 0)
-    if view.below is None:
-        return table
-    return withhold(table, view.hidden_totals)
+    if (expected := _expected_events(view)) is not None:
+        table = table.assign(**expected)
+    # Only a count has events. For an estimate they would be the sum of the estimates.
+    table["events"] = table["events"].where(
+        [f.is_count or f.has_cases for f in view.about.families]
+    )
+    return table if view.below is None else withhold(table, view.hidden.totals)
+
+
+def _expected_events(view: PublishedProviders | PublishedComposite) -> dict[str, Any] | None:
+    """Return each stratum's events as the user's data expect them, and those observed over that."""
+    if isinstance(view, PublishedProviders):
+        if "expected" not in view.references or not view.about.family.is_count:
+            return None
+        table = view.exact("benchmark")
+        return {"expected_events": table["expected_events"], "observed_ratio": table["ratio"]}
+    cells, families = view.exact("point_rates"), view.about.families
+    against = np.resize([family.size == "expected events" for family in families], len(cells))
+    rates = pd.Series(cells.get("expected", np.nan), cells.index).mask(against, 1.0)
+    cells["expected"] = (cells["trials"] * rates).where(cells["events"].notna())
+    sums = cells.groupby("indicator", sort=False)[["events", "expected"]].sum().reset_index()
+    if not (expected := sums["expected"].where(sums["expected"] > 0)).any():
+        return None
+    return {"expected_events": expected, "observed_ratio": sums["events"] / expected}
 
 
 def disparity(view: PublishedProviders) -> pd.DataFrame | None:
     """Return the split of the gap between two strata, where the model allows one."""
-    if len(view.strata) != 2 or (view.below is not None and view.masks[0].any()):
+    if len(view.strata) != 2 or (view.below is not None and view.hidden.totals.any()):
         return None
     try:
         return view.exact("disparity", view.about.levels[0])
@@ -154,27 +215,44 @@ def disparity(view: PublishedProviders) -> pd.DataFrame | None:
         return None
 
 
-def _composites(view: PublishedComposite) -> Tables:
+def _composite_tables(view: PublishedComposite) -> Tables:
     tables = {"rates": view.rates(), "indicators": indicators(view)}
-    tables |= {name: view.table(name) for name in ("composite", "flags")}
+    tables |= {"composite": view.composite(), "flags": view.flags()}
     tables["flag_counts"] = _flag_counts(count_flags(view.exact("flags"), []), view.below)
     if view.scored > 1:
         tables |= {name: view.table(name) for name in ("ranks", "tiers", "reliability")}
         tables["reliability_by_volume"] = reliability_by_volume(
             view.exact("reliability"), tables["reliability"]
         )
+    if len(domains := weighted_domains(view)) > 1:
+        tables["domains"] = pd.concat([domain_scores(view, d) for d in domains], ignore_index=True)
     return tables
 
 
+def weighted_domains(view: PublishedComposite) -> list[Any]:
+    """Return the domains that have a part in the score."""
+    table = view.exact("indicators")
+    return table.loc[table["weight"] > 0, "domain"].unique().tolist() if "domain" in table else []
+
+
+def domain_scores(view: PublishedComposite, domain: Any) -> pd.DataFrame:
+    """Return each provider's score and verdict in one domain."""
+    scores, flags = view.composite(domain=domain), view.flags(domain=domain)
+    table = scores.join(flags.drop(columns=scores.columns, errors="ignore"))
+    table.insert(len(view.own_columns), "domain", domain)
+    return table
+
+
 def indicators(view: PublishedComposite) -> pd.DataFrame:
-    """Return each indicator's totals, direction and mean share of a composite's `weight`."""
-    table, weighting = totals(view).rename(columns={"stratum": "indicator"}), view.weighting()
-    weight = weighting.shares[weighting.scored].mean(axis=0)
-    if "hidden" in table and table["hidden"].any():  # weights can be in proportion to the totals
-        weight = np.full(len(table), np.nan)
-    elif "hidden" in table:
-        weight = weight.round(3)
-    return table.assign(weight=weight, higher_is_better=view.about.higher_is_better)
+    """Return each indicator's totals and direction, and its shares of weight and of variance."""
+    sums, parts = totals(view).drop(columns="stratum"), view.exact("indicators")
+    table = parts.drop(columns="direction").join(sums)
+    table["higher_is_better"] = view.about.higher_is_better
+    if view.below is None:
+        return table
+    # Weights can be in proportion to the totals.
+    telling = view.weighting().scheme in BY_COUNTS and view.hidden.totals.any()
+    return withhold(table).assign(weight=np.nan if telling else table["weight"].round(3))
 
 
 def _readmission_tables(view: PublishedReadmission) -> Tables:

@@ -12,16 +12,15 @@ _REFERENCES = {
     "patients": "the care that the average patient gets: the one level of quality at which "
     "expected results add up to those of all patients",
     "provider": "a typical {noun}, whose effect is zero, with large and small ones counting alike",
+    "average": "the average {noun}, which has the mean result on each indicator",
     "expected": "the expected values in the data, taken at face value",
 }
 
 
 def reference_text(about: About, level: str, reference: str | None = None) -> str:
     """Say what a level's providers are compared with, by default under the fit's own reference."""
-    reference, noun = reference or about.reference, about.noun(level)
-    if about.model == "CompositeModel" and reference != "expected":
-        return f"the average {noun}, which has each indicator's mean over those with a score"
-    return _REFERENCES[reference].format(noun=noun)
+    usual = "average" if about.model == "CompositeModel" else about.reference
+    return _REFERENCES[reference or usual].format(noun=about.noun(level))
 
 
 def model_text(about: About) -> str:
@@ -35,8 +34,10 @@ def model_text(about: About) -> str:
             f"The outcome “{about.outcome}” was modelled as {_family_text(families[0])}, by the "
             f"formula {about.formula}."
         )
-    if roles.expected is not None:
-        text += f" The expected values in “{roles.expected}” entered as an offset."
+    for column in filter(None, [roles.expected, roles.expected_events, roles.exposure]):
+        text += f" The values in “{column}” entered as an offset."
+    if roles.shrunken:
+        text += " Estimates that their publisher had shrunken were first unshrunken."
     return " ".join([text, *(_effect_text(about, level) for level in about.effect_terms)])
 
 

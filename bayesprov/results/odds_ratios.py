@@ -16,7 +16,8 @@ def odds_ratios(fit: Fit, ci_prob: float = 0.95) -> pd.DataFrame:
     A number's ratio is per unit, and has no reference. The `mean` is geometric: the plain mean of a
     skewed ratio overstates it, and can lie beyond its own interval.
     """
-    table = fit.coefficients(ci_prob=ci_prob).iloc[fit.about.strata :].reset_index(drop=True)
+    terms = fit.idata["population"].sizes.get("term", 0)  # which follow the intercepts
+    table = fit.coefficients(ci_prob=ci_prob).tail(terms).reset_index(drop=True)
     categories = (fit.about.covariates or {}).get("categories", {})
     factors = [[n for n in _CONTRAST.findall(term) if n in categories] for term in table["term"]]
     references = [", ".join(str(categories[name][0]) for name in each) or None for each in factors]

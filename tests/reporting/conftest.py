@@ -1,6 +1,9 @@
+from functools import cache
+
 import pytest
 
 import bayesprov as bp
+from bayesprov.reporting.disclosure.published import publish
 
 
 @pytest.fixture(scope="session")
@@ -34,3 +37,14 @@ def stays():
 def readmission_fit(stays):
     model = bp.ReadmissionModel(stays[0], "readmitted ~ x1 + x2", patient="patient", order="visit")
     return model.fit(seed=1)
+
+
+@pytest.fixture(scope="session")
+def view_of(stays):
+    """Return a fit's view under a threshold, which keeps its tables for the next test."""
+
+    @cache
+    def view(fit, below=None):
+        return publish(fit, below, validation=stays[1] if fit.about.discharges else None)
+
+    return view

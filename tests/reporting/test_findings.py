@@ -15,8 +15,8 @@ def said_of(fit, **options):
     return " ".join(findings(fit, **options))
 
 
-def test_findings_agree_with_the_tables(provider_fit, visits):
-    said = said_of(provider_fit)
+def test_findings_agree_with_the_tables(provider_fit, view_of, visits):
+    said = said_of(view_of(provider_fit))
     flags = provider_fit.rates("doctor", overall=True)["flag"].value_counts()
     assert f"{len(visits):,} cases across 8 hospitals and 32 doctors" in said
     assert f"was {visits['outcome'].mean():.1%}; lower is better" in said
@@ -35,10 +35,11 @@ def test_those_who_stand_out_are_named_farthest_first(composite_fit):
         assert re.findall(r"F\d+", said) == ids[:10].tolist()
 
 
-def test_every_level_is_told_how_sure_it_is(provider_fit):
+def test_every_level_is_told_how_sure_it_is(provider_fit, view_of):
+    said = said_of(view_of(provider_fit))
     for level in provider_fit.about.levels:
         reliable = provider_fit.reliability(level, overall=True)["reliability"] >= 0.7
-        assert f"{reliable.sum() or 'None'} of {len(reliable)} {level}s ha" in said_of(provider_fit)
+        assert f"{reliable.sum() or 'None'} of {len(reliable)} {level}s ha" in said
 
 
 @pytest.mark.parametrize(
@@ -73,8 +74,9 @@ def test_strata_that_are_years_get_no_pooled_verdict(years):
     fit = bp.ProviderModel(counts, "y ~ 1", levels="unit", strata="year", trials="n").fit(seed=1)
     assert fit.rates(overall=True)["flag"][0] == "better"
     said = said_of(fit)
-    assert f"In “{years[1]}”, of 6 units, none did clearly better" in said
+    assert f"In “{years[1]}”, of 6 units" in said
     assert "Clearly worse: unit A." in said
+    assert not re.search(r"Of 6 units|Clearly better: units? A", said)
     assert "period=" in said
 
 
@@ -112,3 +114,10 @@ def test_published_methods_have_no_small_count(readmission_fit):
     assert (
         "under 11 later discharges" in publish(replace(readmission_fit, about=about), 11).methods()
     )
+
+
+def test_a_warning_about_the_data_reaches_the_report(visits, tmp_path):
+    with pytest.warns(bp.DataWarning, match="collinear"):
+        model = bp.ProviderModel(visits, "outcome ~ x1 + I(2 * x1)", levels="hospital")
+    fit = model.fit(seed=1, draws=50, warn=False)
+    assert "are collinear" in bp.report(fit, tmp_path / "r.html").read_text(encoding="utf-8")

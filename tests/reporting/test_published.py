@@ -60,10 +60,10 @@ def test_the_explanation_of_a_hidden_cell_is_hidden(composite_fit):
 
 
 @pytest.mark.parametrize("name", FITS)
-def test_every_exported_column_is_explained(request, name):
-    fit = request.getfixturevalue(name)
+def test_every_exported_column_is_explained(request, name, view_of):
+    fit = view_of(request.getfixturevalue(name))
     names = {entry_for(column) for table in result_tables(fit).values() for column in table}
-    assert names - {*MEANINGS, *fit.about.levels} == set()
+    assert names - {*MEANINGS, *fit.own_columns} == set()
 
 
 def test_one_view_computes_each_table_once(provider_fit):

@@ -7,20 +7,21 @@ from sklearn.model_selection import cross_val_predict
 
 import bayesprov as bp
 from bayesprov.reporting.disclosure.notes import without_small_counts
+from bayesprov.reporting.disclosure.published import publish
 from bayesprov.reporting.export import write_csv
 from bayesprov.reporting.tables import result_tables
 from bayesprov.results.odds_ratios import odds_ratios
 
 
-def exported(fit, folder, **options):
+def exported(view, folder):
     """Return the tables as a reader of the files finds them."""
-    for stem, table in result_tables(fit, **options).items():
+    for stem, table in result_tables(view).items():
         write_csv(table, folder / f"{stem}.csv", overwrite=True)
     return {path.stem: pd.read_csv(path) for path in folder.glob("*.csv")}
 
 
-def test_tables_are_the_fits_own(provider_fit, composite_fit):
-    tables = result_tables(provider_fit)
+def test_tables_are_the_fits_own(provider_fit, composite_fit, view_of):
+    tables = result_tables(view_of(provider_fit))
     for stem, own in {
         "rates": provider_fit.rates("doctor"),
         "overall_rates_by_hospital": provider_fit.rates("hospital", overall=True),
@@ -35,29 +36,28 @@ def test_tables_are_the_fits_own(provider_fit, composite_fit):
         )
 
 
-def test_changing_a_table_changes_no_later_one(provider_fit):
-    table = result_tables(provider_fit)["rates"]
+def test_changing_a_table_changes_no_later_one(provider_fit, view_of):
+    table = result_tables(view_of(provider_fit))["rates"]
     table.loc[0, "mean"] = 99
-    assert result_tables(provider_fit)["rates"].loc[0, "mean"] < 1
+    assert result_tables(view_of(provider_fit))["rates"].loc[0, "mean"] < 1
 
 
 @pytest.mark.parametrize("name", ["provider_fit", "composite_fit", "readmission_fit"])
-def test_no_exported_count_is_small(request, name, stays, tmp_path):
-    def smallest(**options):
+def test_no_exported_count_is_small(request, name, view_of, tmp_path):
+    def smallest(below):
         counts = []
-        for table in exported(request.getfixturevalue(name), tmp_path, **options).values():
+        for table in exported(view_of(request.getfixturevalue(name), below), tmp_path).values():
             counts += [table[c] for c in table if c in ("events", "trials") or c.endswith("cases")]
             if (cases := table.get("cases", table.get("trials"))) is not None and "events" in table:
                 counts.append(cases - table["events"])
         counts = pd.concat(counts)
         return counts[counts > 0].min()
 
-    options = {"validation": stays[1]} if name == "readmission_fit" else {}
-    assert smallest(**options) < 11 <= smallest(**options, hide_counts_below=11)
+    assert smallest(None) < 11 <= smallest(11)
 
 
-def test_no_hidden_count_follows_from_the_exported_totals(provider_fit, tmp_path):
-    tables, cells = exported(provider_fit, tmp_path, hide_counts_below=11), provider_fit.cells()
+def test_no_hidden_count_follows_from_the_exported_totals(provider_fit, view_of, tmp_path):
+    tables, cells = exported(view_of(provider_fit, 11), tmp_path), provider_fit.cells()
     sums = [np.ones(len(cells))]
     for table in tables.values():
         if known := [name for name in ("cases", "events", "observed") if name in table]:
@@ -71,11 +71,16 @@ def test_no_hidden_count_follows_from_the_exported_totals(provider_fit, tmp_path
     assert tables["rates"]["hidden"].sum() < 2 * small.sum()
 
 
-def test_a_hidden_row_keeps_only_its_verdict_and_a_rounded_estimate(provider_fit):
-    full, tables = result_tables(provider_fit), result_tables(provider_fit, hide_counts_below=11)
+def test_a_hidden_row_keeps_only_its_verdict_and_a_rounded_estimate(provider_fit, view_of):
+    full, tables = (result_tables(view_of(provider_fit, below)) for below in (None, 11))
     for stem in ("rates", "overall_rates", "direct_rates", "effects", "funnel", "ranks"):
         table, hidden = tables[stem].drop(columns="hidden"), tables[stem]["hidden"]
-        numbers = table[hidden].select_dtypes("number").dropna(axis=1, how="all")
+        numbers = (
+            table[hidden]
+            .drop(columns="out_of", errors="ignore")
+            .select_dtypes("number")
+            .dropna(axis=1, how="all")
+        )
         assert list(numbers) == (["mean", "ratio"] if stem.endswith("rates") else [])
         assert np.allclose(numbers, full[stem].loc[hidden, list(numbers)], rtol=0.05)
         assert (numbers == numbers.map(lambda value: float(f"{value:.2g}"))).all(axis=None)
@@ -113,7 +118,7 @@ def test_estimates_do_not_give_hidden_counts_back(tmp_path):
     assert ((predicted + slope).round() == events)[small].mean() > 0.95
 
     # A learner that is even shown other hidden rows' true counts, and reads every column.
-    tables = exported(fit, tmp_path, hide_counts_below=11).values()
+    tables = exported(publish(fit, 11), tmp_path).values()
     columns = pd.concat([t.drop(columns="unit") for t in tables if "unit" in t], axis=1)
     columns = pd.get_dummies(columns.set_axis(range(columns.shape[1]), axis=1)[small])
     columns = columns.dropna(axis=1, how="all").to_numpy(float)
@@ -186,5 +191,6 @@ def test_a_vague_odds_ratio_lies_inside_its_interval():
     fit = model.fit(seed=1)
     (row,) = odds_ratios(fit).itertuples()
     logs = fit.draws("coefficient")
-    assert row.lower < row.mean < row.upper < np.exp(logs).mean()
+    assert row.lower < row.mean < row.upper
+    assert 2 * row.mean < np.exp(logs).mean()
     assert row.mean == pytest.approx(np.exp(logs.mean()))

@@ -10,13 +10,15 @@ FRONT = ["Findings", "Contents", "Columns"]
 
 
 @pytest.mark.parametrize("name", ["provider_fit", "composite_fit", "readmission_fit"])
-def test_the_workbook_holds_the_published_tables_and_explains_them(request, name, tmp_path):
-    fit = request.getfixturevalue(name)
-    path = bp.report(fit, tmp_path / "tables.xlsx", hide_counts_below=11)
+def test_the_workbook_holds_the_published_tables_and_explains_them(
+    request, name, view_of, tmp_path
+):
+    fit = view_of(request.getfixturevalue(name), 11)
+    path = bp.report(fit, tmp_path / "tables.xlsx")
     sheets = pd.read_excel(path, sheet_name=None, engine="openpyxl")
-    tables = result_tables(fit, hide_counts_below=11)
+    tables = result_tables(fit)
     assert list(sheets) == [*FRONT, *sheets["Contents"]["sheet"]]
-    assert " ".join(findings(fit, hide_counts_below=11)) in " ".join(sheets["Findings"].iloc[:, 0])
+    assert " ".join(findings(fit)) in " ".join(sheets["Findings"].iloc[:, 0])
     for sheet, table in zip(sheets["Contents"]["sheet"], tables.values(), strict=True):
         assert list(sheets[sheet]) == list(table)
         assert set(table) <= set(sheets["Columns"]["column"])

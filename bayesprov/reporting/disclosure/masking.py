@@ -9,7 +9,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from bayesprov.arrays import Booleans
+from bayesprov.arrays import Booleans, Floats
 from bayesprov.reporting.columns import COUNTS, ESTIMATES, LABELS, MEANINGS, entry_for
 
 _DIGITS = 2
@@ -41,12 +41,15 @@ def withhold(
         return table
     summed = hidden if summed is None else summed | hidden
     for name in table.columns.difference([*ids, *LABELS]):
-        coarse = rounded and name in ESTIMATES
-        other = table[name].map(lambda value: float(f"{value:.{_DIGITS}g}")) if coarse else np.nan
+        other = coarse(table[name].to_numpy(float)) if rounded and name in ESTIMATES else np.nan
         table[name] = table[name].mask(summed if entry_for(name) in COUNTS else hidden, other)
     if "own_counts" in table:  # the findings name those far out, and the rest would bound a count
         table["own_counts"] = table["own_counts"].mask(hidden & ~far_out(table))
     return table.assign(hidden=summed)
+
+
+def coarse(values: Floats) -> Floats:
+    return np.reshape([float(f"{value:.{_DIGITS}g}") for value in values.ravel()], values.shape)
 
 
 def far_out(table: pd.DataFrame) -> Booleans:

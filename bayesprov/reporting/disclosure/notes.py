@@ -3,8 +3,8 @@
 import re
 
 _NUMBER = r"\d(?:[\d,]*\d)?"
-_MISSING = re.compile(
-    rf"(Left out {_NUMBER})( of {_NUMBER})?( rows? for missing values)( \(.*?\))?\."
+_LEFT_OUT = re.compile(
+    rf"(Left out {_NUMBER})(?: of {_NUMBER})?( rows? for [^.(]*?)( \(.*?\))?\.(?= |$)"
 )
 _READMITTED = re.compile(rf"(({_NUMBER}) discharges of .*), ([\d.]+)% readmitted\.")
 _PEOPLE = re.compile(
@@ -22,15 +22,14 @@ def without_small_counts(note: str, below: int | None) -> str:
     """Reword a note that has a small number of patients, or a rate that would give one."""
     if below is None:
         return note
-    if note.startswith("Rows were lost"):  # providers' own counts, and the rate of events in them
-        return "The rows that were left out differ from the rest, or come from a few providers."
     if found := _READMITTED.match(note):
         rate = float(found[3]) / 100
         note = f"{found[1]}." if round(min(rate, 1 - rate) * _number(found[2])) < below else note
-    if found := _MISSING.match(note):
-        # The rows given, less those fitted, would tell a small number left out.
-        parts = map(_number, re.findall(rf"({_NUMBER}) in ", found[4] or ""))
-        note = f"{found[1]}{found[3]}." if min(parts, default=0) < below else found[0]
+    if found := _LEFT_OUT.match(note):
+        # Later sentences have providers' own counts, and a rate of events. The rows given, less
+        # those fitted, would tell a small number left out.
+        parts = re.findall(rf"({_NUMBER}) in ", found[3] or "") or [found[1].split()[-1]]
+        note = f"{found[1]}{found[2]}." if min(map(_number, parts)) < below else found[0]
     return _PEOPLE.sub(
         lambda found: f"under {below} {found[2]}s" if 0 < _number(found[1]) < below else found[0],
         note,

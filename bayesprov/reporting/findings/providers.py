@@ -8,6 +8,7 @@ from bayesprov.reporting import tables
 from bayesprov.reporting import wording as w
 from bayesprov.reporting.disclosure.published import PublishedProviders
 from bayesprov.reporting.findings import shared, verdicts
+from bayesprov.reporting.findings.periods import trends, when
 from bayesprov.reporting.naming import latest_strata
 
 
@@ -18,8 +19,11 @@ def provider_findings(view: PublishedProviders) -> dict[str, list[str]]:
     far = [said for level in about.levels for said in _beyond_limits(view, level)]
     size = family.size if family.is_count or family.has_cases else None
     return {
-        "The data": [_data(view, totals["cases"], usual)],
+        "The data": [_data(view, totals["cases"], usual), _benchmark(view)],
         "Who stands out": [*_verdicts(view), verdicts.reference_sentence(view)],
+        "Who is changing": [
+            said for level in about.levels for said in trends(view, level, level, overall=True)
+        ],
         "By their own counts": [*far, verdicts.TWO_READINGS * bool(far)],
         "How much it matters": [_spread(view, level, usual) for level in about.random_levels],
         "Between groups": [
@@ -52,7 +56,14 @@ def _data(view: PublishedProviders, size: float, usual: float) -> str:
     value = w.format_in(family, [usual])(usual)
     seen = f"The measure is {what}" if np.isnan(usual) else f"Overall, {what} was {value}"
     direction = "higher" if view.higher_is_better else "lower"
-    return f"The data cover {cases}{w.joined(units)}. {seen}; {direction} is better."
+    return f"{when(view)}The data cover {cases}{w.joined(units)}. {seen}; {direction} is better."
+
+
+def _benchmark(view: PublishedProviders) -> str:
+    if "expected" not in view.references or not view.about.family.is_count:
+        return ""
+    total = view.exact("benchmark", overall=True).iloc[0]
+    return shared.benchmark(view, total["events"], total["expected_events"])
 
 
 def _verdicts(view: PublishedProviders) -> list[str]:
@@ -77,8 +88,6 @@ def _beyond_limits(view: PublishedProviders, level: str) -> list[str]:
     if len(view.strata) > 1:
         parts.append(view.rates(level).assign(on=lambda table: table["stratum"]))
     table = pd.concat(parts, ignore_index=True).assign(good=view.higher_is_better)
-    if "own_counts" not in table:
-        return []
     counted = view.about.family.is_count
     table["expected_count"] = (table["cases"] * table["expected"]).where(
         table["events"].notna() & counted

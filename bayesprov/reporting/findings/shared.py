@@ -10,6 +10,21 @@ from bayesprov.results.cards.reliability import cases_for
 _RELIABLE = 0.7
 
 
+def benchmark(view: Published, events: float, expected: float, spread: str = "") -> str:
+    """Set all events against the user's expected ones, and say which the verdicts go by."""
+    text = (
+        f"There were {events:,.0f} events where the data's own expected values add up to "
+        f"{expected:,.0f}: a ratio of {events / expected:.2f}{spread}."
+    )
+    if view.choices.get("reference") == "expected" or round(events / expected, 2) == 1:
+        return text
+    return (
+        f"{text} The verdicts rescale those values, and so compare "
+        f"{w.plural(view.about.noun(view.about.levels[0]))} with each other. To take them at face "
+        'value, use reference="expected".'
+    )
+
+
 def correlations(view: Published, level: str, kind: str) -> str:
     table = view.correlations().query("level == @level")
     if table.empty:

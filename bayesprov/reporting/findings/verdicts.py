@@ -21,8 +21,6 @@ TWO_READINGS = (
 def reference_sentence(view: Published) -> str:
     about, stated = view.about, view.choices.get("reference")
     text = f"The reference is {reference_text(about, about.levels[0], stated)}"
-    if within := view.choices.get("within"):
-        text += f", among those with the same {w.joined(np.atleast_1d(within).tolist())}"
     kept = about.saved_format == 1 and about.model == "ProviderModel" and stated is None
     return f"{text}." + " The fit keeps this from the earlier release that saved it." * kept
 
@@ -41,7 +39,7 @@ def verdicts(view: Published, table: pd.DataFrame, level: str, opening: str = "O
         text += f" For {same:,} the data cannot tell." * bool(same)
     else:
         text += f"none is clearly better or worse than {peer}, once luck is allowed for."
-    text += f" {few:,} had too few published cases to judge." * bool(few)
+    text += f" {few:,} had too little published data to judge." * bool(few)
     if better + worse:
         false = counts.loc[[BETTER, WORSE], "expected_false"].sum()
         wrong = "Fewer than one" if false < 1 else f"About {false:,.0f}"

@@ -1,0 +1,42 @@
+"""The findings of a fit over several periods."""
+
+from typing import Any
+
+from bayesprov.reporting import wording as w
+from bayesprov.reporting.disclosure.published import Published
+from bayesprov.reporting.findings.verdicts import farthest_first
+from bayesprov.results.cards.flags import TOO_FEW
+from bayesprov.results.cards.over_time import IMPROVING, WORSENING
+
+
+def when(view: Published) -> str:
+    """Open the findings with the period that they describe, if there are periods."""
+    if not len(periods := view.periods):
+        return ""
+    return (
+        f"These findings describe {view.period}, informed by all {len(periods)} periods from "
+        f"{periods[0]} to {periods[-1]}. "
+    )
+
+
+def trends(view: Published, level: str, *which: Any, **how: Any) -> list[str]:
+    """Count and name those that improve and worsen. The other arguments are those of `trends`."""
+    if not view.has_trends:
+        return []
+    table, noun = view.exact("trends", *which, **how), view.about.noun(level)
+    counts, followed = table["trend"].value_counts(), int((table["trend"] != TOO_FEW).sum())
+    said = [
+        f"From {view.periods[0]} to {view.period}, of {w.number_of(followed, noun)} with enough "
+        f"data in both, {w.some(counts.get(IMPROVING, 0))} clearly improved against the others and "
+        f"{w.some(counts.get(WORSENING, 0))} clearly worsened. A change that all share is no trend."
+    ]
+    for trend in (WORSENING, IMPROVING):
+        rows = table[table["trend"] == trend]
+        said.append(farthest_first(view, rows, level, rows["mean"], w.capital(trend)))
+    if level in view.about.random_levels:
+        rows = view.variation().query("level == @level and measure == 'persistence'")
+        said.append(
+            f"How a {noun} truly stands in one period correlates with the next at "
+            f"{w.with_interval(rows.iloc[0], w.two_places)}."
+        )
+    return said
