@@ -30,6 +30,7 @@ _FINANCIAL_YEAR = re.compile(
 )
 _YEARS = re.compile(rf"{_YEAR}(?: ?(?:-|/|to) ?(?P<last>(?:19|20)?\d\d))?")
 _TO = re.compile(r" (?:-|to|through) |(?<=-\d\d)/(?=\d{4}-)|(?<=/\d{4})-(?=\d\d?/)")
+_DATE_BY_YEAR = re.compile(r"\d\d?[-/.]\d\d?[-/.](19|20)\d\d")
 _NUMBERED = re.compile(r"(\D*?) ?(\d+)")
 _DAYS_IN_A_MONTH = 365.25 / 12
 
@@ -49,6 +50,7 @@ def periods(cells: pd.Series) -> Periods:
     if all(isinstance(label, str) and re.fullmatch(r"[1-9]\d*", label) for label in labels):
         labels = list(map(int, labels))
     stated = _stated_times(cells, codes)
+    times: Floats | None
     if (spans := calendar_spans(labels)) is not None:
         refuse_overlap(f"Column {cells.name!r}", labels, spans)
         times = _calendar_times(spans)
@@ -59,7 +61,7 @@ def periods(cells: pd.Series) -> Periods:
     if times is None:
         raise DataError(
             f"Column {cells.name!r} holds {listed(labels)}, whose order in time is not plain. "
-            "Write periods as numbers, dates or labels such as 2019Q3 or 2013-2015, or make the "
+            "Write periods as numbers, or as 2019-07-01, 2019Q3 or 2013-2015, or make the "
             "column an ordered categorical. For groups with no order, use strata=."
         )
     order = np.argsort(times)
@@ -77,6 +79,9 @@ def calendar_spans(labels: Sequence[Any]) -> Floats | None:
     for read in (_financial_year, _part_of_a_year, _years):
         if texts and None not in (spans := [read(text) for text in texts]):
             return np.array(spans, float)
+    # The same day of each year is in order whether the day or the month comes first.
+    if len({text[:-4] for text in texts}) == 1 and all(map(_DATE_BY_YEAR.fullmatch, texts)):
+        return np.array([[12.0 * int(text[-4:])] * 2 for text in texts])
     ends = [_TO.split(text) for text in texts]
     if {len(pair) for pair in ends} in ({1}, {2}) and all(re.search(r"\d", t) for t in texts):
         with suppress(DataError):
@@ -141,7 +146,7 @@ def _years(text: str) -> tuple[float, float] | None:
 
 
 def _calendar_times(spans: Floats) -> Floats:
-    middles, step = spans.mean(axis=1), np.diff(spans).min()
+    middles, step = spans.mean(axis=1), float(np.diff(spans).min())
     if len(spans) == 1:
         return np.zeros(1)
     if np.diff(np.sort(middles)).min() > 0.9:

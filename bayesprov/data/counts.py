@@ -28,6 +28,8 @@ def read_counts(
     roles: Roles, events: pd.Series, sizes: pd.Series, family: Family, stratum: Integers
 ) -> Readings:
     """Return the least and most that each row's events can be, and its size."""
+    if roles.suppressed_below is not None and not family.is_count:
+        raise DataError('suppressed_below= needs link="logit" or "probit", not "identity".')
     size = _sizes(sizes, family)
     # Events are among the cases, unless they are the sum of each patient's own count.
     bounded = family.has_cases and (family.is_share or not family.is_count)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayesprov.arrays import Integers
 from bayesprov.columns.spelling import as_text
-from bayesprov.columns.values import Labels, categories, column, missing_mask
+from bayesprov.columns.values import categories, column
 from bayesprov.data.calendar import time_columns
 from bayesprov.data.design import Design, EffectTerm
 from bayesprov.data.nesting import is_reserved
@@ -126,12 +126,8 @@ def _level_of(cells: pd.Series, levels: tuple[EffectTerm, ...], time: Integers) 
 
 def _latest(cells: pd.Series, level: EffectTerm, time: Integers) -> Any:
     """Return each unit's last value. Where it has none, that is NaN for numbers and "" for text."""
-    codes, kinds = (
-        categories(cells)
-        if cells.dtype.kind != "b"
-        else Labels(cells.to_numpy(int), pd.Index(["False", "True"]))
-    )
-    rows = np.flatnonzero(~missing_mask(cells))
+    codes, kinds = categories(cells)
+    rows = np.flatnonzero(codes >= 0)
     rows = rows[np.argsort(time[rows], kind="stable")][::-1]
     units, last = np.unique(level.unit[rows], return_index=True)
     chosen = np.full(level.size, -1)

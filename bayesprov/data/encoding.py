@@ -139,9 +139,17 @@ def _encoded(rows: _Rows, roles: Roles) -> Encoded:
         roles.whole_formula, columns, len(frame), roles.strata
     )
     design = Design(
-        *(readings.least, readings.most, readings.size, readings.error),
-        *(offset, matrix, covariates.terms),
-        *(stratum, tuple(strata.tolist()), rows.families, levels),
+        outcome=readings.least,
+        outcome_upper=readings.most,
+        trials=readings.size,
+        error=readings.error,
+        offset=offset,
+        covariates=matrix,
+        terms=covariates.terms,
+        stratum=stratum,
+        strata=tuple(strata.tolist()),
+        families=rows.families,
+        levels=levels,
         **periods,
     )
     design, estimate_notes = unshrunken(design, roles)
@@ -160,4 +168,4 @@ def _encoded(rows: _Rows, roles: Roles) -> Encoded:
 
 def encode_counts(data: Table, **arguments: Any) -> Encoded:
     """Encode a row for each provider and indicator. The arguments are those of `CompositeModel`."""
-    return encode_as(data, Roles.of_composite(**{"events": None} | arguments))
+    return encode_as(data, Roles.of_composite(**arguments))

@@ -101,7 +101,7 @@ def unshrunken(design: Design, roles: Roles) -> tuple[Design, list[str]]:
     notes = ["The publisher's shrinkage was undone, so observed values are those that it implies."]
     if lost := int((trials != design.trials).sum()):
         notes.append(
-            f"{counted(lost, 'shrunken estimate')} with no information beyond the average: imputed from "
+            f"{counted(lost, 'shrunken estimate')} with no information: imputed from "
             "the model alone."
         )
     upper = np.where(design.error > 0, outcome, design.outcome_upper)
@@ -119,7 +119,7 @@ def _from_interval(family: Family, values: Floats, lower: Floats, upper: Floats)
 
 
 def _warn_of_skew(name: str, family: Family, stated: Floats, lower: Floats, upper: Floats) -> None:
-    """A ratio's interval reaches further up than down, which no normal on its own scale does."""
+    """A ratio's interval reaches further up than down, and a normal's does not."""
     known = ~np.isnan(stated + lower + upper)
     skewed = (lower >= 0) & (upper - stated > 1.5 * (stated - lower))
     if not family.by_ratio and skewed.sum() > known.sum() / 2:

@@ -9,7 +9,7 @@ import pandas as pd
 from bayesprov.arguments import one_of
 from bayesprov.columns.lookup import positions_of
 from bayesprov.columns.spelling import header_key
-from bayesprov.columns.values import Labels, no_value
+from bayesprov.columns.values import Labels, no_value, several
 from bayesprov.data.roles import Roles
 from bayesprov.errors import DataError
 from bayesprov.families.catalogue import FAMILIES, family_for
@@ -39,11 +39,12 @@ def check_arguments(roles: Roles) -> None:
             "suppressed_below= is for counts. Name their sizes with trials=, exposure= or "
             "expected_events=."
         )
-    if roles.suppressed_below is not None and roles.link == "identity" and not roles.composite:
-        raise DataError('suppressed_below= needs link="logit" or "probit", not "identity".')
-    if roles.shrunken is not False and named.isdisjoint(_ERRORS):
+    if roles.shrunken and named.isdisjoint(_ERRORS):
         raise DataError("shrunken= is for estimates. Give their errors with se= or interval=.")
-    shares = [name for name in roles.values if name not in (getattr(roles, s) for s in _SIZES)]
+    estimate = roles.estimate or roles.outcome
+    shares = [name for name in dict.fromkeys((roles.outcome, estimate, roles.expected)) if name]
+    if roles.is_percent(estimate):  # its errors follow it, whether or not they are named
+        shares += [*several(roles.se), *roles.interval]
     if stray := [name for name in roles.percent if header_key(name) not in map(header_key, shares)]:
         raise DataError(f"percent= names {listed(stray)}, but takes some of {listed(shares)}.")
     if not roles.composite:
@@ -74,6 +75,12 @@ def families_of(
         argument: np.bincount(strata.codes + 1, ~no_value(columns[name]), count + 1)[1:] > 0
         for argument, name in by_argument.items()
     }
+    if blank := [
+        by_argument[each] for each in filled if "expected" in each and not filled[each].any()
+    ]:
+        raise DataError(
+            f"Column {listed(blank)} is blank in every row. Fill it in, or do not name it."
+        )
     families = []
     for at, label in enumerate(strata.values.tolist()):
         held = {argument for argument in filled if filled[argument][at]}
@@ -116,7 +123,7 @@ def _family(
     _link(link, ("log",), "counts that are not out of trials=")
     if held.isdisjoint(_SIZES):
         return FAMILIES[str(family)]()
-    if family not in (None, Poisson.name):
+    if family is not None and FAMILIES[family].dispersion_name:
         raise DataError(
             f'family="{family}" takes a row for each patient, with no trials=, exposure= or '
             "expected_events=. Leave out family=, or put the exposure's log in the formula."

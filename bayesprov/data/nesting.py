@@ -60,7 +60,7 @@ def effect_terms(ids: dict[str, Labels], roles: Roles) -> tuple[tuple[EffectTerm
             unit,
             inherited.assign(**{name: distinct[own]}),
             parent,
-            within=outer and outer.name,
+            within=outer.name if outer else None,
             crossed=name == roles.crossed,
             fixed=name in roles.fixed,
         )

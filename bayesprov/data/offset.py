@@ -69,7 +69,8 @@ def _add(
     values = np.where(empty, each_cell(text, as_number), numbers(text.mask(empty)))
     values /= np.where(empty, np.nan, readings.size) if is_count else 100 if in_percent else 1
     # In a composite, an indicator that leaves the column blank has no expected values.
-    wanted = (np.bincount(stratum + 1, ~np.isnan(values)) > 0)[stratum + 1] | (not roles.composite)
+    filled = np.bincount(stratum + 1, ~np.isnan(values)) > 0
+    wanted = filled[stratum + 1] | (not roles.composite)
     is_rate = family.is_share or (not family.by_ratio and _is_yes_or_no(readings, roles, family))
     faults, remarks = dict(readings.faults), dict(readings.remarks)
     if is_rate and is_count:
@@ -117,7 +118,7 @@ def _refuse_wrong_unit(
     cells: pd.Series, readings: Readings, counts: Floats, is_count: bool
 ) -> None:
     """Refuse, say, rare events' percentages, which pass for probabilities."""
-    known = ~np.isnan(counts + readings.least)
+    known = ~np.isnan(readings.least) & (counts > 0)
     expected, least, most = (
         values[known].sum() for values in (counts, readings.least, readings.most)
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -35,7 +35,7 @@ class Readings:
     remarks: dict[tuple[str, str], Booleans] = field(default_factory=dict)  # by noun and text
 
     @classmethod
-    def of(cls, values: Floats, size: Floats, **more: dict) -> Self:  # type: ignore[type-arg]
+    def of(cls, values: Floats, size: Floats, **more: Any) -> Self:
         """Return rows that are not censored and have no expected value."""
         rows = len(values)
         return cls(
@@ -45,7 +45,7 @@ class Readings:
     @classmethod
     def joined(cls, parts: Sequence[tuple[Integers, Self]], rows: int) -> Self:
         """Put readings of some of the rows together. Rows that none has are empty."""
-        whole = cls(*np.zeros((4, rows)), np.full(rows, np.nan))  # type: ignore[call-arg]
+        whole = cls(*np.zeros((4, rows)), np.full(rows, np.nan))
         for positions, part in parts:
             for name, values in vars(part).items():
                 if name in _ARRAYS:
@@ -56,12 +56,11 @@ class Readings:
         return whole
 
     def __getitem__(self, rows: Booleans) -> Self:
-        return type(self)(
-            **{
-                name: values[rows] if name in _ARRAYS else {k: v[rows] for k, v in values.items()}
-                for name, values in vars(self).items()
-            }
-        )
+        taken: dict[str, Any] = {
+            name: values[rows] if name in _ARRAYS else {k: v[rows] for k, v in values.items()}
+            for name, values in vars(self).items()
+        }
+        return type(self)(**taken)
 
     def notes(self) -> list[str]:
         return [

@@ -62,10 +62,10 @@ class Roles:
         """Return a model's arguments as plain values."""
         plain = {name: _plain(value) for name, value in arguments.items()}
         plain |= {name: several(plain[name]) for name in _LISTS if name in plain}
-        return cls(formula=formula, **{"outcome": outcome_column(formula)} | plain)
+        return cls(plain.pop("outcome", outcome_column(formula)), formula, **plain)
 
     @classmethod
-    def of_composite(cls, provider: str, indicator: str, events: str | None, **more: Any) -> Self:
+    def of_composite(cls, provider: str, indicator: str, events: Any = None, **more: Any) -> Self:
         """Return a composite's arguments."""
         outcome = more.get("estimate") if events is None else events
         if outcome is None:

@@ -37,6 +37,8 @@ def screen(
     one_of("impossible", roles.impossible, ("error", "drop"))
     for fault, rows in readings.faults.items():
         if (rows := rows & kept).any():
+            if 2 * rows.sum() > (kept & (readings.size > 0)).sum():  # a wrong column, not a slip
+                refuse(columns[fault.column], rows, fault.problem, fault.remedy)
             if roles.impossible == "error":
                 remedy = f'{fault.remedy} Or pass impossible="drop" to leave those rows out.'
                 refuse(columns[fault.column], rows, fault.problem, remedy)

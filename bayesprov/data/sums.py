@@ -114,7 +114,7 @@ def sums_of_categories(cells: Cells) -> dict[int, Integers]:
     place = position[cells.group[used]] * width + cells.member[used]
     flat = cells.tally[used].summed(place, len(chosen) * width)
     grid = Tally(*(values.reshape(-1, width) for values in vars(flat).values()))
-    found = {}
+    found: dict[int, Integers] = {}
     for member in range(width):
         rows = grid[grid.size[:, member] > 0]
         whole = Tally(*(values[:, member] for values in vars(rows).values()))

@@ -61,7 +61,7 @@ def total_rows(
     if found.any() and totals == "error":
         raise DataError(
             f"{' '.join(sentences)} The same patients would be counted twice. Pass "
-            f'totals="drop" to leave out those {counted(int(found.sum()), "row")}, or '
+            f'totals="drop" to leave out the {counted(int(found.sum()), "row")}, or '
             'totals="keep" if they are not totals.'
         )
     share = f"{found.sum():,} of {counted(len(frame), 'row')}"
@@ -94,7 +94,7 @@ class _Search:
 
     @cached_property
     def is_aggregated(self) -> bool:
-        return bool((self.tally.size[self.tally.size > 0] != 1).any())
+        return bool((~np.isin(self.tally.size, (0, 1)) | np.isnan(self.tally.least)).any())
 
     @cached_property
     def other_columns(self) -> dict[str, Labels]:
@@ -169,9 +169,7 @@ class _Search:
             f"{name!r} is {listed([labels.values[labels.codes[row]]])}"
             for name, labels in self.groups.items()
         )
-        return (
-            f" Where {where}, the providers hold only {share.min():.0%} of it, so check those rows."
-        )
+        return f" Where {where}, the providers hold only {share.min():.0%} of it: check them."
 
     def _among_categories(
         self, name: str, labels: Labels, group: Integers
@@ -194,7 +192,7 @@ class _Search:
 
 
 def _matching(labels: Labels, pattern: re.Pattern[str]) -> Booleans:
-    """Return which labels match, without brackets and punctuation, after a first place for a blank."""
+    """Return which labels match, less any punctuation. The first place is a blank's."""
     found = np.zeros(len(labels.values) + 1, bool)
     if labels.values.dtype.kind not in "biufmM":
         texts = labels.values.astype(str)

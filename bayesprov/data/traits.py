@@ -169,9 +169,3 @@ def _means(design: Design, values: Floats) -> Iterator[tuple[EffectTerm, Floats]
         means = np.bincount(level.unit, design.trials * left) / np.where(cases > 0, cases, 1)
         left = left - means[level.unit]
         yield level, means
-
-
-def encode_providers(data, formula, **options):  # type: ignore[no-untyped-def]
-    from bayesprov.data.encoding import encode
-
-    return encode(data, formula, **options)

@@ -59,6 +59,14 @@ def test_the_latest_name_stands_in_any_order_of_rows(options):
     assert sites.details.name.tolist() == ["Site 0 in 2019", "", "Site 2 in 2020", "Site 3 in 2020"]
 
 
+def test_attributes_with_gaps_keep_their_kind():
+    table = visits().assign(beds=lambda t: (10 * t.site).where(t.site > 0))
+    table["rural"] = (table.site > 1).astype("boolean").where(table.site > 0)
+    (sites,) = encode(table, "y ~ 1", levels="site", attributes=["beds", "rural"]).design.levels
+    assert_array_equal(sites.details.beds, [np.nan, 10, 20, 30])
+    assert sites.details.rural.tolist() == ["", "False", "True", "True"]
+
+
 def test_a_tables_own_names_are_the_default():
     table = visits()
     table.attrs["bayesprov"] = {

@@ -130,7 +130,8 @@ def test_each_indicator_has_its_own_rounding(spelt):
     ("formula", "options", "cause"),
     [
         ("p ~ 1", {"trials": "n"}, "not a whole number.*percent="),
-        ("n ~ 1", {"trials": "y"}, "swapped"),
+        ("n ~ 1", {"trials": "y", "impossible": "drop"}, "swapped"),
+        ("rate ~ 1", {"se": "se", "percent": "se"}, "percent= names 'se'"),
         ("y ~ 1", {"trials": "days"}, "exposure=.*expected_events="),
         ("y ~ 1", {"trials": "n", "expected": "e"}, "percent=.*expected_events="),
         ("y ~ 1", {"trials": "n", "expected_events": "days"}, "above 'n'"),
@@ -249,6 +250,7 @@ def test_families_follow_their_indicators_when_one_is_left_out():
         ({}, {"shrunken": ["hours"]}, "'hours', which has no estimates with errors"),
         ({}, {"events": None}, "events= goes with"),
         ({}, {"events": None, "estimate": None}, "events=, or of values with estimate="),
+        ({"e": np.nan}, {}, "'e' is blank in every row"),
         ({}, {"min_indicators": 0}, "min_indicators"),
     ],
 )

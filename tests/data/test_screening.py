@@ -69,7 +69,7 @@ def test_labelled_outcomes_are_no_remarks():
 def test_ids_that_differ_by_leading_zeros(early, late):
     spelt = [[form.format(number) for number in range(1, 13)] for form in (early, late)]
     table = pd.concat([SURGICAL.assign(hospital=ids) for ids in spelt])
-    with pytest.raises(DataError, match='12 ids both with and without.*leading_zeros="ignore"'):
+    with pytest.raises(DataError, match=r'12 ids both with and without.*leading_zeros="ignore"'):
         hospitals(table)
     (level,) = hospitals(table, leading_zeros="ignore").design.levels
     assert level.size == 12
