@@ -106,6 +106,7 @@ def test_small_counts_stay_hidden_in_every_period(years):
         assert "period" in table or stem == "forecast" or not {"cases", "events"} & set(table)
     grid = hidden.to_numpy().reshape(3, 15, 2).transpose(1, 0, 2)
     blank = grid[:, None] | grid[:, -1, :, None, None]
+    blank[:, [0, 1], -1, [0, 1]] = grid.any(axis=(1, 2))[:, None]
     assert (view.explanations()["evidence"].isnull() == blank).all()
     for row in (0, int(grid.any(axis=(1, 2)).argmax())):
         evidence = view.explain(years.providers[row], "QI01")["evidence"]

@@ -56,7 +56,8 @@ def test_the_explanation_of_a_hidden_cell_is_hidden(composite_fit):
     provider = hidden.index[hidden.sum(axis=1) == 1][0]
     for indicator, is_hidden in hidden.loc[provider].items():
         blank = view.explain(provider, indicator)[["pull", "evidence"]].isna()
-        assert blank.eq(hidden.loc[provider].to_numpy() | is_hidden, axis=0).all(axis=None)
+        expected = hidden.loc[provider] | is_hidden | (hidden.columns == indicator)
+        assert blank.eq(expected.to_numpy(), axis=0).all(axis=None)
 
 
 @pytest.mark.parametrize("name", FITS)

@@ -97,8 +97,7 @@ class PublishedComposite(PublishedCard):
     ) -> tuple[Booleans, Booleans]:
         if name == "explain":
             row, own = self.providers.get_loc(arguments[0]), self.strata.get_loc(arguments[1])
-            sources = self._cells_by_period[row].ravel()
-            return sources, sources | self._cells[row, own]  # the moves add up to the cell's own
+            return self._cells_by_period[row].ravel(), self._hidden_moves[row, own].ravel()
         rows = places(self, self.provider, table)
         if name not in self._SCORE_TABLES:
             return (self._cells[rows, self.strata.get_indexer(table["indicator"])],) * 2
@@ -109,6 +108,15 @@ class PublishedComposite(PublishedCard):
     @property
     def _cells_by_period(self) -> Booleans:
         return np.stack([view._cells for view in self.each_period()], axis=1)
+
+    @cached_property
+    def _hidden_moves(self) -> Booleans:
+        """Mark the parts of each cell's move, by period and indicator, that would tell a count."""
+        sources, own = self._cells_by_period, np.arange(len(self.strata))
+        moves = sources[:, None] | self._cells[..., None, None]
+        # The parts add up to the move, so the population's goes with any other.
+        moves[:, own, self.fit.period_position or 0, own] = sources.any(axis=(1, 2))[:, None]
+        return moves
 
     def _dominated(self, weighting: Weighting) -> Booleans:
         """Mark the scores whose precision would tell the cases of one hidden cell."""
@@ -127,14 +135,10 @@ class PublishedComposite(PublishedCard):
         if self.below is None:
             return exact
         own = exact["mean"].copy(data=self._cells)
-        sources = xr.DataArray(
-            self._cells_by_period, dims=(self.provider, "source_period", "source")
-        )
-        sources = sources if len(self.periods) else sources.squeeze("source_period")
         return exact.assign(
             start=exact["start"].where(~own),
             mean=exact["mean"].where(~own, coarse(exact["mean"].to_numpy())),
-            evidence=exact["evidence"].where(~own).where(~sources),
+            evidence=exact["evidence"].where(~self._hidden_moves.reshape(exact["evidence"].shape)),
         )
 
 

@@ -151,8 +151,15 @@ class PublishedCard(Published):
     def at(self, period: Any) -> Self:
         """Return the view of another period."""
         fit = self.fit.at(period)
-        self._others.setdefault(self.fit.period_position, self)
+        if not self.fit.is_forecast:
+            self._others.setdefault(self.fit.period_position, self)
         return self._others.setdefault(fit.period_position, replace(self, fit=fit))
+
+    def next_period(self) -> Self:
+        """Return the view of the forecast, which hides what the last period does."""
+        if "next" not in self._others:
+            self._others["next"] = replace(self, fit=self.fit.next_period())
+        return self._others["next"]
 
     def each_period(self) -> list[Self]:
         return list(map(self.at, self.periods)) or [self]

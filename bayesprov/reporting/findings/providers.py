@@ -121,7 +121,7 @@ def _gap(view: PublishedProviders) -> str:
     size, ends = abs(row["mean"]), sorted(sign * row[["lower", "upper"]])
     write, unit = w.format_in(family, [size]), ""
     if family.is_share:
-        write, unit = w.decimals(1 if size >= 0.005 else 2, 100), " percentage points"
+        write, unit = w.Decimals(1 if size >= 0.005 else 2, 100), " percentage points"
     return (
         f"{'For like patients at' if family.has_cases else 'At'} the same "
         f"{view.about.noun(view.about.levels[0])}, the {family.measure} is {write(size)}{unit} "

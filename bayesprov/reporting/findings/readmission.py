@@ -72,7 +72,7 @@ def _predictions(view: PublishedReadmission) -> list[str]:
     if view.held_out is None:
         return ["This report does not test the predictions on other patients."]
     measures = view.scores["performance"].set_index("measure")
-    auc = w.with_interval(measures.loc["auc"], w.decimals(1, 100, "%"))
+    auc = w.with_interval(measures.loc["auc"], w.Decimals(1, 100, "%"))
     sentences = [
         "In the validation data, a discharge that ended in readmission was given a higher risk "
         f"than one that did not in {auc} of pairs. Guessing gives 50%."
