@@ -44,12 +44,16 @@ def plain_gibbs(events, trials, chains, draws, thinning):
     return {f"{name}[{i}]": v[..., i] for name, v in stacked.items() for i in range(v.shape[2])}
 
 
-@pytest.mark.parametrize("size", [pytest.param(3, marks=pytest.mark.slow), 5])
-def test_same_posterior_as_conjugate_gibbs(size):
+@pytest.mark.parametrize(
+    ("size", "scheme"), [pytest.param(3, "tree", marks=pytest.mark.slow), (5, "grid")]
+)
+def test_same_posterior_as_conjugate_gibbs(size, scheme):
     table = counts(size, facilities=12, trials=60, intercept=-1.0, sd=0.5)
     table["eligible"] += 20
     events, trials = (
         table[name].to_numpy(float).reshape(-1, size) for name in ("events", "eligible")
     )
-    tuned = reported_draws(count_model(table, priors=bp.Priors.shwartz()).fit(seed=1, draws=4000))
+    fit = count_model(table, priors=bp.Priors.shwartz()).fit(seed=1, draws=4000)
+    assert fit.about.scheme == scheme
+    tuned = reported_draws(fit)
     assert_same_posterior(tuned, plain_gibbs(events, trials, chains=16, draws=1000, thinning=16))

@@ -1,1 +1,1 @@
-"""The grid sampler's compiled parts. docs/sampler.md derives each of them."""
+"""The compiled moves of the grid sampler. docs/grid-sampler.md derives them."""

@@ -1,99 +1,152 @@
-"""A grid of indicators by facilities, one binomial count a cell, and the state of a chain on it."""
-
-from typing import NamedTuple
+"""The likelihood of an indicator's cells, and their moves given all else."""
 
 import numpy as np
+from numpy.random import Generator
 
 from bayesprov.arrays import Floats, Integers
 from bayesprov.compiling.kernel import kernel
-from bayesprov.compiling.vectors import add_scaled, copy, fill
-from bayesprov.families.kernels import LOGIT, evaluate_censored, evaluate_terms
-from bayesprov.sampling.kernels.hamiltonian import Particle
+from bayesprov.compiling.vectors import copy, fill
+from bayesprov.families.kernels import evaluate_censored, evaluate_rows
+from bayesprov.sampling.grid.kernels.series import colour
+from bayesprov.sampling.grid.kernels.state import FIXED, Cells, Grid, State
+from bayesprov.sampling.kernels.metropolis import Move, count
 
-
-class Grid(NamedTuple):
-    """The data and their stand-ins, as indicators by facilities, and the prior."""
-
-    events: Floats
-    weight: Floats  # minus the trials; 0 where a cell is empty or censored
-    offset: Floats
-    censored_end: Integers  # where each indicator's censored cells end in the next two
-    censored_facility: Integers
-    censored_range: Floats
-    precision: Floats  # W
-    linear: Floats  # r
-    typical_variance: Floats  # of each indicator, which only shapes proposals
-    intercept_precision: float
-    det_power: float  # this and the rest as in `CovariancePrior`
-    scale: Floats
-    precision_power: float
-    sd_power: float
-    sd_precision: float
-
-
-class GridState(NamedTuple):
-    mean: Floats
-    deviation: Floats  # each cell's logit, less its offset and its indicator's mean
-    covariance: Floats  # S
-    precision: Floats  # P = inv(S)
-    regression: Particle  # of one indicator on the others, with its mean in its own place
-    steps: Floats  # indicators by kinds of move: the tuned sizes
-    rows: Floats  # scratch, each of one value per facility
-    proposal: Floats  # scratch shaped as `deviation`
-    tile: Floats  # scratch: indicators by indicators by lanes
-    tile_vector: Floats
-    block: Floats  # scratch: indicators by facilities of one block
-    matrices: Floats  # scratch, each of indicators by indicators
-    vectors: Floats  # scratch, each of one value per indicator
+_NO_SHAPE = 1.0  # only a negative binomial has one
+# A proposal lands on the far side of its centre. That overrelaxes, and halves the sweeps needed.
+_KEPT_NOISE = -0.7
+_SINGLE_STEP = 1.5  # in SDs of a cell, given all the others
 
 
 @kernel
-def indicator_log_likelihood(
-    grid: Grid, k: int, total: Floats, value: Floats, slope: Floats
+def evaluate_tile(
+    grid: Grid, k: int, tile: int, total: Floats, log_likelihood: Floats, slope: Floats
 ) -> None:
-    """Write events x + trials log(1 - expit(x)), and its slope, for one indicator's cells."""
-    events, offset = grid.events[k], grid.offset[k]
-    for j in range(len(total)):
-        value[j] = total[j] + offset[j]
-    evaluate_terms(LOGIT, grid.weight[k], value, slope)
-    for j in range(len(total)):
-        value[j] += events[j] * total[j]
-        slope[j] += events[j]
-    for at in range(grid.censored_end[k - 1] if k else 0, grid.censored_end[k]):
-        j, counts = grid.censored_facility[at], grid.censored_range[at]
-        value[j], slope[j] = evaluate_censored(
-            LOGIT, total[j] + offset[j], counts[0], counts[1], counts[2]
+    """Write the log-likelihood of indicator k's cells in a tile, and its slope."""
+    offset, censored, family = grid.offset[k, tile], grid.censored, grid.family[k]
+    for i in range(total.size):
+        log_likelihood.flat[i] = total.flat[i] + offset.flat[i]
+    for t in range(len(total)):
+        outcome, size = grid.outcome[k, tile, t], grid.size[k, tile, t]
+        evaluate_rows(family, outcome, size, _NO_SHAPE, log_likelihood[t], slope[t])
+    for at in range(censored.start[k, tile], censored.stop[k, tile]):
+        i, lowest, highest = censored.position[at], censored.lowest[at], censored.highest[at]
+        log_likelihood.flat[i], slope.flat[i] = evaluate_censored(
+            family, total.flat[i] + offset.flat[i], lowest, highest, censored.size[at]
         )
 
 
 @kernel
-def whiten_in_place(matrix: Floats) -> None:
-    """Replace K K' by inv(K), whose rows' outer products sum to the matrix's inverse.
+def evaluate_grid(grid: Grid, total: Floats, out: Cells) -> None:
+    copy(out.total, total)
+    for k in range(len(total)):
+        for tile in range(total.shape[1]):
+            log_likelihood, slope = out.log_likelihood[k, tile], out.slope[k, tile]
+            evaluate_tile(grid, k, tile, total[k, tile], log_likelihood, slope)
 
-    This is Gaussian elimination on [K K' | I], with each finished column's space reused.
+
+@kernel
+def add_excess(
+    grid: Grid, k: int, tile: int, total: Floats, log_likelihood: Floats, sign: float, out: Floats
+) -> None:
+    """Add each lane's log-likelihood less its stand-ins. An exact score has no excess."""
+    location, precision = grid.location[k, tile], grid.precision[k, tile]
+    for t in range(len(total)):
+        for j in range(len(out)):
+            weight = precision[t, j] if precision[t, j] < FIXED else 0.0
+            gap = total[t, j] - location[t, j]
+            out[j] += sign * (log_likelihood[t, j] + 0.5 * weight * gap * gap)
+
+
+@kernel
+def draw_normals(out: Floats, sd: float, rng: Generator) -> None:
+    for i in range(out.size):
+        out.flat[i] = sd * rng.standard_normal()
+
+
+@kernel
+def refuse(move: Move, log_ratio: Floats, out: Integers, rng: Generator) -> int:
+    """Judge each lane's proposal on its own, list those that are refused, and return how many.
+
+    Metropolis refuses where minus the log ratio exceeds an exponential draw. What is left of a
+    draw that was not exceeded is exponential again, so only a refusal needs a new one.
     """
-    size = len(matrix)
-    for j in range(size):
-        scale = 1.0 / np.sqrt(matrix[j, j])
-        matrix[j, j] = 1.0
-        for k in range(size):
-            matrix[j, k] *= scale
-        for i in range(j + 1, size):
-            matrix[i, j] = 0.0
-            add_scaled(matrix[i], -matrix[j, i], matrix[j])
-        fill(matrix[j][j + 1 :], 0.0)
+    left, refused = rng.standard_exponential(), 0
+    for lane in range(len(log_ratio)):
+        # A ratio that is not finite comes of overflow, and is refused.
+        left += min(log_ratio[lane], 0.0) if log_ratio[lane] < np.inf else -np.inf
+        if left < 0.0:
+            out[refused], left = lane, rng.standard_exponential()
+            refused += 1
+    count(move, float(len(log_ratio)), float(len(log_ratio) - refused))
+    return refused
 
 
 @kernel
-def sum_outer_products(rows: Floats, out: Floats) -> None:
-    fill(out, 0.0)
-    for row in rows:
-        for i in range(len(out)):
-            add_scaled(out[i], row[i], row)
+def take(present: Floats, proposed: Floats, refused: Integers) -> None:
+    """Copy the proposed periods by lanes to the present, but for the lanes that were refused."""
+    for t in range(len(present)):
+        for lane in refused:
+            proposed[t, lane] = present[t, lane]
+    copy(present, proposed)
 
 
 @kernel
-def invert(matrix: Floats, out: Floats, scratch: Floats) -> None:
-    copy(scratch, matrix)
-    whiten_in_place(scratch)
-    sum_outer_products(scratch, out)
+def _settle(state: State, move: Move, tile: int, start: int, stop: int, rng: Generator) -> None:
+    """Accept or refuse the indicator's proposed cells in some periods, by `series.log_ratio`."""
+    present, proposed, series = state.indicator.present, state.indicator.proposed, state.series
+    refused = series.refused[: refuse(move, series.log_ratio, series.refused, rng)]
+    for old, new in (
+        (present.total, proposed.total),
+        (present.log_likelihood, proposed.log_likelihood),
+        (present.slope, proposed.slope),
+    ):
+        take(old[tile][start:stop], new[tile][start:stop], refused)
+
+
+@kernel
+def move_series(grid: Grid, state: State, k: int, tile: int, rng: Generator) -> None:
+    """Propose each provider's series from the stand-ins' posterior, and accept on its excess."""
+    series, present, proposed = state.series, state.indicator.present, state.indicator.proposed
+    old, new, log_ratio = present.total[tile], proposed.total[tile], series.log_ratio
+    predicted = state.indicator.predicted[tile]
+    draw_normals(series.solved, np.sqrt(1.0 - _KEPT_NOISE**2), rng)
+    colour(state.drift, series, series.solved)
+    for i in range(new.size):
+        centre = predicted.flat[i] + series.centre.flat[i]
+        new.flat[i] = centre + _KEPT_NOISE * (old.flat[i] - centre) + series.noise.flat[i]
+    evaluate_tile(grid, k, tile, new, proposed.log_likelihood[tile], proposed.slope[tile])
+    fill(log_ratio, 0.0)
+    add_excess(grid, k, tile, new, proposed.log_likelihood[tile], 1.0, log_ratio)
+    add_excess(grid, k, tile, old, present.log_likelihood[tile], -1.0, log_ratio)
+    _settle(state, state.moves.cells, tile, np.int64(0), len(old), rng)
+
+
+@kernel
+def move_single_cells(
+    grid: Grid, state: State, k: int, tile: int, variance: float, rng: Generator
+) -> None:
+    """Give each cell a random-walk step, which frees it where its stand-in is poor."""
+    drift, present, proposed = state.drift, state.indicator.present, state.indicator.proposed
+    old, new, step = present.total[tile], proposed.total[tile], state.series.noise
+    predicted, precision = state.indicator.predicted[tile], grid.precision[k, tile]
+    old_value, new_value = present.log_likelihood[tile], proposed.log_likelihood[tile]
+    draw_normals(step, _SINGLE_STEP, rng)
+    for t in range(len(old)):
+        stiffness = drift.diagonal[t] / variance
+        for j in range(old.shape[1]):
+            step[t, j] /= np.sqrt(stiffness + precision[t, j])
+            new[t, j] = old[t, j] + step[t, j]
+    evaluate_tile(grid, k, tile, new, new_value, proposed.slope[tile])
+    for t in range(len(old)):
+        force = state.series.solved[t]
+        for j in range(len(force)):
+            force[j] = drift.diagonal[t] * (old[t, j] - predicted[t, j] + 0.5 * step[t, j])
+        for other in (t - 1, t + 1):
+            if 0 <= other < len(old):
+                coupling = drift.coupling[max(t, other)]
+                for j in range(len(force)):
+                    force[j] += coupling * (old[other, j] - predicted[other, j])
+        for j in range(len(force)):
+            rise = new_value[t, j] - old_value[t, j]
+            state.series.log_ratio[j] = rise - force[j] * step[t, j] / variance
+        _settle(state, state.moves.single_cells, tile, t, t + 1, rng)
