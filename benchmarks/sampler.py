@@ -15,7 +15,7 @@ from multiprocessing import get_context
 
 from arviz_stats import ess
 
-from benchmarks.workloads import LARGE, OTHER_SHAPES, PAPERS, WORKLOADS, nursing, visits
+from benchmarks.workloads import LARGE, WORKLOADS
 
 
 def least_ess(draws):
@@ -26,19 +26,21 @@ def time_fit(model, **options):
     began = time.perf_counter()
     fit = model.fit(seed=1, progress=False, **options)
     seconds = time.perf_counter() - began
-    return fit.converged, seconds, least_ess(fit.idata["population"].to_dataset())
+    return fit, seconds, least_ess(fit.idata["population"].to_dataset())
 
 
 def measure(name, nuts_draws, own_nuts):
     with warnings.catch_warnings(action="ignore"):  # loads the compiled kernels
-        for small in (visits({"hospital": 5}, 20), nursing(10, 5)):
-            small().fit(draws=8, progress=False)
-    build = WORKLOADS[name]()  # keeps the table, whose memory counts
+        build = WORKLOADS[name]()  # keeps the table, whose memory counts
+        build.func(
+            build.args[0].sample(2000, random_state=1), *build.args[1:], **build.keywords
+        ).fit(draws=8, chains=1, progress=False)
     model = build()
-    converged, seconds, effective = time_fit(model)
+    fit, seconds, effective = time_fit(model)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # Linux counts kilobytes
     rate = effective / seconds
-    line = f"{name}: {model.about.rows:,} rows, {'converged' if converged else 'NOT CONVERGED'} in "
+    line = f"{name}: {model.about.rows:,} rows, {fit.about.scheme} sampler, "
+    line += f"{'converged' if fit.converged else 'NOT CONVERGED'} in "
     line += f"{seconds:.1f} s and {peak:.2f} GB, {rate:.3g} ESS/s"
     print(line, flush=True)
     if nuts_draws:
@@ -51,9 +53,10 @@ def measure(name, nuts_draws, own_nuts):
     if own_nuts:
         with warnings.catch_warnings(action="ignore"):
             model.fit(sampler="nuts", draws=8, chains=1, progress=False)  # compiles
-        converged, seconds, effective = time_fit(model, sampler="nuts")
+        fit, seconds, effective = time_fit(model, sampler="nuts")
         print(
-            f"  sampler='nuts': {effective / seconds:.3g} ESS/s, converged {converged}", flush=True
+            f"  sampler='nuts': {effective / seconds:.3g} ESS/s, converged {fit.converged}",
+            flush=True,
         )
 
 
@@ -65,7 +68,7 @@ def main():
     arguments = parser.parse_args()
     # A process each, so that every peak of memory is its own.
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for name in arguments.workloads or [*PAPERS, *OTHER_SHAPES]:
+        for name in arguments.workloads or [name for name in WORKLOADS if name not in LARGE]:
             draws = arguments.nuts_draws
             draws = (0 if name in LARGE else 1000) if draws is None else draws
             pool.submit(measure, name, draws, arguments.own_nuts).result()

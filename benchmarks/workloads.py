@@ -1,4 +1,4 @@
-"""Synthetic data of the three papers' sizes, and of shapes that nothing was tuned on."""
+"""Synthetic data shaped as the three papers', as public files, and as nothing was tuned on."""
 
 from functools import partial
 
@@ -28,10 +28,58 @@ def medicare(hospitals, **options):
     return _provider(bp.simulate.medicare(hospitals, seed=1, **options)[0])
 
 
+def _composite(table, **options):
+    roles = {"events": "events", "trials": "eligible", "expected_events": "expected_events"}
+    roles |= {"estimate": "estimate", "se": "se"}
+    options |= {role: column for role, column in roles.items() if column in table}
+    return partial(bp.CompositeModel, table, provider="facility", indicator="indicator", **options)
+
+
 def nursing(facilities, indicators=28, priors=None):
-    table, _ = bp.simulate.indicators(facilities, indicators, seed=1)
-    columns = {"provider": "facility", "indicator": "indicator", "events": "events"}
-    return partial(bp.CompositeModel, table, **columns, trials="eligible", priors=priors)
+    return _composite(bp.simulate.indicators(facilities, indicators, seed=1)[0], priors=priors)
+
+
+def mixed(facilities, **counts):
+    """Indicators of several families, as CMS publishes them. Three cells in ten are absent."""
+    rng, family = np.random.default_rng(1), np.repeat(list(counts), list(counts.values()))
+    options = {"mean": np.where(family == "binomial", rng.uniform(-3, 2, len(family)), -0.3)}
+    options |= {"sd": rng.uniform(0.25, 0.6, len(family)), "family": family.tolist()}
+    return _composite(
+        bp.simulate.indicators(facilities, len(family), absent=0.3, seed=1, **options)[0]
+    )
+
+
+def years(facilities, indicators, periods):
+    rng = np.random.default_rng(1)
+    mean = rng.uniform(-4, -2, indicators) + rng.normal(0, 0.1, (periods, indicators))
+    options = {"years": periods, "persistence": 0.9, "residents": 170, "mean": mean}
+    options |= {"sd": rng.uniform(0.25, 0.6, indicators)}
+    return _composite(
+        bp.simulate.indicators(facilities, indicators, seed=1, **options)[0], period="year"
+    )
+
+
+def stays():
+    """Days in hospital, at hospitals of very different sizes."""
+    sizes = np.random.default_rng(1).lognormal(4.8, 1, 300).round().astype(int).tolist()
+    family = {"family": "negative_binomial"}
+    options = {"strata": 1, "sd": 0.2, "intercept": 1.6, "covariates": [0.3, -0.2, 0.1, 0.05, 0]}
+    table, _ = bp.simulate.visits({"hospital": 300}, sizes, seed=1, **family, **options)
+    return partial(bp.ProviderModel, table, _formula("outcome", table), levels="hospital", **family)
+
+
+def crossed(hospitals):
+    """Three surgeons in ten also work at a second hospital."""
+    options = {
+        "strata": 1,
+        "link": "logit",
+        "intercept": -1.5,
+        "covariates": [0.5, -0.3, 0.2, 0.1, 0],
+    }
+    options |= {"crossed": {"surgeon": 25 * hospitals}, "sd": {"hospital": 0.45, "surgeon": 0.35}}
+    table, _ = bp.simulate.visits({"hospital": hospitals}, 1530, seed=1, **options)
+    roles = {"levels": "hospital", "crossed": "surgeon"}
+    return partial(bp.ProviderModel, table, _formula("outcome", table), **roles)
 
 
 def discharges():
@@ -62,6 +110,13 @@ PAPERS = {
     "nursing-shwartz": partial(nursing, 112, priors=bp.Priors.shwartz()),
     "discharges": discharges,
 }
+PUBLIC_FILES = {
+    "infections": partial(mixed, 3000, poisson=6),
+    "mixed": partial(mixed, 2000, binomial=6, poisson=6, estimate=8),
+    "stays": stays,
+    "years": partial(years, 330, 8, 6),
+    "crossed": partial(crossed, 72),
+}
 OTHER_SHAPES = {
     "4-strata": partial(visits, {"hospital": 30, "doctor": 6}, 40, strata=4, sd=0.5),
     "6-strata": partial(visits, {"hospital": 30, "doctor": 6}, 48, strata=6, sd=0.5),
@@ -77,6 +132,8 @@ OTHER_SHAPES = {
 LARGE = {
     "medicare": partial(medicare, 720),
     "nursing-national": partial(nursing, 15_000),
+    "years-national": partial(years, 4500, 12, 10),
+    "crossed-national": partial(crossed, 720),
     "medicare-x10": partial(medicare, 7200),
 }
-WORKLOADS = PAPERS | OTHER_SHAPES | LARGE
+WORKLOADS = PAPERS | PUBLIC_FILES | OTHER_SHAPES | LARGE
