@@ -9,7 +9,6 @@ import pandas as pd
 
 from bayesprov.arrays import Booleans, Floats, Integers
 from bayesprov.families.family import Family
-from bayesprov.families.links import Link as Link
 from bayesprov.families.observed import Observed
 
 
@@ -63,17 +62,6 @@ class Design:
     period: Integers | None = field(default=None, kw_only=True)  # of each row
     periods: tuple[Any, ...] = field(default=(), kw_only=True)  # the labels, in order
     times: tuple[float, ...] = field(default=(), kw_only=True)  # in the steps of `persistence`
-
-    @property
-    def link(self) -> Link:
-        return self.families[0].link
-
-    @property
-    def unit(self) -> Integers:
-        return self.levels[-1].unit if self.levels else np.zeros(len(self.outcome), np.int64)
-
-    def unit_at(self, depth: int) -> Integers:
-        return self.levels[depth].unit
 
     @property
     def observed(self) -> Observed:
