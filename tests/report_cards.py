@@ -1,5 +1,6 @@
 """Short fits of every shape, and their report cards worked out the slow and obvious way."""
 
+from dataclasses import replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -8,6 +9,9 @@ from scipy.optimize.elementwise import find_root
 from scipy.special import expit, ndtr
 
 import bayesprov as bp
+from bayesprov.results.posterior import assemble
+from bayesprov.results.provider.fit import ProviderFit
+from bayesprov.sampling.draws import Draws
 from tests import cases
 
 _NODES = np.linspace(-12, 12, 121)
@@ -49,14 +53,74 @@ SHAPES = {
 }
 
 
+def _visits(levels, simulated, **options):
+    rows, _ = bp.simulate.visits(levels, 6, sd=0.4, seed=0, **simulated)
+    rows["days"] = 0.1 + np.abs(rows["x1"])
+    return rows, "outcome ~ x1", {"levels": list(levels), "strata": "stratum"} | options
+
+
+def _estimates(link):
+    rows, formula, options = _visits(_WARDS, {"link": "identity"}, link=link, se="days")
+    rows["outcome"] = _INVERSE_LINK[link](rows["outcome"] / 2)
+    return rows.assign(days=rows["days"] / 10), formula, options
+
+
+def _against_expected():
+    rows, _, options = _visits({"hospital": 9}, {"family": "poisson"}, expected_events="days")
+    cells = rows.groupby(["hospital", "stratum"], as_index=False)[["outcome", "days"]].sum()
+    return cells[1:], "outcome ~ 1", options
+
+
+_WARDS, _SURGEONS = {"hospital": 4, "ward": 2}, {"crossed": {"surgeon": 9}, "roaming": 0.7}
+# These get made-up draws, which the tables must serve as well as any, and which cost no sampling.
+DRAWN_SHAPES = {
+    "exposure": lambda: _visits(_WARDS, {"family": "poisson"}, exposure="days"),
+    "expected events": _against_expected,
+    "stays": lambda: _visits(_WARDS, {"family": "negative_binomial"}, family="negative_binomial"),
+    "estimates": lambda: _estimates("logit"),
+    "crossed": lambda: _visits(_WARDS, _SURGEONS, crossed="surgeon"),
+    "far tail": lambda: _patients("probit", 2, (4, 2)),
+}
+
+
+def drawn_fit(model, intercept=-0.5, draws=50):
+    design, rng = model.encoded.design, np.random.default_rng(0)
+
+    def around(mean, sd, *shape):
+        return rng.normal(mean, sd, (2, draws, *shape))
+
+    strata, effects = len(design.strata), {}
+    population = {"intercept": around(intercept, 0.1, *design.shape)}
+    if design.terms:
+        population["coefficient"] = around(0.4, 0.05, len(design.terms)) / design.covariates.std(0)
+        population["intercept"] -= (population["coefficient"] @ design.covariates.mean(0)).reshape(
+            2, draws, *[1] * len(design.shape)
+        )
+    if name := model.about.family.dispersion_name:
+        population[name] = around(2, 0.1)
+    for level in design.levels:
+        shape = (*design.shape[:-1], level.size, strata)
+        effects[f"effect_{level.name}"] = np.float32(around(rng.normal(0, 0.4, shape), 0.2, *shape))
+        population[f"sd_{level.name}"] = around(0.45, 0.05, strata)
+        if strata > 1:
+            population[f"correlation_{level.name}"] = around(0.3, 0.05, strata * (strata - 1) // 2)
+        if design.periods:
+            population[f"persistence_{level.name}"] = around(0.8, 0.02)
+    about = replace(model.about, seed=1, diagnosis=fit_of("logit").about.diagnosis)
+    return ProviderFit(assemble(design, Draws(population, effects, 1, None), {}), about, model)
+
+
 def short_fit(model, draws=50, seed=1):
     return model.fit(seed=seed, chains=2, draws=draws, progress=False, warn=False)
 
 
 @cache
 def fit_of(shape, draws=50):
-    data, formula, options = SHAPES[shape]()
-    return short_fit(bp.ProviderModel(data, formula, **options), draws)
+    data, formula, options = (SHAPES | DRAWN_SHAPES)[shape]()
+    model = bp.ProviderModel(data, formula, **options)
+    if shape in DRAWN_SHAPES:
+        return drawn_fit(model, -7.5 if shape == "far tail" else -0.5, draws)
+    return short_fit(model, draws)
 
 
 def as_loaded(fit, folder):
@@ -72,6 +136,9 @@ class BruteForce:
         design, self.link = self.design, _INVERSE_LINK[fit.about.family.link]
         self.stratum, self.trials = design.stratum, design.trials
         self.unit = [level.unit for level in design.levels]
+        if design.error.any():  # a cell's estimates count by their precisions
+            cell, precision = self.unit[-1] * len(design.strata) + self.stratum, design.error**-2
+            self.trials = precision * np.bincount(cell)[cell] / np.bincount(cell, precision)[cell]
         self.intercept = fit.draws("intercept", thinned=True)
         self.patient = self.intercept[:, self.stratum] + design.offset
         if design.terms:
@@ -225,5 +292,7 @@ def brute_force(shape):
 
 def levels_of(*shapes):
     """Return (shape, depth) for each level of each shape."""
-    depths = {"probit": 3, "counts": 1}
-    return [(shape, d) for shape in shapes or SHAPES for d in range(depths.get(shape, 2))]
+    depths = {"probit": 3, "crossed": 3, "counts": 1, "expected events": 1}
+    return [
+        (shape, d) for shape in shapes or SHAPES | DRAWN_SHAPES for d in range(depths.get(shape, 2))
+    ]

@@ -87,7 +87,7 @@ class ProviderChecks(ProviderDraws):
         table["expected"] = np.where(cases > 0, expected, np.nan)
         if overdispersed:
             table["spread"] = np.where(cases > 0, chance.spread, np.nan)
-        variance = chance.noise + (0 if overdispersed else chance.spread**2)
+        variance = chance.noise(chance.centre) + (0 if overdispersed else chance.spread**2)
         variance *= chance.family.rate_slope(chance.centre) ** 2
         return funnel_table(self, table, variance, chance, chosen, judged)
 

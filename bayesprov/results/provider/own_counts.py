@@ -20,7 +20,7 @@ FAR_ABOVE, ABOVE, INSIDE = "far above", "above", "inside"
 BELOW, FAR_BELOW = "below", "far below"
 LIMITS = (0.95, 0.998)
 
-_TINY = 1e-100
+_TINY, _SHARING_STEPS = 1e-100, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,18 +49,20 @@ class Chance:
             scale = cases * family.rate_slope(linked(family, mean / cases))
             dispersion = variance / np.maximum(scale**2, _TINY)
         elif family.is_share:
-            dispersion = (variance / np.maximum(mean * (1 - mean / cases), _TINY)).clip(1e-6, 1)
+            # Unequal risks lengthen the tails beyond what their variance implies, though never to
+            # those of equal risks (Hoeffding 1956). Few events are judged nearly by those.
+            dispersion = (variance / np.maximum(mean * (1 - mean / cases), _TINY)).clip(0, 1)
+            dispersion += (1 - dispersion) / np.sqrt(variance.clip(1))
         else:
             dispersion = (variance - mean).clip(0) / np.maximum(mean**2, _TINY)
         return cls(family, cases, truth[0], truth[1], dispersion)
 
-    @property
-    def noise(self) -> Floats:
-        """The variance of the observed rate at `centre`, on the link's scale."""
+    def noise(self, predictor: Floats) -> Floats:
+        """Return the variance of the observed rate around a true one, both on the link's scale."""
         if not self.family.is_count:
             return self.dispersion
-        slope = self.cases * self.family.rate_slope(self.centre)
-        return self._moments(self.centre)[1] / np.maximum(slope**2, _TINY)
+        slope = self.cases * self.family.rate_slope(predictor)
+        return self._moments(predictor)[1] / np.maximum(slope**2, _TINY)
 
     def limit(self, probability: float, leeway: float = 0.0) -> Floats:
         """Return the observed rate beyond which lies at most the tail that a quantile cuts off.
@@ -109,9 +111,11 @@ class Chance:
         The distance `z` is shared between the true rate and the noise in the likeliest way. That is
         exact if either is absent, or if both are normal.
         """
-        share = self.spread**2 / np.maximum(self.spread**2 + self.noise, _TINY)
-        moments = self._moments(self.centre + z * np.sqrt(share) * self.spread)
-        return self.cases, *moments, ndtr(z * np.sqrt(1 - share))
+        truth = self.centre
+        for _ in range(_SHARING_STEPS):
+            share = self.spread**2 / np.maximum(self.spread**2 + self.noise(truth), _TINY)
+            truth = self.centre + z * np.sqrt(share) * self.spread
+        return self.cases, *self._moments(truth), ndtr(z * np.sqrt(1 - share))
 
     def _surplus(
         self, events: Floats, cases: Floats, mean: Floats, variance: Floats, probability: Floats

@@ -8,7 +8,7 @@ import bayesprov as bp
 from tests.report_cards import BruteForce, fit_of, short_fit
 
 
-@pytest.mark.parametrize("shape", ["logit", "identity", "counts", "traits"])
+@pytest.mark.parametrize("shape", ["logit", "identity", "counts", "traits", "stays", "crossed"])
 def test_groups_match_brute_force(shape):
     fit = fit_of(shape)
     slow, table = BruteForce(fit), fit.calibration(groups=4).sort_values("group")

@@ -9,7 +9,9 @@ from tests import cases
 from tests.report_cards import BruteForce, fit_of, levels_of, short_fit
 
 
-@pytest.mark.parametrize(("shape", "depth"), levels_of("probit", "identity", "counts", "traits"))
+@pytest.mark.parametrize(
+    ("shape", "depth"), levels_of("probit", "identity", "counts", "traits", "crossed")
+)
 @pytest.mark.parametrize("adjusted", [True, False])
 def test_gaps_and_their_split_match_brute_force(shape, depth, adjusted):
     fit = fit_of(shape)

@@ -18,7 +18,9 @@ from tests.report_cards import BruteForce, fit_of, short_fit
 pytestmark = pytest.mark.filterwarnings("ignore:.*Pareto")
 
 
-@pytest.mark.parametrize("shape", ["probit", "identity", "counts", "traits"])
+@pytest.mark.parametrize(
+    "shape", ["probit", "identity", "counts", "traits", "exposure", "stays", "estimates", "crossed"]
+)
 def test_loo_is_that_of_arviz_on_the_whole_matrix(shape):
     fit = fit_of(shape)
     slow = BruteForce(fit)
@@ -27,6 +29,13 @@ def test_loo_is_that_of_arviz_on_the_whole_matrix(shape):
         values = stats.norm.logpdf(
             design.outcome, mean, fit.draws("residual_sd", thinned=True)[:, None]
         )
+    elif shape == "exposure":
+        values = stats.poisson.logpmf(design.outcome, design.trials * mean)
+    elif shape == "stays":
+        size = fit.draws("shape")[:, None]
+        values = stats.nbinom.logpmf(design.outcome, size, size / (size + mean))
+    elif shape == "estimates":
+        values = stats.norm.logpdf(design.outcome, slow.predictor, design.error)
     else:
         counts = design.outcome + np.arange(5)[:, None, None]
         values = np.log(

@@ -11,6 +11,7 @@ from tests import cases
 from tests.report_cards import BruteForce, fit_of, levels_of, short_fit
 
 DRAWS = 1000  # a chain
+OTHERS = [("expected events", 0), ("stays", 1), ("crossed", 2)]
 
 
 def replicate(fit, depth, kind, overall, repeats=3):
@@ -47,6 +48,11 @@ def replicate(fit, depth, kind, overall, repeats=3):
             predictor += effect[:, unit, slow.stratum]
         if fit.about.family.link == "identity":
             outcome = rng.normal(predictor, fit.draws("residual_sd", thinned=True)[:, None])
+        elif fit.about.family.name == "negative_binomial":
+            shape = fit.draws("shape", thinned=True)[:, None]
+            outcome = rng.negative_binomial(shape, shape / (shape + np.exp(predictor)))
+        elif fit.about.family.name == "poisson":
+            outcome = rng.poisson(slow.trials * np.exp(predictor))
         else:
             outcome = rng.binomial(slow.trials.astype(int), slow.link(predictor))
         totals.append(outcome @ members.astype(float))
@@ -61,7 +67,7 @@ def assert_same_moments(mean, sd, replicates):
     assert (abs(sd**2 - squares.mean(axis=0)) <= error * squares.std(axis=0) + 0.002).all()
 
 
-@pytest.mark.parametrize(("shape", "depth"), levels_of("identity", "counts", "traits"))
+@pytest.mark.parametrize(("shape", "depth"), [*levels_of("identity", "counts", "traits"), *OTHERS])
 @pytest.mark.parametrize(("effects", "overall"), [("own", False), ("new", True)])
 def test_checks_match_brute_force(shape, depth, effects, overall):
     fit = fit_of(shape, DRAWS)
@@ -95,7 +101,7 @@ def test_new_effects_find_the_provider_that_does_not_belong():
     assert np.flatnonzero(check["p_higher"] < 0.002).tolist() == [7]
 
 
-@pytest.mark.parametrize(("shape", "depth"), levels_of("identity", "counts", "traits"))
+@pytest.mark.parametrize(("shape", "depth"), [*levels_of("identity", "counts", "traits"), *OTHERS])
 @pytest.mark.parametrize(("kind", "overall"), [("average", False), ("any", True)])
 def test_replicates_cross_the_limits_no_more_often_than_stated(shape, depth, kind, overall):
     fit = fit_of(shape, DRAWS)

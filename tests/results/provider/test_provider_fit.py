@@ -9,14 +9,14 @@ from scipy.special import expit
 
 import bayesprov as bp
 from bayesprov.results.provider.fit import ProviderFit
-from tests.report_cards import SHAPES, as_loaded, fit_of, short_fit
+from tests.report_cards import DRAWN_SHAPES, SHAPES, as_loaded, fit_of, short_fit
 
 TABLES = ["rates", "ranks", "effects", "reliability", "cases_needed", "funnel", "flag_counts"]
 
 
-@pytest.mark.parametrize("shape", ["identity", "counts", "traits", "fixed"])
+@pytest.mark.parametrize("shape", ["identity", "counts", "traits", "fixed", "crossed", "estimates"])
 def test_a_loaded_fit_gives_the_same_tables(shape, tmp_path):
-    fit, data = fit_of(shape), SHAPES[shape]()[0]
+    fit, data = fit_of(shape), (SHAPES | DRAWN_SHAPES)[shape]()[0]
     loaded = as_loaded(fit, tmp_path)
     calls = [(name, {}) for name in TABLES] + [("rates", {"method": "direct", "overall": True})]
     calls += [("rates", {"reference": reference}) for reference in fit.references]

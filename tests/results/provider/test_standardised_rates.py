@@ -21,7 +21,7 @@ def standardised(slow, own, average, overall, reference):
     if reference == "expected":
         events = slow.trials * slow.link(slow.design.offset)
     elif slow.design.error.any():
-        events = slow.link(slow.predictor.mean(axis=0))
+        events = slow.trials * slow.link(slow.predictor.mean(axis=0))
     usual = np.bincount(groups, events) / np.bincount(groups, slow.trials)
     if family.link == "identity":
         return usual + own - average
