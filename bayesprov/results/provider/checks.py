@@ -80,9 +80,9 @@ class ProviderChecks(ProviderDraws):
             table["expected"] = mean / cases
             return funnel_table(self, table, variance / cases**2, None, chosen, judged)
         if overdispersed:
-            (expected, _), truth = comparison.any_provider(self.about.seed or 0)
+            expected, truth = comparison.any_provider(self.about.seed or 0)
         else:
-            (expected, _), truth = comparison.summary[2:]
+            expected, truth = comparison.summary[2:]
         chance = comparison.chance(truth)
         table["expected"] = np.where(cases > 0, expected, np.nan)
         if overdispersed:

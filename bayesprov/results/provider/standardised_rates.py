@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from bayesprov.arrays import Booleans, Floats, Integers
-from bayesprov.families.family import Family
 from bayesprov.results.provider.case_mix import CaseMix
 from bayesprov.results.provider.curves import linked
 from bayesprov.results.provider.hierarchy import Hierarchy, LevelDraws
@@ -27,8 +26,8 @@ class Summary(NamedTuple):
 
     excess: Floats  # draws of the ratio less 1, or of the difference
     rate: Floats  # draws of the standardised rate, if they were asked for
-    expected: Floats  # the posterior mean and SD of the reference's rate
-    truth: Floats  # the same on the scale on which own counts are judged
+    expected: Floats  # the posterior mean of the reference's rate
+    truth: Floats  # its mean and SD on the link's scale, by which own counts are judged
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,13 +78,11 @@ class Comparison:
 
     @cached_property
     def summary(self) -> Summary:
-        family, counting = self.hierarchy.family, self.case_mix.counting
-        expected_moments, true_moments = Moments(), Moments()
+        family, tally = self.hierarchy.family, _Tally(self.case_mix, self._pooling)
 
         def drawn(draws: slice) -> Floats:
             expected, own = self.rates(draws)
-            expected_moments.add(draws, expected)
-            true_moments.add(draws, _judged_scale(counting, family, expected))
+            tally.add(draws, expected)
             excess = own - expected
             if family.by_ratio:
                 excess /= np.maximum(expected, _LEAST_RATE)
@@ -97,8 +94,15 @@ class Comparison:
         precision = np.float64 if self.with_rates and not family.by_ratio else np.float32
         draws = gathered(drawn, self.hierarchy.draws, precision)
         draws = draws.reshape(*draws.shape[:2], -1)
-        moments = (each.mean_and_sd().reshape(2, -1) for each in (expected_moments, true_moments))
-        return Summary(draws[:, 0], draws[:, -1], *moments)
+        return Summary(draws[:, 0], draws[:, -1], *tally.result())
+
+    @property
+    def _pooling(self) -> Floats:
+        """Each unit's share of the reference, where that is all their events together."""
+        family, totals = self.hierarchy.family, self.cases.sum(axis=0)
+        is_pooled = self._is_balanced and self.reference != "expected" and self.peers is None
+        is_pooled &= family.is_count or family.has_cases
+        return is_pooled * self.cases / np.where(totals > 0, totals, 1)
 
     @cached_property
     def indirect(self) -> "Comparison":
@@ -131,21 +135,17 @@ class Comparison:
         """Return `expected` and `truth` for a new unit, with new ones within it."""
         hierarchy, case_mix = self.hierarchy, self.case_mix
         cases = np.where(self.cases > 0, self.cases, np.inf)[..., None]
-        expected_moments, true_moments = Moments(), Moments()
+        tally = _Tally(case_mix, 0 * self.cases)
 
         def record(draws: slice) -> Floats:
             rng = np.random.default_rng([seed, self.depth, draws.start])
             totals = hierarchy.redrawn(self.depth, draws, rng, own_traits=False)
             events = case_mix.curves(hierarchy.innermost, draws).events(totals)
-            rates = self.merged(hierarchy.sum_up(events, self.depth)) / cases
-            expected_moments.add(draws, rates)
-            true_moments.add(draws, _judged_scale(case_mix.counting, hierarchy.family, rates))
-            return rates[:0]
+            tally.add(draws, self.merged(hierarchy.sum_up(events, self.depth)) / cases)
+            return events[:0]
 
         gathered(record, hierarchy.draws)
-        return expected_moments.mean_and_sd().reshape(2, -1), true_moments.mean_and_sd().reshape(
-            2, -1
-        )
+        return tally.result()
 
     def _direct(
         self, draws: slice, shifts: Floats, spread: Floats, totals: Floats
@@ -240,6 +240,27 @@ def _per_case(events: Floats, cases: Floats) -> Floats:
     return events / np.where(cases > 0, cases, np.nan)
 
 
-def _judged_scale(counting: Family, family: Family, rates: Floats) -> Floats:
-    """The linear probability model's rates can stray outside the binomial's range."""
-    return linked(counting, rates if counting is family else rates.clip(1e-4, 1 - 1e-4))
+class _Tally:
+    """Gathers a `Summary`'s `expected` and `truth` from draws of the reference's rates.
+
+    Doubt about a pooled rate is left out of the spread: the providers' own counts make that rate,
+    so they stray from it less than from the true one, and not more.
+    """
+
+    def __init__(self, case_mix: CaseMix, pooling: Floats) -> None:
+        self.family, self.counting = case_mix.hierarchy.family, case_mix.counting
+        self.pooling, self.rates, self.pooled, self.apart = pooling, Moments(), Moments(), Moments()
+
+    def add(self, draws: slice, rates: Floats) -> None:
+        self.rates.add(draws, rates)
+        # The linear probability model's rates can stray outside the binomial's range.
+        rates = rates if self.counting is self.family else rates.clip(1e-4, 1 - 1e-4)
+        predictors = linked(self.counting, rates)
+        pooled = np.einsum("us,usd->sd", self.pooling, predictors)
+        self.pooled.add(draws, pooled)
+        self.apart.add(draws, predictors - pooled)
+
+    def result(self) -> tuple[Floats, Floats]:
+        truth = self.apart.mean_and_sd()
+        truth[0] += self.pooled.mean_and_sd()[0]
+        return self.rates.mean_and_sd()[0].ravel(), truth.reshape(2, -1)
