@@ -112,7 +112,7 @@ def _starts_and_ends(frame: pd.DataFrame) -> Iterator[tuple[str, Labels, Floats]
             pair = frame.iloc[:, [at, end]].set_axis(["start", "end"], axis=1)
             codes = pair.groupby(["start", "end"], sort=False).ngroup().fillna(-1).to_numpy(int)
             windows = pair.dropna().drop_duplicates()
-            if 1 < len(windows) <= MAX_PERIODS:
+            if 1 < len(windows) <= min(MAX_PERIODS, len(frame) / 3):  # else they are patients' own
                 spans = in_months(dates(pd.concat([windows.start, windows.end]))).reshape(2, -1).T
                 starts = pd.Index(windows.start.astype(str))
                 yield f"Column {frame.columns[at]!r}", Labels(codes, starts), spans

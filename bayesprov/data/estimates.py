@@ -57,7 +57,10 @@ def read_estimates(roles: Roles, columns: Mapping[str, pd.Series], family: Famil
             faults[Fault(source, "gives no error above 0", remedy)] = ~usable
     remedy = "Use another link=, or give the counts, with trials= or expected_events=."
     faults[Fault(name, f"has no finite {family.link}", remedy)] = known & ~np.isfinite(values)
-    remarks = {("cell", "with no estimate: imputed from the model alone."): ~known}
+    remarks = {
+        ("cell", "with no estimate: imputed from the model alone."): ~known,
+        ("score", "with no error: taken as exact."): known & family.is_exact,
+    }
     values = np.where(np.isfinite(values), values, np.nan)
     readings = Readings.of(values, 1.0 * known, gaps=gaps, faults=faults, remarks=remarks)
     return replace(readings, error=np.where(known, error, 0.0))

@@ -73,22 +73,13 @@ def _add(
     wanted = filled[stratum + 1] | (not roles.composite)
     is_rate = family.is_share or (not family.by_ratio and _is_yes_or_no(readings, roles, family))
     faults, remarks = dict(readings.faults), dict(readings.remarks)
-    if is_rate and is_count:
-        refuse(
-            cells,
-            values > 1,
-            f"is above {roles.trials!r}",
-            "For percentages, use expected= and percent=.",
-        )
-    elif is_rate:
+    if is_rate:
         remedy = f'Name percentages in percent="{name}", and expected counts with expected_events=.'
-        refuse(cells, values > 1, "must be a probability but is above 1", remedy)
+        above = f"is above {roles.trials!r}" if is_count else "must be a probability but is above 1"
+        refuse(cells, values > 1, above, "Give percentages as expected=." if is_count else remedy)
     size = readings.size
-    if (
-        family.is_count
-        and (roles.trials or roles.exposure)
-        and (none := ~empty & (values == 0)).any()
-    ):
+    none = ~empty & (values == 0)
+    if family.is_count and (roles.trials or roles.exposure) and none.any():
         fault = Fault(roles.outcome, f"has events where {name!r} is 0", "Give unrounded values.")
         faults[fault] = none & (readings.least > 0)
         remarks["cell", "with no expected events: imputed from the model alone."] = none
@@ -101,8 +92,6 @@ def _add(
     if family.is_count:
         _refuse_wrong_unit(cells, readings, values * size, is_count)
     gaps = readings.gaps | {name: np.isnan(values) & wanted & ~empty}
-    twice = ~np.isnan(readings.expected) & usable
-    refuse(cells, twice, f"repeats {roles.expected!r}", "Give each row one or the other.")
     expected = np.where(usable, values, readings.expected)
     return replace(
         readings, size=size, expected=expected, gaps=gaps, faults=faults, remarks=remarks

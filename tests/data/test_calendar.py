@@ -97,6 +97,13 @@ def test_start_and_end_dates_show_an_overlap_that_the_years_do_not():
     assert pooled(dated([2016, 2019]), period="when").kept.all()
 
 
+def test_patients_own_stays_may_overlap():
+    table = yearly(range(10))
+    start = pd.Timestamp("2020-01-01") + pd.to_timedelta(table.index, "D")
+    table = table.assign(start=start, end=start + pd.to_timedelta(table.n, "D"))
+    assert encode(table, "y ~ 1", levels="site", exposure="n").kept.all()
+
+
 def test_a_repeated_cell_beside_a_year_suggests_period():
     names = {"provider": "site", "indicator": "kind", "events": "y", "trials": "n"}
     with pytest.raises(DataError, match='pass period="when"'):

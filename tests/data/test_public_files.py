@@ -140,7 +140,6 @@ def test_each_outcome_alone_returns_cmss_rates_and_verdicts(outcomes):
         error = (100 * both["mean"] - both.score.astype(float)).abs().mean()
         verdict = both.verdict.str.lower().str.removesuffix(" than u.s. national rate")
         agreement = (both.flag == verdict).mean()
-        print(error, agreement, float(fit.idata["population"]["sd_hospital"].mean()), sd)
         assert error < 0.1
         assert agreement > 0.96
         assert fit.idata["population"]["sd_hospital"].mean() == pytest.approx(sd, abs=0.01)
