@@ -177,7 +177,6 @@ def test_shrunken_estimates_give_the_correlations_of_their_counts():
         model.fit(seed=1).idata["population"]["correlation_facility"].to_numpy()
         for model in (estimates, bp.CompositeModel(counts, **binomial))
     )
-    print(found.mean((0, 1)), wanted.mean((0, 1)), found.std((0, 1)), wanted.std((0, 1)))
     assert (np.abs(found.mean((0, 1)) - wanted.mean((0, 1))) < wanted.std((0, 1))).all()
     assert found.std((0, 1)) == pytest.approx(wanted.std((0, 1)), rel=0.25)
 
