@@ -38,6 +38,8 @@ def peer_of(view: Published, level: str) -> str:
         return "expected"
     if within:
         return f"the average within the same {about.noun(within)}"
+    if about.level(level).crossed:
+        return f"the average at the same {w.plural(about.noun(about.levels[-2]))}"
     peers = view.choices.get("within")
     return (
         f"the average for their {w.joined(np.atleast_1d(peers).tolist())}" if peers else "average"
@@ -54,7 +56,7 @@ def score_format(view: PublishedComposite) -> w.Format:
 
 def latest_strata(view: Published) -> list[Any] | None:
     """Return the latest year's strata, where the strata are plainly of several years."""
-    years = [max(_YEAR.findall(str(stratum)), default=None) for stratum in view.strata]
-    if None in years or len(set(years)) < 2:
+    years = [max(_YEAR.findall(str(stratum)), default="") for stratum in view.strata]
+    if "" in years or len(set(years)) < 2:
         return [view.strata[-1]] if view.about.roles.strata_are_periods else None
     return [name for name, year in zip(view.strata, years, strict=True) if year == max(years)]

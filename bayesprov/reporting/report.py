@@ -14,6 +14,7 @@ from bayesprov.reporting.disclosure.published import (
     Published,
     PublishedComposite,
     PublishedProviders,
+    PublishedReadmission,
     publish,
 )
 from bayesprov.reporting.findings import not_converged
@@ -113,4 +114,5 @@ def _body(view: Published, provider: Any) -> Body:
         return composite_report(view) if provider is None else composite_sheet(view, provider)
     if provider is not None:
         raise DataError("A readmission fit has no providers. Leave `provider` out.")
+    assert isinstance(view, PublishedReadmission)
     return readmission_report(view)

@@ -165,7 +165,7 @@ def reliability_by_volume(exact: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFr
     """Return the mean reliability by volume, with no bound that only a hidden row has."""
     table = by_volume(exact.dropna(subset="reliability"), 5)
     for bound in ("fewest_cases", "most_cases"):
-        table[bound] = table[bound].astype("Int64").where(table[bound].isin(shown["cases"]))
+        table[bound] = table[bound].where(table[bound].isin(shown["cases"]))
     if "hidden" in shown:  # a lone provider's mean is its own
         table["reliability"] = table["reliability"].where(table["providers"] > 1)
     return table
@@ -195,6 +195,8 @@ def _expected_events(view: PublishedProviders | PublishedComposite) -> dict[str,
             return None
         table = view.exact("benchmark")
         return {"expected_events": table["expected_events"], "observed_ratio": table["ratio"]}
+    if view.below is not None and view.about.roles.outcome in view.about.roles.percent:
+        return None  # it would add up the exact counts alone, which those of a range do not cover
     cells, families = view.exact("point_rates"), view.about.families
     against = np.resize([family.size == "expected events" for family in families], len(cells))
     rates = pd.Series(cells.get("expected", np.nan), cells.index).mask(against, 1.0)

@@ -61,7 +61,7 @@ def _sheet_names(stems: list[str]) -> list[str]:
 
 def _write_sheet(book: Any, name: str, table: pd.DataFrame, own: list[str], prose: bool) -> None:
     sheet, bold = book.add_worksheet(name), book.add_format({"bold": True, "bottom": 1})
-    writers, columns = [], []
+    writers, columns, look = [], [], dict[str, Any]()
     for place, (header, cells) in enumerate(table.items()):
         if cells.dtype.kind in "iuf" and header not in own:
             cells = cells.astype(float).replace([np.inf, -np.inf], np.nan)

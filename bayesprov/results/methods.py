@@ -9,8 +9,8 @@ from bayesprov.results.about import About, LevelFacts
 from bayesprov.sampling.convergence import HIGHEST_R_HAT, LEAST_ESS
 
 _REFERENCES = {
-    "patients": "the care that the average patient gets: the one level of quality at which "
-    "expected results add up to those of all patients",
+    "patients": "the level of care at which all expected results add up to the actual ones, so "
+    "that a large {noun} counts for more than a small one",
     "provider": "a typical {noun}, whose effect is zero, with large and small ones counting alike",
     "average": "the average {noun}, which has the mean result on each indicator",
     "expected": "the expected values in the data, taken at face value",

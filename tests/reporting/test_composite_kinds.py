@@ -13,7 +13,7 @@ from bayesprov.reporting.findings import findings
 from bayesprov.reporting.tables import result_tables
 
 ROLES = {"provider": "facility", "indicator": "indicator", "events": "events", "trials": "eligible"}
-QUICK = {"seed": 1, "draws": 100, "chains": 2, "warn": False}
+QUICK = {"seed": 1, "draws": 200, "chains": 2, "warn": False}
 
 
 @pytest.fixture(scope="module")

@@ -61,10 +61,16 @@ def random_counts(rng, shape):
 
 
 @settings(max_examples=40)
-@given(st.integers(0, 10**6))
-def test_no_small_count_can_be_worked_out(seed):
+@given(st.integers(0, 10**6), st.booleans())
+def test_no_small_count_can_be_worked_out(seed, peers):
     cases, events, parents = random_table(seed)
-    masks = cells_to_hide(Counts.of(Binomial(), cases, events), parents, BELOW)
+    masks = cells_to_hide(Counts.of(Binomial(), cases, events), parents, BELOW, peers=peers)
+    if peers and len(parents) > 1:  # each shown provider tells its group's rate
+        filled = (summing_matrix(parents, cases.shape[1]) @ cases.ravel() > 0).reshape(
+            -1, masks[0].size
+        )
+        own = filled[1 + len(parents[0]) :][: len(parents[1])]
+        assert masks[2][masks[1][parents[1]] & own].all()
     if masks[0][0, -1]:
         assert small(np.array([events.sum(), (cases - events).sum()])).any()
     else:

@@ -17,6 +17,7 @@ from bayesprov.reporting.disclosure.suppression import (
     crossed_cells_to_hide,
     hidden_in_list,
 )
+from bayesprov.results.cards.score import Within, peer_groups
 from bayesprov.results.composite.fit import CompositeFit
 from bayesprov.results.provider.fit import ProviderFit
 
@@ -27,7 +28,7 @@ class HiddenCells:
     by_level: dict[str, Booleans]  # units by strata, with their total as a last column
 
     @classmethod
-    def of_providers(cls, fit: ProviderFit, below: int) -> Self:
+    def of_providers(cls, fit: ProviderFit, below: int, within: Within) -> Self:
         about = fit.about
         nested = [level for level in about.effect_terms if not level.crossed]
         crossed = [level.name for level in about.effect_terms if level.crossed]
@@ -44,7 +45,10 @@ class HiddenCells:
             everyone, *masks = crossed_cells_to_hide(counts, [*parents, own], other, below)
         else:
             counts = Counts.of(about.family, sums[f"cases_{name}"], sums[f"events_{name}"])
-            everyone, *masks = cells_to_hide(counts, parents, below)
+            if within is not None:
+                groups = peer_groups(fit.units(nested[0].name), within)
+                parents[:1] = np.zeros(groups.max() + 1, np.int64), groups
+            everyone, *masks = cells_to_hide(counts, parents, below, peers=within is not None)
         if everyone[0, -1]:
             when = f" of {fit.periods[fit.period_position]}" if about.times else ""
             raise DataError(
@@ -52,7 +56,7 @@ class HiddenCells:
                 "give away. Add data, or lower `hide_counts_below`."
             )
         names = [*(level.name for level in nested), *crossed]
-        return cls(everyone[0, :-1], dict(zip(names, masks, strict=True)))
+        return cls(everyone[0, :-1], dict(zip(names, masks[-len(names) :], strict=True)))
 
     @classmethod
     def of_composite(cls, fit: CompositeFit, below: int) -> Self:

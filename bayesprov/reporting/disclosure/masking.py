@@ -13,6 +13,7 @@ from bayesprov.arrays import Booleans, Floats
 from bayesprov.reporting.columns import COUNTS, ESTIMATES, LABELS, MEANINGS, entry_for
 
 _DIGITS = 2
+_WHOLE = ["cases", "events", "trials", "fewest_cases", "most_cases"]
 
 
 def withhold(
@@ -59,5 +60,5 @@ def far_out(table: pd.DataFrame) -> Booleans:
 
 def whole_counts(table: pd.DataFrame) -> pd.DataFrame:
     """Give counts an integer type, which blanks would otherwise cost them."""
-    names = [n for n in ("cases", "events", "trials") if n in table and table[n].dtype == float]
+    names = table.select_dtypes(float).columns.intersection(_WHOLE)
     return table.astype({name: "Int64" for name in names if (table[name].dropna() % 1 == 0).all()})

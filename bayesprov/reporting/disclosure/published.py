@@ -42,7 +42,7 @@ class PublishedProviders(PublishedCard):
     @cached_property
     def hidden(self) -> HiddenCells:
         assert self.below is not None
-        return HiddenCells.of_providers(self.fit, self.below)
+        return HiddenCells.of_providers(self.fit, self.below, self.choices.get("within"))
 
     def _hidden_rows(
         self, name: str, table: pd.DataFrame, *arguments: Any, **options: Any

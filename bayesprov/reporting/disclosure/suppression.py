@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
@@ -39,11 +40,14 @@ class Counts:
         return _small(np.array(counts), below).any(axis=0)
 
 
-def cells_to_hide(counts: Counts, parents: Sequence[Integers], below: int) -> list[Booleans]:
+def cells_to_hide(
+    counts: Counts, parents: Sequence[Integers], below: int, *, peers: bool = False
+) -> list[Booleans]:
     """Return which cells lose their counts, for the population and then each nested level.
 
     `parents` holds, outermost level first, each unit's place in the level above, or 0. Each mask
-    is units by strata, with the total over strata as a last column.
+    is units by strata, with the total over strata as a last column. With `peers`, the first level
+    is the groups within which providers are compared, whose rates each exact row tells.
     """
     strata = counts.sizes.shape[1]
     sums = Sums.nested(parents, strata)
@@ -51,10 +55,14 @@ def cells_to_hide(counts: Counts, parents: Sequence[Integers], below: int) -> li
     cost = np.where(sizes > 0, sizes, np.inf)
     cost[:strata] *= len(sizes)  # a stratum's total takes the whole stratum with it
     cost[strata] = np.inf  # the grand total is always known
+    groups = list(accumulate(parents[1:], np.take, initial=np.arange(len(parents[0]))))
+    told = np.r_[0, 1 + np.concatenate(groups)] * peers  # the row whose rate each one tells
+    cost[strata + 1 : (told.max() + 1) * (strata + 1)] *= len(sizes)
     by_stratum, before = hidden.reshape(-1, strata + 1), -1
     while before < (before := int(hidden.sum())):
         # A rate over its ratio is the stratum's own rate, so one exact row would give that away.
-        by_stratum |= (by_stratum[0] | by_stratum[0, -1]) & (sizes > 0).reshape(by_stratum.shape)
+        whole = by_stratum[0] | by_stratum[0, -1] | by_stratum[told]
+        by_stratum |= whole & (sizes > 0).reshape(by_stratum.shape)
         _protect(sums, counts, hidden, cost, below, sizes[None], np.zeros(len(sizes), bool))
     return np.split(by_stratum, np.cumsum([1, *map(len, parents)])[:-1])
 

@@ -110,8 +110,23 @@ class PublishedCard(Published):
     every_period: bool = False  # whether the exported tables are to cover them all
     _others: dict[Any, Any] = field(default_factory=dict, kw_only=True)  # the periods' views
 
-    _FACTS = (*Published._FACTS, "strata", "units", "ids", "level_named", "periods")
-    _PROVIDER_TABLES = ("rates", "flags", "ranks", "tiers", "reliability", "trends", "forecast")
+    _FACTS: ClassVar[tuple[str, ...]] = (
+        *Published._FACTS,
+        "strata",
+        "units",
+        "ids",
+        "level_named",
+        "periods",
+    )
+    _PROVIDER_TABLES: ClassVar[tuple[str, ...]] = (
+        "rates",
+        "flags",
+        "ranks",
+        "tiers",
+        "reliability",
+        "trends",
+        "forecast",
+    )
 
     @property
     def whole(self) -> Any:

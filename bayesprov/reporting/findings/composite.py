@@ -105,7 +105,7 @@ def _verdicts(view: PublishedComposite) -> list[str]:
             "The indicators are of several years, so a verdict on their composite could call a "
             "worsening provider better. For current verdicts, fit the years as `period=`."
         ]
-    said = verdicts.verdicts(view, view.exact("flags"), view.provider)
+    said = verdicts.verdicts(view, view.exact("flags"), view.flags(), view.provider)
     return [*said, verdicts.reference_sentence(view)]
 
 

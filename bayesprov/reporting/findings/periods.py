@@ -3,13 +3,13 @@
 from typing import Any
 
 from bayesprov.reporting import wording as w
-from bayesprov.reporting.disclosure.published import Published
+from bayesprov.reporting.disclosure.view import PublishedCard
 from bayesprov.reporting.findings.verdicts import farthest_first
 from bayesprov.results.cards.flags import TOO_FEW
 from bayesprov.results.cards.over_time import IMPROVING, WORSENING
 
 
-def when(view: Published) -> str:
+def when(view: PublishedCard) -> str:
     """Open the findings with the period that they describe, if there are periods."""
     if not len(periods := view.periods):
         return ""
@@ -19,11 +19,11 @@ def when(view: Published) -> str:
     )
 
 
-def trends(view: Published, level: str, *which: Any, **how: Any) -> list[str]:
+def trends(view: PublishedCard, level: str, *which: Any, **how: Any) -> list[str]:
     """Count and name those that improve and worsen. The other arguments are those of `trends`."""
     if not view.has_trends:
         return []
-    table, noun = view.exact("trends", *which, **how), view.about.noun(level)
+    table, noun = view.trends(*which, **how), view.about.noun(level)
     counts, followed = table["trend"].value_counts(), int((table["trend"] != TOO_FEW).sum())
     said = [
         f"From {view.periods[0]} to {view.period}, of {w.number_of(followed, noun)} with enough "
@@ -36,7 +36,8 @@ def trends(view: Published, level: str, *which: Any, **how: Any) -> list[str]:
     if level in view.about.random_levels:
         rows = view.variation().query("level == @level and measure == 'persistence'")
         said.append(
-            f"How a {noun} truly stands in one period correlates with the next at "
+            f"Each {noun}'s standing persists from one period to the next with a correlation of "
+            f""
             f"{w.with_interval(rows.iloc[0], w.two_places)}."
         )
     return said

@@ -6,6 +6,7 @@ from scipy.special import ndtri
 
 from bayesprov.reporting import tables
 from bayesprov.reporting import wording as w
+from bayesprov.reporting.disclosure.masking import far_out
 from bayesprov.reporting.disclosure.published import PublishedProviders
 from bayesprov.reporting.findings import shared, verdicts
 from bayesprov.reporting.findings.periods import trends, when
@@ -24,7 +25,7 @@ def provider_findings(view: PublishedProviders) -> dict[str, list[str]]:
         "Who is changing": [
             said for level in about.levels for said in trends(view, level, level, overall=True)
         ],
-        "By their own counts": [*far, verdicts.TWO_READINGS * bool(far)],
+        "By their own counts": [*far, verdicts.TWO_READINGS * bool(far), _crowded(view)],
         "How much it matters": [_spread(view, level, usual) for level in about.random_levels],
         "Between groups": [
             *(shared.correlations(view, level, "groups") for level in about.random_levels),
@@ -45,7 +46,9 @@ def _data(view: PublishedProviders, size: float, usual: float) -> str:
     about, family = view.about, view.about.family
     units = []
     for level in about.effect_terms:
-        units.append(w.number_of(level.size, about.noun(level.name)))
+        sizes = view.exact("rates", level.name, overall=True)["cases"]
+        count = int((sizes > 0).sum()) if len(view.periods) else level.size
+        units.append(w.number_of(count, about.noun(level.name)))
         if level.within and not view.units(level.name)[level.name].is_unique:
             units[-1] += f" (one at several {w.plural(about.noun(level.within))} counts at each)"
     cases = f"{w.number_of(int(size), 'case')} across " * family.has_cases
@@ -54,6 +57,7 @@ def _data(view: PublishedProviders, size: float, usual: float) -> str:
     if not (family.has_cases or family.is_count):
         what = f"the mean of the {family.size} of “{about.outcome}”"
     value = w.format_in(family, [usual])(usual)
+    value += f" units of “{about.roles.exposure}”" * (" per " in value)
     seen = f"The measure is {what}" if np.isnan(usual) else f"Overall, {what} was {value}"
     direction = "higher" if view.higher_is_better else "lower"
     return f"{when(view)}The data cover {cases}{w.joined(units)}. {seen}; {direction} is better."
@@ -70,12 +74,14 @@ def _verdicts(view: PublishedProviders) -> list[str]:
     levels, said = view.about.levels, []
     if (latest := latest_strata(view)) is None:
         for level in levels:
-            said += verdicts.verdicts(view, view.exact("rates", level, overall=True), level)
+            exact = view.exact("rates", level, overall=True)
+            said += verdicts.verdicts(view, exact, view.rates(level, overall=True), level)
         return said
     for level in levels:
         for stratum, rows in view.exact("rates", level).groupby("stratum", sort=False):
             if stratum in latest:
-                said += verdicts.verdicts(view, rows, level, f"In “{stratum}”, of")
+                shown = view.rates(level).loc[rows.index]
+                said += verdicts.verdicts(view, rows, shown, level, f"In “{stratum}”, of")
     return [
         *said,
         "The groups are years, so these are the latest verdicts: one over all years would hide a "
@@ -93,6 +99,14 @@ def _beyond_limits(view: PublishedProviders, level: str) -> list[str]:
         table["events"].notna() & counted
     )
     return verdicts.beyond_limits(view, table, level)
+
+
+def _crowded(view: PublishedProviders) -> str:
+    far = far_out(view.rates(view.about.levels[0], overall=True))
+    return (
+        "With so many beyond the limits, such differences are usual here. They may come from "
+        "patients or records that the model does not see, as well as from care."
+    ) * bool(far.sum() > max(len(far) / 10, 3))
 
 
 def _spread(view: PublishedProviders, level: str, usual: float) -> str:

@@ -13,8 +13,9 @@ from bayesprov.results.methods import reference_text
 _MOST_NAMED = 10
 _MOST_WITH_COUNTS = 5
 TWO_READINGS = (
-    "A verdict asks what a provider is truly like, and so draws a few cases towards the average; "
-    "the limits ask only whether chance could explain its own counts, as it does for 1 in 500."
+    "A verdict estimates what a provider is truly like, so it draws one with few cases towards the "
+    "average, while the limits ask only how unusual its own counts are. By luck, up to 1 result in "
+    "500 lies beyond them, and so can one from unusual patients: it calls for a review."
 )
 
 
@@ -25,9 +26,11 @@ def reference_sentence(view: Published) -> str:
     return f"{text}." + " The fit keeps this from the earlier release that saved it." * kept
 
 
-def verdicts(view: Published, table: pd.DataFrame, level: str, opening: str = "Of") -> list[str]:
-    """Count the flags of an exact table with a row for each provider, and name the flagged."""
-    counts = count_flags(table, []).set_index("flag")
+def verdicts(
+    view: Published, exact: pd.DataFrame, table: pd.DataFrame, level: str, opening: str = "Of"
+) -> list[str]:
+    """Count the flags of an `exact` table, and name the flagged from the same as published."""
+    counts = count_flags(exact, []).set_index("flag")
     better, same, worse, few = counts.loc[list(FLAGS), "providers"]
     peer = peer_of(view, level)
     text = f"{opening} {w.number_of(len(table), view.about.noun(level))}, "
@@ -64,13 +67,11 @@ def farthest_first(
     heading: str,
     remarks: pd.Series | None = None,
 ) -> str:
-    """Name the providers that depart most."""
+    """Name those that depart most. An exact table's order would place a hidden estimate."""
     if rows.empty:
         return ""
-    # An exact order would place a hidden estimate between two that are shown.
-    sizes = departure.abs() if view.below is None else departure.abs().round(1)
     names = names_in(view, rows, level) + ("" if remarks is None else remarks.fillna(""))
-    names = names[sizes.sort_values(ascending=False, kind="stable").index].tolist()
+    names = names[departure.abs().sort_values(ascending=False, kind="stable").index].tolist()
     if len(names) > _MOST_NAMED:
         heading += f", the {_MOST_NAMED} farthest of {len(names):,}"
     return f"{heading}: {named(view, level, names[:_MOST_NAMED])}."
@@ -92,9 +93,9 @@ def beyond_limits(
         if not (count := parts.ngroups):
             continue
         text = (
-            f"By {'its' if count == 1 else 'their'} own counts alone, "
-            f"{w.number_of(count, view.about.noun(level))} did {flag} than chance can explain, "
-            "beyond the 99.8% limits"
+            f"By {w.agreeing(count, 'its', 'their')} own results alone, "
+            f"{w.number_of(count, view.about.noun(level))} {w.agreeing(count, 'lies', 'lie')} "
+            f"beyond the 99.8% limits of chance on the {flag} side"
         )
         if count > most:
             said.append(f"{text}, on at least one indicator. The table of rates marks each.")
@@ -104,15 +105,17 @@ def beyond_limits(
     return said
 
 
-def _particulars(rows: pd.DataFrame, providers: int, flag: str) -> str:
-    row, on = rows.iloc[0], rows["on"].dropna()
-    if len(on) == len(rows):
-        text = " on " + w.joined([f"“{name}”" for name in on])
-    else:
-        text, rows = "", rows.drop(on.index)
-        row = rows.iloc[0]
-    if providers <= _MOST_WITH_COUNTS and len(rows) == 1 and pd.notna(row["expected_count"]):
+def _particulars(rows: pd.DataFrame, providers: int, side: str) -> str:
+    """Say where a provider is far out and, in a short list, by how much and with what verdict."""
+    overall, text, said = rows[rows["on"].isna()], "", []
+    if overall.empty:
+        text = " on " + w.joined([f"“{name}”" for name in rows["on"]])
+    if providers > _MOST_WITH_COUNTS or len(rows := rows if overall.empty else overall) > 1:
+        return text
+    row = rows.iloc[0]
+    if pd.notna(row["expected_count"]):
         expected = w.significant(row["expected_count"], 2)
-        text += f" ({w.number_of(int(row['events']), 'event')} against {expected} expected"
-        text += f"; verdict “{row['flag']}”)" if row.get("flag", flag) != flag else ")"
-    return text
+        said.append(f"{row['events']:,.0f} observed against {expected} expected")
+    if row["flag"] != side:
+        said.append(f"its verdict is “{row['flag']}”")
+    return f"{text} ({'; '.join(said)})" if said else text

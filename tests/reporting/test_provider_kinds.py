@@ -1,0 +1,117 @@
+"""Reports on provider models of other families, of crossed levels and of several periods."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import linprog
+
+import bayesprov as bp
+from bayesprov.reporting.columns import MEANINGS, entry_for
+from bayesprov.reporting.disclosure.published import publish
+from bayesprov.reporting.findings import findings
+from bayesprov.reporting.tables import result_tables
+
+QUICK = {"seed": 1, "draws": 200, "chains": 2, "warn": False}
+COUNTS = pd.DataFrame({"id": [*"ABCDE"], "y": [9, 20, 30, 41, 50], "e": [0.8, 30, 40, 55, 74.2]})
+COUNTS = COUNTS.assign(days=1000 * COUNTS["e"], name="St. " + COUNTS["id"], se=2.0)
+
+
+def said_of(view, **options):
+    return " ".join(findings(view, **options))
+
+
+@pytest.mark.parametrize(
+    ("roles", "overall", "hidden"),
+    [
+        ({"expected_events": "e"}, "add up to 200: a ratio of 0.75. The verdicts rescale", 2),
+        ({"exposure": "days"}, "was 0.750 per 1,000 units of “days”", 2),
+        ({"se": "se"}, "the mean of the estimates of “y” was 30.0", 0),
+    ],
+)
+def test_each_family_is_reported_in_its_own_units(roles, overall, hidden):
+    model = bp.ProviderModel(COUNTS, "y ~ 1", levels="id", label="name", noun="trust", **roles)
+    view = publish(model.fit(**QUICK), 11)
+    said, tables = said_of(view), result_tables(view)
+    assert overall in said
+    assert re.search(r"trusts? lies? beyond the 99.8% limits[^:]*: St. A \(A\)", said)
+    assert not re.search(r"\bids?\b", said.partition("The data cover")[2])
+    assert ("9 observed" in said_of(view.fit)) == bool(hidden)
+    assert "9 observed" not in said
+    assert tables["rates"]["hidden"].tolist() == [True] * hidden + [False] * (5 - hidden)
+    assert tables["rates"]["name"].tolist() == COUNTS["name"].tolist()
+    names = {entry_for(name) for table in result_tables(view.fit).values() for name in table}
+    assert names - set(MEANINGS) == {"id", "name"}
+
+
+def test_a_reports_choices_reach_its_tables_and_its_words():
+    table = COUNTS.assign(state=[*"xxxyy"])
+    model = bp.ProviderModel(table, "y ~ 1", levels="id", expected_events="e", attributes="state")
+    fit = model.fit(**QUICK)
+    view = publish(fit, reference="expected", cuts=[0.2])
+    assert view.rates().equals(fit.rates(reference="expected"))
+    assert view.tiers()["tier"].value_counts().tolist() == [4, 1]
+    assert "taken at face value" in said_of(view)
+    assert "rescale" not in said_of(view)
+    view = publish(fit, within="state")
+    assert view.rates().equals(fit.rates(within="state"))
+    assert "the average for their state" in said_of(view)
+    # A row's rate over its ratio is its state's rate, so the cover must be in the same state.
+    model = bp.ProviderModel(
+        table.assign(state=[*"xyyyx"]),
+        "y ~ 1",
+        levels="id",
+        expected_events="e",
+        attributes="state",
+    )
+    hidden = publish(model.fit(**QUICK), 11, within="state").rates()["hidden"]
+    assert hidden.tolist() == [True, False, False, False, True]
+    with pytest.raises(bp.DataError, match="no periods"):
+        publish(fit, period="all")
+
+
+def test_the_hospital_with_six_deaths_in_36_is_named(real_file):
+    table = bp.read_table(real_file("ny_cardiac_2008_2019"))
+    table = table[table["Year of Hospital Discharge"].astype(str) == "2015"]
+    table = table[table["Procedure"] == "CABG"]
+    roles = dict.fromkeys(["expected", "percent"], "Expected Mortality Rate")
+    roles |= {"levels": "Facility ID", "trials": "Number of Cases", "label": "Hospital Name"}
+    fit = bp.ProviderModel(table, "`Number of Deaths` ~ 1", totals="drop", **roles).fit(seed=1)
+    assert "Brooklyn (1320) (6 observed against 0.7" in said_of(fit)
+    assert "Brooklyn (1320) (its verdict is “no different”)." in said_of(fit, hide_counts_below=11)
+
+
+def test_no_hidden_count_follows_from_the_tables_of_crossed_levels():
+    sizes = {"crossed": {"surgeon": 16}, "strata": 1, "sd": 0.5, "intercept": -0.6}
+    visits, _ = bp.simulate.visits({"hospital": 6}, 200, **sizes, link="logit", seed=1)
+    model = bp.ProviderModel(visits, "outcome ~ 1", levels="hospital", crossed="surgeon")
+    view = publish(model.fit(**QUICK), 11)
+    tables, events = result_tables(view), visits.groupby(["hospital", "surgeon"])["outcome"].sum()
+    sums, shown = [], []
+    for level, stem in (("hospital", "rates_by_hospital"), ("surgeon", "rates")):
+        sums += [events.index.get_level_values(level) == name for name in tables[stem][level]]
+        shown += (~tables[stem]["hidden"]).tolist()
+    sums, known = np.array(sums, float), np.vstack([np.array(sums)[shown], np.ones(len(events))])
+    targets = [t for t in (*sums, *np.eye(len(events))) if 0 < t @ events < 11]
+    assert len(targets) > 2
+    assert np.mean(shown) > 0.3
+    for target in targets:
+        ends = [linprog(way * target, A_eq=known, b_eq=known @ events).fun for way in (1, -1)]
+        assert sum(ends) < -0.5
+    assert "the average at the same hospitals" in said_of(view)
+
+
+def test_a_provider_that_is_worsening_is_named_and_its_small_past_hidden():
+    table = pd.DataFrame({"id": [*"ABCDEF"] * 3, "year": np.repeat([2017, 2018, 2019], 6)})
+    table = table.assign(n=2000, y=100)
+    table.loc[table["id"] == "A", "y"] = [5, 60, 220]
+    model = bp.ProviderModel(table, "y ~ 1", levels="id", trials="n", period="year", noun="trust")
+    view = publish(model.fit(**QUICK), 11)
+    tables = result_tables(view)
+    assert "Worsening: trust A." in said_of(view)
+    assert "Clearly worse: trust A." in said_of(view)
+    assert tables["history"].groupby("period")["hidden"].sum().tolist() == [2, 0, 0]
+    assert tables["trends"].loc[0, ["trend", "hidden"]].tolist() == ["worsening", True]
+    assert tables["forecast"]["mean"].equals(view.fit.forecast(overall=True)["mean"])
+    assert view.next_period().rates()["upper"].equals(view.forecast()["upper"])
