@@ -1,6 +1,7 @@
 """Public data: one small table that ships with bayesprov, and readers for three published files."""
 
 import os
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -178,14 +179,14 @@ def diabetes(path: str | os.PathLike[str], *, keep_deaths: bool = False) -> pd.D
 
 
 def _cms_columns(
-    path: str | os.PathLike[str], headers: dict[str, tuple[str, ...]], kind: str
+    path: str | os.PathLike[str], headers: Mapping[str, Sequence[str]], kind: str
 ) -> pd.DataFrame:
     """Return the columns that CMS's files share and those of `headers`, under their keys."""
     markers = (*MISSING_MARKERS, *_CMS_HIDDEN)
     published = read_table(path, text=_CMS_HEADERS["hospital"], na_values=markers)
     present = set(map(header_key, published.columns))
     cells = {}
-    for name, spellings in (_CMS_HEADERS | headers).items():
+    for name, spellings in {**_CMS_HEADERS, **headers}.items():
         header = next((header for header in spellings if header_key(header) in present), None)
         if header is None:
             raise DataError(f"{path} is not {kind}: it has no {spellings[0]!r}.")

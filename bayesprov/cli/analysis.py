@@ -75,8 +75,8 @@ def _check_before_fitting(model: MixedModel[Any], options: dict[str, Any]) -> No
             raise DataError("--show-period needs --period, the column of periods.")
         positions_of([options["period"]], pd.Index(design.periods), "period")
     if (within := options.get("within")) is not None:
-        carried = [name for level in design.levels for name in level.details]
-        if within not in carried:
+        tables = (level.details for level in design.levels if level.details is not None)
+        if not any(within in table for table in tables):
             raise DataError(f"--within takes an attribute. Add --attribute {within!r}.")
     if options.get("reference") == "expected" and not (roles.expected or roles.expected_events):
         raise DataError("--reference expected needs --expected or --expected-events.")

@@ -91,9 +91,8 @@ class Verdicts:
         Literal["patients", "provider", "expected", "average"] | None,
         verdicts(
             "KIND",
-            "Compare with the care that patients get on average (patients, the default), with a "
-            "typical provider as CMS does (provider), or with the expected values (expected). "
-            "A composite also takes average, the mean of the providers' scores.",
+            "What a verdict compares with: patients (the care that they get on average), provider "
+            "(a typical one, as CMS does), expected, or for a composite average (its mean score).",
         ),
     ] = None
     within: Annotated[

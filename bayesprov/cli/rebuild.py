@@ -34,7 +34,8 @@ def rebuild(
     out = out or own_folder
     page = out if out.suffix.lower() in (".html", ".htm", ".xlsx") else None
     with plain_messages():
-        options = arguments(verdicts) | {"validation": validation}
+        options = arguments(verdicts)
+        options["validation"] = validation
         fit = remembering(load(file), hide_counts_below=output.hide_counts_below)
         if validation:
             note = (

@@ -4,7 +4,7 @@ import re
 import statistics
 from collections import Counter
 from collections.abc import Sequence
-from itertools import accumulate, takewhile, zip_longest
+from itertools import takewhile, zip_longest
 from typing import NamedTuple
 
 import pandas as pd
@@ -109,14 +109,12 @@ def _only_names(row: Sequence[str]) -> bool:
 
 def _joined(rows: Rows) -> list[str]:
     """Join a header's rows. A name in an upper row spans the blank cells to its right."""
-    *upper, lowest = zip(*zip_longest(*rows, fillvalue=""), strict=True) if any(rows) else [()]
-    spanning = [accumulate(row, lambda left, cell: cell or left) for row in upper]
-    return [
-        " ".join(dict.fromkeys(filter(None, parts if parts[-1] else own)))
-        for own, parts in zip(
-            zip(*upper, lowest, strict=True), zip(*spanning, lowest, strict=True), strict=True
-        )
-    ]
+    names, above = [], [""] * len(rows)
+    for *upper, lowest in zip_longest(*rows, fillvalue=""):
+        above = [cell or left for cell, left in zip(upper, above, strict=False)]
+        parts = [*above, lowest] if lowest else upper
+        names.append(" ".join(dict.fromkeys(filter(None, parts))))
+    return names
 
 
 def _names_over_numbers(rows: Rows) -> list[str]:

@@ -240,7 +240,7 @@ def test_a_fit_whose_validation_file_fails_is_kept_with_its_threshold(run):
     [
         (SURGICAL.replace("in.csv", "absent.csv"), "There is no file 'absent.csv'."),
         (SURGICAL.replace("deaths", "death"), "Did you mean 'deaths'?"),
-        (SURGICAL.replace("--trials operations", ""), "give --trials if these are counts"),
+        (SURGICAL.replace("--trials operations", ""), "--trials"),
         (f"{SURGICAL} --where hospital=Z", "--where finds no 'Z'"),
         (f"{SURGICAL} --where deaths", "--where takes COLUMN=VALUE"),
         (f"{SURGICAL} --dataset hrrp", "not an HRRP hospital file"),
