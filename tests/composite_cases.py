@@ -64,3 +64,47 @@ def awkward_counts(year=0):
 def awkward_fit():
     options = {"expected": "expected", "suppressed_below": 5, "higher_is_better": ["QI03"]}
     return model(awkward_counts(), **options).fit(seed=1, draws=4000)
+
+
+KINDS = ["binomial", "binomial", "poisson", "estimate", "estimate", "exact_score"]
+MIXED_COLUMNS = {
+    "expected_events": "expected_events",
+    "estimate": "estimate",
+    "se": "se",
+    "link": {"QI05": "log"},
+}
+
+
+def mixed_years():
+    """Return six indicators of four kinds in two domains, and providers with a trait and a state."""
+    options = {"link": [None, None, None, "identity", "log", "identity"], "absent": 0.25, "seed": 1}
+    means = [-1, -2, -0.3, 50, 1, 4]
+    table, _ = bp.simulate.indicators(
+        80, 6, family=KINDS, years=2, mean=means, sd=0.6, correlation=0.5, **options
+    )
+    number = table["facility"].str[1:].astype(int)
+    table["beds"] = number % 5 - 2.0
+    table["estimate"] += 0.4 * table["beds"] * (table["indicator"] == "QI04")
+    table["name"], table["state"] = "Home " + number.astype(str), np.where(number > 30, "NY", "NJ")
+    table["topic"] = np.where(table["indicator"] < "QI03", "rates", "others")
+    return [table[table["year"] == year] for year in (1, 2)]
+
+
+@cache
+def mixed_fit():
+    details = {"label": "name", "attributes": "state", "domain": "topic", "traits": "beds"}
+    good = ["QI02", "QI06"]
+    return model(mixed_years()[0], **MIXED_COLUMNS, **details, higher_is_better=good).fit(seed=1)
+
+
+def drifting_years():
+    """Return four years with a gap, in which F00001 closes after the second, and the truth."""
+    table, truth = bp.simulate.indicators(
+        70, 3, years=[1, 2, 4, 5], persistence=0.8, residents=400, mean=-1.5, sd=0.6, seed=1
+    )
+    return table[(table["facility"] != "F00001") | (table["year"] < 3)], truth
+
+
+@cache
+def drifting_fit():
+    return model(drifting_years()[0].query("year < 5"), period="year").fit(seed=1)

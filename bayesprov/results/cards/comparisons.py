@@ -1,4 +1,4 @@
-"""Tables of ranks and head-to-head probabilities for the providers of one level."""
+"""Head-to-head probabilities for the providers that a user names."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,15 +10,6 @@ from bayesprov.arrays import Floats, Integers
 from bayesprov.columns.lookup import positions_of
 from bayesprov.errors import DataError
 from bayesprov.results.cards import ranking
-
-
-def rank_table(
-    scores: Floats, higher_is_better: bool, tiers: int | None, ci_prob: float
-) -> pd.DataFrame:
-    cuts = ranking.tier_cuts(tiers, None, scores.shape[1])
-    ranks = ranking.rank_draws(scores, higher_is_better=higher_is_better)
-    tables = [ranking.rank_estimates(ranks, ci_prob), ranking.tier_table(ranks, cuts)]
-    return pd.concat(tables, axis=1)
 
 
 def chosen_units(providers: Sequence[Any], units: pd.DataFrame) -> Integers:

@@ -1,0 +1,156 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit, logit
+
+import bayesprov as bp
+from tests.composite_cases import drifting_fit, drifting_years, model
+
+
+def test_each_period_has_its_own_data_and_draws_and_the_latest_is_the_default():
+    fit = drifting_fit()
+    table = fit.rates(period="all")
+    assert table["period"].unique().tolist() == fit.periods.tolist() == [1, 2, 4]
+    rates = expit(fit.draws("intercept", thinned=True)[:, :, None] + fit.draws("effect_facility"))
+    assert_allclose(table["mean"], rates.mean(axis=0).ravel(), rtol=1e-5)
+    given = table.rename(columns={"period": "year"}).merge(
+        drifting_years()[0], on=["year", "facility", "indicator"]
+    )
+    assert given["events_x"].tolist() == given["events_y"].tolist()
+    for period, one in ((4, fit.rates()), (2, fit.rates(period="2")), (1, fit.at(1).rates())):
+        rows = table[table["period"] == period].drop(columns="period").reset_index(drop=True)
+        pd.testing.assert_frame_equal(one, rows)
+
+
+def test_a_provider_that_has_closed_gets_no_verdict():
+    fit = drifting_fit()
+    closed = fit.flags(period="all").query("facility == 'F00001'")
+    assert (closed["flag"] == "too few cases").tolist() == [False, False, True]
+    assert np.isnan(fit.ranks()["mean"][0])
+    assert fit.trends()["trend"][0] == "too few cases" != fit.trends(between=(1, 2))["trend"][0]
+
+
+def test_a_trend_is_the_change_against_the_others():
+    fit = drifting_fit()
+    table = fit.trends().dropna(subset="mean")
+    scores = np.log(fit.draws("rate")[:, :, table.index].mean(axis=3, dtype=float))
+    change = scores[:, 2] - scores[:, 0]
+    change -= change.mean(axis=1, keepdims=True)
+    assert_allclose(table["mean"], change.mean(axis=0), atol=1e-5)
+    assert_allclose(table["p_improving"], (change < 0).mean(axis=0), atol=0.002)
+    moved = [table["upper"] < 0, table["lower"] > 0]
+    wanted = np.select(moved, ["improving", "worsening"], "no clear change")
+    assert table["trend"].tolist() == wanted.tolist()
+    assert len(set(wanted)) == 3
+
+
+def test_the_forecast_has_the_mean_and_variance_of_the_drift():
+    fit = drifting_fit()
+    kept = fit.draws("persistence_facility", thinned=True)[:, None, None] ** 2
+    centre, sd = kept * fit.draws("effect_facility")[:, -1], fit.draws("sd_facility", thinned=True)
+    fresh = fit.next_period(2).draws("effect_facility") - centre
+    fresh /= np.sqrt(1 - kept**2) * sd[:, None]
+    correlation = fit.draws("correlation_facility", thinned=True).mean(axis=0)
+    found = np.cov(fresh.reshape(-1, 3).T)
+    assert_allclose(
+        [*np.diag(found), *found[np.triu_indices(3, 1)]], [1, 1, 1, *correlation], atol=0.02
+    )
+    assert abs(fresh.mean()) < 0.02
+
+    table, last = fit.forecast(), fit.rates()
+    assert list(table) == list(last)
+    assert table[["events", "observed", "own_counts"]].isna().all(axis=None)
+    assert (logit(table["upper"]) - logit(table["lower"])).mean() > 1.2 * (
+        logit(last["upper"]) - logit(last["lower"])
+    ).mean()
+
+
+def test_persistence_is_a_measure_of_variation():
+    row = drifting_fit().variation().query("measure == 'persistence'").squeeze()
+    assert abs(row["mean"] - 0.8) < 4 * row["sd"] < 0.2
+
+
+def test_a_move_is_split_by_period():
+    fit = drifting_fit()
+    table = fit.explain("F00002", "QI02", period=2)
+    own = table.query("period == 2 and indicator == 'QI02'").squeeze()
+    assert_allclose(table[["pull", "evidence"]].sum(), own["shrunken"] - own["observed"])
+    assert own["correlation"] == 1
+    every = fit.explanations(period=2)["evidence"].sel(facility="F00002", indicator="QI02")
+    assert_allclose(every.to_numpy().ravel(), table["evidence"], atol=1e-14)
+    # Without data of its own, a year rests on the earlier ones.
+    closed = fit.explain("F00001", "QI01").query("indicator != 'QI01' or period < 4")
+    assert (closed["evidence"] == 0).tolist() == (closed["period"] == 4).tolist()
+
+
+def test_a_view_saves_the_whole_fit(tmp_path):
+    fit = drifting_fit()
+    fit.at(1).save(tmp_path / "fit.nc")
+    loaded = bp.load(tmp_path / "fit.nc")
+    pd.testing.assert_frame_equal(loaded.trends(), fit.trends())
+    pd.testing.assert_frame_equal(loaded.forecast(), fit.forecast())
+
+
+def test_the_forecast_is_scored_beside_the_last_year_and_the_pooled_years():
+    fit, (counts, _) = drifting_fit(), drifting_years()
+    later = counts.query("year == 5")
+    table = bp.forecast_check(fit, later).query("target == 'cell rates'").set_index("estimate")
+    cells = fit.forecast().merge(later, on=["facility", "indicator"]).query("trials > 0")
+    errors = cells["mean"] - cells["events_y"] / cells["eligible"]
+    wanted = np.sqrt(np.average(errors**2, weights=cells["eligible"]))
+    assert table["rmse"]["forecast"] == pytest.approx(wanted, rel=1e-6)
+    alone = bp.forecast_check(model(counts.query("year == 4")).fit(seed=2), later)
+    assert_allclose(table["rmse"][:4], alone["rmse"][:4], rtol=0.02)
+    assert table["rmse"]["forecast"] < table["rmse"]["pooled years"] < table["rmse"]["pooled"]
+    with pytest.raises(bp.DataError, match="one period after 4"):
+        bp.forecast_check(fit, counts.query("year == 4"))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda fit: fit.rates(period=3), "no period '3'"),
+        (lambda fit: fit.trends(between=(4, 1)), "an earlier and a later"),
+        (lambda fit: fit.at("all"), "one period at a time"),
+        (lambda fit: fit.forecast(ahead=0), "ahead"),
+    ],
+)
+def test_bad_periods_are_refused(call, message):
+    with pytest.raises(bp.DataError, match=message):
+        call(drifting_fit())
+
+
+def years(seed, persistence):
+    """Return a fit of six years of 330 facilities by 8 indicators, and the truth of seven."""
+    rng = np.random.default_rng(seed)
+    mean = rng.uniform(-4, -2, 8) + rng.normal(0, 0.1, (7, 8))
+    mean[-1] = mean[-2]
+    table, truth = bp.simulate.indicators(
+        330,
+        8,
+        years=7,
+        persistence=persistence,
+        residents=150,
+        mean=mean,
+        sd=rng.uniform(0.25, 0.6, 8),
+        seed=seed,
+    )
+    return model(table.query("year < 7"), period="year").fit(seed=seed), truth
+
+
+@pytest.mark.slow
+def test_intervals_cover_the_latest_and_the_next_true_rates():
+    covered = []
+    for seed in range(3):
+        fit, truth = years(seed, 0.9)
+        tables = {6: fit.rates(), 7: fit.forecast()}
+        true = {year: pd.Series(truth.rates.loc[year].to_numpy().ravel()) for year in tables}
+        covered.append([true[y].between(t["lower"], t["upper"]).mean() for y, t in tables.items()])
+    print(np.mean(covered, axis=0))
+    assert_allclose(np.mean(covered, axis=0), 0.945, atol=0.025)
+
+
+@pytest.mark.slow
+def test_with_no_true_change_almost_nobody_has_a_trend():
+    assert years(0, 1.0)[0].trends()["trend"].isin(["improving", "worsening"]).mean() < 0.01
