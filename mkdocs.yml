@@ -31,7 +31,7 @@ markdown_extensions:
 nav:
   - Start: [index.md, quick-start.md, which-call.md, coming-from.md]
   - Input: [files.md, data.md]
-  - Models: [provider.md, composite.md, readmission.md]
+  - Models: [provider.md, composite.md, periods.md, readmission.md]
   - Results: [results.md, report-cards.md, reports.md, command-line.md, saving.md]
   - Studies: [stratified.md, simulation.md]
   - API reference: [api/models.md, api/fits.md, api/functions.md, api/plots.md, api/data.md]

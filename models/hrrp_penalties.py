@@ -53,16 +53,15 @@ def by_condition(supplement: pd.DataFrame, heading: str) -> pd.DataFrame:
     return pd.DataFrame(columns).rename_axis(columns="condition")
 
 
-def eligible(supplement: pd.DataFrame) -> np.ndarray:
-    return by_condition(supplement, "Number of eligible discharges").to_numpy() >= LEAST_DISCHARGES
-
-
 def payment_factors(
     supplement: pd.DataFrame, ratios: np.ndarray, medians: np.ndarray
 ) -> np.ndarray:
     """Apply CMS's rule to hospitals by conditions, after any leading axis of draws."""
     weights = by_condition(supplement, "DRG payment ratio").to_numpy()
-    excess = np.nansum(weights * eligible(supplement) * np.maximum(ratios - medians, 0), axis=-1)
+    discharges = by_condition(supplement, "Number of eligible discharges").to_numpy()
+    excess = np.nansum(
+        weights * (discharges >= LEAST_DISCHARGES) * np.maximum(ratios - medians, 0), axis=-1
+    )
     penalty = np.minimum(LARGEST_PENALTY, supplement["Neutrality modifier"].to_numpy() * excess)
     return (1 - penalty).round(4)
 
@@ -73,15 +72,11 @@ def published_factors(supplement: pd.DataFrame) -> np.ndarray:
 
 
 def peer_medians(supplement: pd.DataFrame, ratios: np.ndarray) -> np.ndarray:
-    """Return each draw's median ratio among a hospital's eligible peers, by condition."""
-    groups, counted = supplement["Peer group assignment"].to_numpy(), eligible(supplement)
-    medians = np.full_like(ratios, np.nan)
+    """Return each draw's median ratio among a hospital's peers, however few their discharges."""
+    groups, medians = supplement["Peer group assignment"].to_numpy(), np.empty_like(ratios)
     for group in np.unique(groups):
-        for condition in range(len(CONDITIONS)):
-            peers = (groups == group) & counted[:, condition]
-            if peers.any():
-                median = np.median(ratios[:, peers, condition], axis=1, keepdims=True)
-                medians[:, peers, condition] = median
+        peers = groups == group
+        medians[:, peers] = np.nanmedian(ratios[:, peers], axis=1, keepdims=True)
     return medians
 
 

@@ -76,7 +76,7 @@ MIXED_COLUMNS = {
 
 
 def mixed_years():
-    """Return six indicators of four kinds in two domains, and providers with a trait and a state."""
+    """Return six indicators of four kinds in two domains, with a trait and a state."""
     options = {"link": [None, None, None, "identity", "log", "identity"], "absent": 0.25, "seed": 1}
     means = [-1, -2, -0.3, 50, 1, 4]
     table, _ = bp.simulate.indicators(

@@ -28,8 +28,7 @@ def test_the_rule_gives_every_published_factor_and_hidden_counts_get_their_disch
         script["by_condition"](supplement, name).to_numpy()
         for name in ("ERR", "Peer group median ERR")
     )
-    # CMS's medians also count hospitals that have closed since.
-    assert np.nanmean(np.abs(script["peer_medians"](supplement, ratios[None]) - stated)) < 0.002
+    np.testing.assert_allclose(script["peer_medians"](supplement, ratios[None])[0], stated)
 
     cells = script["cells_to_fit"](bp.datasets.hrrp(files[0]), supplement)
     hidden = cells["readmissions"].isna()

@@ -1,6 +1,5 @@
 """The tables of a model with provider effects: variation, correlations and the effects."""
 
-from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from typing import Any, Self
@@ -57,7 +56,6 @@ class MixedFit(Fit):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> counts, _ = bp.simulate.indicators(30, 1, years=2, seed=1)
         >>> roles = {"levels": "facility", "trials": "eligible", "period": "year"}
         >>> fit = bp.ProviderModel(counts, "events ~ 1", **roles).fit(seed=1)
@@ -84,9 +82,10 @@ class MixedFit(Fit):
     def _views(self) -> dict[int, Self]:
         return {}
 
-    def _view(self, idata: Any, position: int) -> Self:
-        view = replace(self, idata=idata)
-        vars(view).update(_whole=self, _period_position=position)
+    def _view(self, idata: Any, position: int, **state: Any) -> Self:
+        view = object.__new__(type(self))
+        vars(view).update(_whole=self, _period_position=position, **state)
+        type(self).__init__(view, idata, self.about, self.model)
         return view
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
@@ -131,7 +130,6 @@ class MixedFit(Fit):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> counts = bp.datasets.surgical()
         >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
         >>> model.fit(seed=1).units()["hospital"].tolist()[:3]
@@ -177,7 +175,6 @@ class MixedFit(Fit):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> counts = bp.datasets.surgical()
         >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
         >>> model.fit(seed=1).effects().nlargest(1, "mean")["hospital"].item()
@@ -227,7 +224,6 @@ class MixedFit(Fit):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> counts = bp.datasets.surgical()
         >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
         >>> model.fit(seed=1).variation()["measure"].tolist()
@@ -283,7 +279,6 @@ class MixedFit(Fit):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> counts, _ = bp.simulate.indicators(40, 2, seed=1)
         >>> roles = {"levels": "facility", "strata": "indicator", "trials": "eligible"}
         >>> fit = bp.ProviderModel(counts, "events ~ 1", **roles).fit(seed=1)

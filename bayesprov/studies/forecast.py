@@ -59,7 +59,6 @@ def forecast_check(fit: CompositeFit, later: Table, weights: Weights = None) -> 
 
     Examples
     --------
-    >>> import bayesprov as bp
     >>> counts, _ = bp.simulate.indicators(40, 3, years=2, seed=1)
     >>> roles = {"indicator": "indicator", "events": "events", "trials": "eligible"}
     >>> fit = bp.CompositeModel(counts.query("year == 1"), provider="facility", **roles).fit(seed=1)
@@ -74,7 +73,7 @@ def forecast_check(fit: CompositeFit, later: Table, weights: Weights = None) -> 
     shared = before.published & after.published
     if not shared.any():
         raise DataError("No cell has a published rate in both periods. Check the ids and names.")
-    if hidden := int((before.published & (after.highest > after.lowest)).sum()):
+    if hidden := int((before.published & after.hidden).sum()):
         warn(
             f"{counted(hidden, 'later count')} hidden, and not scored. Those are the low ones, so "
             "every estimate will seem to fall short."
@@ -175,7 +174,7 @@ def _over_periods(fit: CompositeFit, like: Encoded, ahead: int) -> dict[str, Flo
 
 def _pooled(fit: CompositeFit) -> CellCounts:
     """Add up each cell's periods, with each period's departure from the last as its offset."""
-    cells = CellCounts.from_group(fit.idata["counts"].to_dataset(), fit.about.families)
+    cells = CellCounts.from_group(fit.idata["counts"].to_dataset(), fit.about)
     intercept = fit.draws("intercept").mean(axis=0)
     offset, counted = cells.offset + (intercept - intercept[-1])[:, None], cells.has("is_count")
     weight = cells.trials / np.where(cells.error > 0, cells.error, 1) ** 2

@@ -154,3 +154,18 @@ def test_intervals_cover_the_latest_and_the_next_true_rates():
 @pytest.mark.slow
 def test_with_no_true_change_almost_nobody_has_a_trend():
     assert years(0, 1.0)[0].trends()["trend"].isin(["improving", "worsening"]).mean() < 0.01
+
+
+def test_every_kind_of_indicator_drifts_and_is_pooled():
+    kinds = ["poisson", "estimate", "exact_score"]
+    table, _ = bp.simulate.indicators(40, 3, family=kinds, years=3, persistence=0.8, seed=1)
+    roles = {name: name for name in ("indicator", "events", "expected_events", "estimate", "se")}
+    earlier = table.query("year < 3")
+    fit = bp.CompositeModel(earlier, provider="facility", period="year", **roles).fit(seed=1)
+    now, later = (each.query("indicator == 'QI03'") for each in (fit.rates(), fit.forecast()))
+    assert now["sd"].max() == 0 < later["sd"].min()
+    assert later["mean"].std() < now["mean"].std()
+    errors = bp.forecast_check(fit, table.query("year == 3")).query("target == 'cell rates'")
+    errors = errors.set_index("estimate")["rmse"]
+    assert errors[["forecast", "pooled years", "joint"]].max() < errors["pooled"]
+    assert "persistence" in repr(fit.at(1).summary()) and len(fit.at(1).coefficients())

@@ -88,3 +88,29 @@ def test_california_2017_forecasts_2018_as_nuts_does(real_file):
     table = bp.forecast_check(fit, counts.query("year == 2018")).query("target == 'cell rates'")
     assert set(table["count"]) == {2473}
     np.testing.assert_allclose(100 * table["rmse"], [2.518, 2.433, 2.181, 2.138], atol=0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*no partner")
+def test_california_forecasts_2015_better_from_drift_than_from_one_year_or_all(real_file):
+    conditions = ["AMI", "Acute Stroke", "GI Hemorrhage", "Heart Failure", "PCI", "Craniotomy"]
+    rows = bp.read_table(real_file("ca_mortality_2010_2015")).dropna(
+        subset=["OSHPDID", "# of Cases"]
+    )
+    rows = rows[rows["Procedure/Condition"].isin([*conditions, "Carotid Endarterectomy"])]
+    fit = bp.CompositeModel(
+        rows.query("YEAR < 2015"),
+        provider="OSHPDID",
+        indicator="Procedure/Condition",
+        events="# of Deaths",
+        trials="# of Cases",
+        period="YEAR",
+        missing="drop",
+        impossible="drop",
+    ).fit(seed=1)
+    table = bp.forecast_check(fit, rows.query("YEAR == 2015")).query("target == 'cell rates'")
+    errors = 100 * table.set_index("estimate")["rmse"]
+    print(fit, fit.variation().query("measure == 'persistence'"), errors, sep="\n")
+    assert set(table["count"]) == {1660}
+    np.testing.assert_allclose(errors[["observed", "joint"]], [2.516, 2.149], atol=0.01)
+    assert errors["forecast"] <= 2.10 < errors["pooled years"]

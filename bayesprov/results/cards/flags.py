@@ -9,6 +9,7 @@ from bayesprov.results.monte_carlo import mean_and_error
 
 BETTER, NO_DIFFERENT, WORSE, TOO_FEW = FLAGS = ("better", "no different", "worse", "too few cases")
 MIN_CASES = 25  # under which the tables, by default, give no verdict
+FEWEST_EXPECTED = 1.0  # events, under which counts that have no cases get none
 
 _BORDERLINE_ERRORS = 2
 
@@ -62,13 +63,6 @@ def flag_table(
             "p_worse": beyond[WORSE],
         }
     )
-
-
-def own_counts(as_low: Floats, as_high: Floats) -> pd.Series:
-    """Name where a provider's own data lie, from the chances of an outcome so low and so high."""
-    beyond = [chance <= tail for tail in (0.001, 0.025) for chance in (as_high, as_low)]
-    names = np.select(beyond, ["far above", "far below", "above", "below"], "inside")
-    return pd.Series(names).where(~np.isnan(as_low))
 
 
 def _share(happened: Booleans) -> Floats:

@@ -54,7 +54,6 @@ class CardOverTime(ReportCard):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> counts, _ = bp.simulate.indicators(30, 1, years=2, seed=1)
         >>> roles = {"levels": "facility", "trials": "eligible", "period": "year"}
         >>> fit = bp.ProviderModel(counts, "events ~ 1", **roles).fit(seed=1)
@@ -112,7 +111,6 @@ class CardOverTime(ReportCard):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> counts, _ = bp.simulate.indicators(30, 1, years=2, seed=1)
         >>> roles = {"levels": "facility", "trials": "eligible", "period": "year"}
         >>> fit = bp.ProviderModel(counts, "events ~ 1", **roles).fit(seed=1)
@@ -147,6 +145,4 @@ class CardOverTime(ReportCard):
             effects += kept[..., None].astype(np.float32) * last.draws(name)
             by_chain = effects.reshape(posterior.sizes["chain"], -1, *effects.shape[1:])
             posterior[name] = (posterior[name].dims, by_chain.mT)
-        view = self.whole._view(type(last.idata).from_dict(groups), position)
-        vars(view)["_ahead"] = ahead
-        return view
+        return self.whole._view(type(last.idata).from_dict(groups), position, _ahead=ahead)

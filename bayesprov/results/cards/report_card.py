@@ -75,7 +75,6 @@ class ReportCard(MixedFit):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> counts = bp.datasets.surgical()
         >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
         >>> flags = model.fit(seed=1).flags()
@@ -118,7 +117,6 @@ class ReportCard(MixedFit):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> counts = bp.datasets.surgical()
         >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
         >>> int(model.fit(seed=1).flag_counts()["providers"].sum())
@@ -158,7 +156,6 @@ class ReportCard(MixedFit):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> counts = bp.datasets.surgical()
         >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
         >>> ranks = model.fit(seed=1).ranks()
@@ -202,7 +199,6 @@ class ReportCard(MixedFit):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> counts = bp.datasets.surgical()
         >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
         >>> tiers = model.fit(seed=1).tiers(cuts=(0.25, 0.75))
@@ -226,11 +222,11 @@ class ReportCard(MixedFit):
         Returns
         -------
         pandas.DataFrame
-            For each ordered pair, `p_better` that the `first` is ahead of the `second`.
+            For each ordered pair, `p_better` that the `first` is ahead of the `second`. With a
+            label, `first_name` and `second_name` are theirs.
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> counts = bp.datasets.surgical()
         >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
         >>> model.fit(seed=1).compare(["D", "H"])["p_better"].round(1).tolist()
@@ -245,16 +241,22 @@ class ReportCard(MixedFit):
         strata = chosen.rows["stratum"].iloc[rows[0]].tolist() if chosen.strata else ["all"]
         table = pair_table(chosen.ranked()[:, rows], names, strata, chosen.higher_is_better)
         table = table[[*chosen.strata, "first", "second", "p_better"]]
+        if label := self.about.level(str(ids.name)).label:
+            named = dict(zip(names, chosen.rows[label].iloc[rows[:, 0]], strict=True))
+            for side in ("first", "second"):
+                table[f"{side}_name"] = [named[each] for each in table[side]]
         return table.assign(direction=ranking.direction_text(chosen.higher_is_better))
 
     @per_period
-    def reliability(self, *score: Any, **options: Any) -> pd.DataFrame:
+    def reliability(self, *score: Any, within: Within = None, **options: Any) -> pd.DataFrame:
         """Return the share of the variance between providers that each one's estimate recovers.
 
         Parameters
         ----------
         *score, **options
             What is measured, as for `flags`.
+        within
+            An attribute. The variance is then that between the providers that share it.
 
         Returns
         -------
@@ -264,7 +266,6 @@ class ReportCard(MixedFit):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> counts = bp.datasets.surgical()
         >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
         >>> table = model.fit(seed=1).reliability()
@@ -275,10 +276,12 @@ class ReportCard(MixedFit):
         draws = chosen.effects()
 
         def table_of(rows: Integers) -> pd.DataFrame:
+            if within is not None and len(rows) == 1:
+                return pd.DataFrame({"reliability": [np.nan]})
             values = reliability.reliabilities(draws[:, rows], shrunken=chosen.shrunken)
             return pd.DataFrame({"reliability": values})
 
-        return chosen.by_group(table_of)
+        return chosen.by_group(table_of, within)
 
     @per_period
     def reliability_by_volume(self, *score: Any, groups: int = 5, **options: Any) -> pd.DataFrame:
@@ -298,7 +301,6 @@ class ReportCard(MixedFit):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> counts = bp.datasets.surgical()
         >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
         >>> model.fit(seed=1).reliability_by_volume(groups=2)["providers"].tolist()
@@ -325,7 +327,6 @@ class ReportCard(MixedFit):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> counts = bp.datasets.surgical()
         >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
         >>> bool(model.fit(seed=1).cases_needed(target=0.9)["cases"][0] > 500)

@@ -11,6 +11,7 @@ from bayesprov.arrays import Booleans, Floats
 from bayesprov.data.design import Design
 from bayesprov.families.family import Family
 from bayesprov.families.observed import Observed
+from bayesprov.results.about import About
 
 _ARRAYS = ("lowest", "highest", "trials", "error", "offset")
 
@@ -25,6 +26,7 @@ class CellCounts:
     error: Floats
     offset: Floats  # the expected rate on the link's scale; zero without risk adjustment
     families: tuple[Family, ...]
+    hidden_below: float = np.inf  # a range of counts that reaches this is a rounded percentage
 
     @classmethod
     def of(cls, design: Design) -> Self:
@@ -41,9 +43,12 @@ class CellCounts:
         return counts
 
     @classmethod
-    def from_group(cls, group: xr.Dataset, families: tuple[Family, ...]) -> Self:
-        grids = {name: group[name].to_numpy() for name in _ARRAYS if name in group}
-        return cls(**{"error": np.zeros(group["trials"].shape)} | grids, families=families)
+    def from_group(cls, group: xr.Dataset, about: About) -> Self:
+        grids = {"error": np.zeros(group["trials"].shape)}  # format 1 has none
+        grids |= {name: group[name].to_numpy() for name in _ARRAYS if name in group}
+        roles = about.roles
+        below = (roles.suppressed_below or 0) if roles.is_percent(roles.outcome) else np.inf
+        return cls(**grids, families=about.families, hidden_below=below)
 
     def to_group(self, provider: str) -> xr.DataTree:
         dims = ("period", provider, "stratum")[-self.trials.ndim :]
@@ -95,9 +100,12 @@ class CellCounts:
         return self.trials > 0
 
     @property
+    def hidden(self) -> Booleans:
+        return (self.lowest < self.highest) & (self.highest < self.hidden_below)
+
+    @property
     def published(self) -> Booleans:
-        """Whether a cell is measured and its count is not hidden."""
-        return self.measured & (self.lowest == self.highest)
+        return self.measured & ~self.hidden
 
     @property
     def exact(self) -> Booleans:
@@ -117,7 +125,10 @@ class CellCounts:
 
     @property
     def observed(self) -> Floats:
-        return np.where(self.published, self.rate_of(self.lowest), np.nan)
+        """A rounded percentage stands at the middle of its range, unless it is 0% or 100%."""
+        top = np.where(self.highest == self.trials, self.highest, (self.lowest + self.highest) / 2)
+        outcomes = np.where((self.lowest == 0) | (self.lowest == self.highest), self.lowest, top)
+        return np.where(self.published, self.rate_of(outcomes), np.nan)
 
     @property
     def own_predictor(self) -> Floats:

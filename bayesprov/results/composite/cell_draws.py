@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesprov.arrays import Floats
+from bayesprov.arrays import Booleans, Floats
 from bayesprov.results.composite.cell_counts import CellCounts
 from bayesprov.threads import on_threads, parts
 
@@ -25,6 +25,11 @@ class CellDraws:
     sd: Floats
     traits: Floats  # providers by traits, less their means
     slopes: Floats  # draws by indicators by traits
+    drifted: bool = False  # the effects are a forecast, which no exact score pins
+
+    @property
+    def pinned(self) -> Booleans:
+        return self.counts.exact & (not self.drifted)
 
     def in_chunks[T](self, work: Callable[[slice], T]) -> list[T]:
         """Return what `work` gives for each run of providers."""
@@ -57,7 +62,8 @@ class CellDraws:
         """Return the rates at each cell's own case mix. An exact score is its own rate."""
         counts = self.counts.take(np.s_[..., rows, :])
         rates = self.rates_at(self.departure(rows), counts.offset)
-        rates[:, counts.exact] = counts.observed[counts.exact]
+        if not self.drifted:
+            rates[:, counts.exact] = counts.observed[counts.exact]
         return rates
 
     def all_rates(self) -> Floats:

@@ -14,7 +14,7 @@ def shrinkage_table(draws: CellDraws, population_draws: CellDraws) -> pd.DataFra
     """Set each cell's joint mean against its observed, population and univariate rates."""
     counts, (population, univariate) = draws.counts, population_and_univariate(population_draws)
     joint, error = np.hstack(draws.in_chunks(lambda rows: mean_and_error(draws.rates(rows))))
-    joint = np.where(counts.exact, counts.observed, joint)
+    joint = np.where(draws.pinned, counts.observed, joint)
     # A censored cell's observed rate could be anywhere in its range, so the span holds all of it.
     least = np.minimum.reduce([counts.rate_of(counts.lowest), population, univariate])
     most = np.maximum.reduce([counts.rate_of(counts.highest), population, univariate])

@@ -18,7 +18,7 @@ from bayesprov.results.composite.cell_counts import CellCounts
 from bayesprov.results.composite.cell_draws import CellDraws
 from bayesprov.results.composite.cell_rates import shrinkage_table
 from bayesprov.results.composite.pulls import Splitter
-from bayesprov.results.composite.references import cell_verdicts, reference_departures
+from bayesprov.results.composite.references import cell_verdicts
 from bayesprov.results.estimates import check_ci_prob, estimates
 from bayesprov.results.monte_carlo import mean_and_error
 from bayesprov.results.periods import per_period, period_correlations
@@ -63,11 +63,12 @@ class CellTables(CardOverTime):
     @cached_property
     def _cell_draws(self) -> CellDraws:
         return CellDraws(
-            CellCounts.from_group(self.idata["counts"].to_dataset(), self.about.families),
+            CellCounts.from_group(self.idata["counts"].to_dataset(), self.about),
             self.draws("intercept", thinned=True),
             self.draws(f"effect_{self.provider}"),
             self.draws(f"sd_{self.provider}", thinned=True),
             *self._traits_and_slopes(self.provider),
+            drifted=self.is_forecast,
         )
 
     @cached_property
@@ -135,7 +136,6 @@ class CellTables(CardOverTime):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> counts, _ = bp.simulate.indicators(40, 3, seed=1)
         >>> roles = {"indicator": "indicator", "events": "events", "trials": "eligible"}
         >>> fit = bp.CompositeModel(counts, provider="facility", **roles).fit(seed=1)
@@ -148,12 +148,12 @@ class CellTables(CardOverTime):
             peer_groups(self.units(), within),
             self.point_rates(),
         )
-        departures = reference_departures(draws, reference or self.about.reference, peers)
+        reference = reference or self.about.reference
         good, least = np.array(self.about.higher_is_better), whole("min_cases", min_cases, 0)
-        verdicts = cell_verdicts(draws, departures, peers, good, least, ci_prob)
+        verdicts = cell_verdicts(draws, reference, peers, good, least, ci_prob)
         joint = pd.concat(draws.in_chunks(lambda rows: estimates(draws.rates(rows), ci_prob)))
         joint = joint.reset_index(drop=True).assign(mean=table["mean"])
-        exact = draws.counts.exact.ravel()
+        exact = draws.pinned.ravel()
         joint.loc[exact, "sd"] = 0.0
         joint.loc[exact, "lower"] = joint.loc[exact, "upper"] = table["mean"][exact]
         upto = list(table.columns).index("mean")
@@ -171,7 +171,12 @@ class CellTables(CardOverTime):
 
     def _closed(self, rows: slice, terms: Floats, start: Floats) -> tuple[Floats, Floats]:
         """Give each cell's own term what is left of its move, and say where each move starts."""
-        start = np.where(self.counts.measured[rows], start, self._grid("population")[rows])
+        if self.is_forecast:
+            raise DataError(
+                "A forecast has no observed rate to move from. Explain the last period."
+            )
+        known = np.where(self.counts.measured, self.counts.observed, self._grid("population"))[rows]
+        start = np.where(np.isnan(known), start, known)
         left = self._grid("mean")[rows] - start - terms.sum(axis=(2, 3))
         own = np.arange(len(self.strata))
         terms[:, own, self.period_position or 0, own] = left
@@ -203,7 +208,6 @@ class CellTables(CardOverTime):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> counts, _ = bp.simulate.indicators(40, 3, seed=1)
         >>> roles = {"indicator": "indicator", "events": "events", "trials": "eligible"}
         >>> fit = bp.CompositeModel(counts, provider="facility", **roles).fit(seed=1)
@@ -258,7 +262,6 @@ class CellTables(CardOverTime):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> counts, _ = bp.simulate.indicators(40, 3, seed=1)
         >>> roles = {"indicator": "indicator", "events": "events", "trials": "eligible"}
         >>> fit = bp.CompositeModel(counts, provider="facility", **roles).fit(seed=1)

@@ -45,7 +45,7 @@ class CompositeFit(CellTables):
         A provider measured on fewer of the indicators that have weight has no verdict, rank, tier
         or payment. By default it is the model's. Where under three have weight, one is enough.
     reference
-        What a flag compares with. ``"average"``, the default for a score, is the providers' mean on
+        What `flags` and `rates` compare with. ``"average"``, the default for a score, is the providers' mean on
         each indicator. ``"patients"``, the default for a cell, is the effect at which expected
         events add up to predicted events. ``"provider"`` is an effect of zero, and ``"expected"``
         takes the expected values at face value.
@@ -56,13 +56,15 @@ class CompositeFit(CellTables):
         """The labels of the domains, of which there may be none."""
         return pd.Index(self.about.domains, name="domain").unique()
 
-    @per_period
-    def weighting(self, weights: Weights = None, **options: Any) -> Weighting:
+    def weighting(
+        self, weights: Weights = None, *, period: Any = None, **options: Any
+    ) -> Weighting:
         """Return each provider's share of weight on each indicator, and the score's direction."""
-        counts, events = self.counts, None
+        view = self.at(period)
+        counts, events = view.counts, None
         if isinstance(weights, str) and weights == "population-numerator":
             hidden = (counts.highest > counts.lowest).any()
-            events = counts.likely_events(self._grid("mean")) if hidden else None
+            events = counts.likely_events(view._grid("mean")) if hidden else None
         return weigh(weights, counts, self.about, self.strata, events=events, **options)
 
     @cached_property
@@ -126,7 +128,6 @@ class CompositeFit(CellTables):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> counts, _ = bp.simulate.indicators(40, 3, seed=1)
         >>> roles = {"indicator": "indicator", "events": "events", "trials": "eligible"}
         >>> fit = bp.CompositeModel(counts, provider="facility", **roles).fit(seed=1)
@@ -159,7 +160,6 @@ class CompositeFit(CellTables):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> counts, _ = bp.simulate.indicators(40, 3, seed=1)
         >>> roles = {"indicator": "indicator", "events": "events", "trials": "eligible"}
         >>> fit = bp.CompositeModel(counts, provider="facility", **roles).fit(seed=1)
@@ -187,13 +187,14 @@ class CompositeFit(CellTables):
         n: int | None = None,
         *,
         cuts: Sequence[float] | None = None,
-        **options: Any,
+        domain: Any = None,
+        min_indicators: int | None = None,
     ) -> pd.DataFrame:
         """Return how tiers change from observed to shrunken scores, or from `weights` to `other`.
 
         Parameters
         ----------
-        weights, other, **options
+        weights, other, domain, min_indicators
             Which scores, as the class describes them.
         n, cuts
             As for `tiers`.
@@ -207,13 +208,13 @@ class CompositeFit(CellTables):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> counts, _ = bp.simulate.indicators(40, 3, seed=1)
         >>> roles = {"indicator": "indicator", "events": "events", "trials": "eligible"}
         >>> fit = bp.CompositeModel(counts, provider="facility", **roles).fit(seed=1)
         >>> int(fit.tier_changes("equal", "standardised")["change"].sum())
         0
         """
+        options = {"domain": domain, "min_indicators": min_indicators}
         second = None if other is None else self._score(other, **options)
         table = payments.tier_changes(self._score(weights, **options), second, n, cuts)
         return self.units().join(table).assign(direction="tier 1 is best")
@@ -251,7 +252,6 @@ class CompositeFit(CellTables):
 
         Examples
         --------
-        >>> import bayesprov as bp
         >>> counts, _ = bp.simulate.indicators(40, 3, seed=1)
         >>> roles = {"indicator": "indicator", "events": "events", "trials": "eligible"}
         >>> fit = bp.CompositeModel(counts, provider="facility", **roles).fit(seed=1)

@@ -4,16 +4,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
 
 from bayesprov.arguments import one_of
 from bayesprov.arrays import Booleans, Floats, Integers
 from bayesprov.errors import DataError
-from bayesprov.families.family import Family
-from bayesprov.families.observed import Observed
-from bayesprov.results.cards.flags import BETTER, NO_DIFFERENT, TOO_FEW, WORSE, own_counts
+from bayesprov.results.cards.flags import (
+    BETTER,
+    FEWEST_EXPECTED,
+    NO_DIFFERENT,
+    TOO_FEW,
+    WORSE,
+)
 from bayesprov.results.composite.cell_counts import CellCounts
 from bayesprov.results.composite.cell_draws import CellDraws
+from bayesprov.results.provider.own_counts import Chance
 
 REFERENCES = ("patients", "provider", "expected", "average")
 
@@ -87,42 +91,49 @@ def _shift_for(counts: CellCounts, rates: Floats) -> Floats:
 
 def cell_verdicts(
     draws: CellDraws,
-    departures: Floats,
+    reference: str,
     peers: Integers,
     good: Booleans,
     min_cases: int,
     ci_prob: float,
 ) -> pd.DataFrame:
     """Return each cell's `reference` rate, `flag`, `p_better`, `p_worse` and `own_counts`."""
-    counts = draws.counts
+    counts, departures = draws.counts, reference_departures(draws, reference, peers)
 
     def share_above(rows: slice) -> Floats:
         return (draws.departure(rows) > departures[:, peers[rows]]).mean(axis=0)
 
-    predictors = (departures + draws.intercept[:, None]).mean(axis=0)[peers] + counts.offset
+    usual = counts.usual_offset
+    mean = counts.rate(departures + draws.intercept[:, None] + usual).mean(axis=0)
+    predictors = (counts.to_link(mean) - usual)[peers] + counts.offset
     known = ~np.isnan(predictors)
     above = np.where(known, np.vstack(draws.in_chunks(share_above)), np.nan)
     better, worse = np.where(good, above, 1 - above), np.where(good, 1 - above, above)
-    judged = counts.measured & ((counts.trials >= min_cases) | ~counts.has("has_cases"))
+    rates = counts.rate(predictors)
+    too_few = counts.has("is_count") & (counts.trials * rates < FEWEST_EXPECTED - 1e-9)
+    judged = counts.measured & ~np.where(
+        counts.has("has_cases"), counts.trials < min_cases, too_few
+    )
+    if reference != "expected":  # one with no peer would be its own reference
+        judged &= pd.DataFrame(counts.measured).groupby(peers).transform("sum").to_numpy() > 1
     sure = (1 + ci_prob) / 2
     flag = np.select([~judged, better > sure, worse > sure], [TOO_FEW, BETTER, WORSE], NO_DIFFERENT)
-    tails = counts.by_family(
-        lambda family, own: _tails(family, counts.rows(own), np.nan_to_num(predictors[:, own])),
-        np.empty((2, *known.shape)),
-    )
-    tails[:, ~(known & counts.measured) | counts.exact] = np.nan
-    columns = {"reference": counts.rate(predictors), "flag": flag}
+    columns = {"reference": rates, "flag": flag}
     columns |= {"p_better": better, "p_worse": worse}
     table = pd.DataFrame({name: values.ravel() for name, values in columns.items()})
     flags = table["flag"].where((known | ~judged).ravel())
-    return table.assign(flag=flags, own_counts=own_counts(*tails.reshape(2, -1)))
+    spread = (departures + draws.intercept[:, None]).std(axis=0)[peers]
+    return table.assign(flag=flags, own_counts=_own_counts(counts, predictors, spread))
 
 
-def _tails(family: Family, rows: Observed, predictors: Floats) -> Floats:
-    """Return the chances of an outcome so low, and so high. A hidden count gets the larger."""
-    if not family.is_count:
-        distance = (rows.outcome - predictors) / np.where(rows.error > 0, rows.error, np.inf)
-        return ndtr([distance, -distance])
-    most = rows.trials if family.is_share else np.where(rows.trials > 0, np.inf, 0)
-    ranges = rows._replace(outcome=0 * rows.outcome), rows._replace(outcome_upper=most)
-    return np.exp([family.log_likelihood(each, predictors) for each in ranges])
+def _own_counts(counts: CellCounts, centre: Floats, spread: Floats) -> pd.Series:
+    """Say where each cell's own data lie, were its predictor normal about the reference's."""
+    sizes = np.where(counts.measured & ~counts.exact & ~np.isnan(centre), counts.trials, np.nan)
+    cells, labels = np.arange(sizes.size).reshape(sizes.shape), []
+    for k, family in enumerate(counts.families):
+        rows = counts.rows(k)
+        dispersion = rows.error**2 + (family.is_count and family.is_share)
+        chance = Chance(family, sizes[:, k], centre[:, k], spread[:, k], dispersion)
+        ends = rows[:2] if family.is_count else [family.rate(rows.outcome)] * 2
+        labels.append(chance.labels(*ends).set_axis(cells[:, k]))
+    return pd.concat(labels)

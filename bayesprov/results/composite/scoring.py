@@ -132,6 +132,10 @@ class Scoring:
         """Return what the report card works from."""
         peers, (cases, counted) = peer_groups(units, within), self._volumes()
 
+        judged = self.weighting.judged
+        if within is not None:  # one with no peer would be its own reference
+            judged = judged & (np.bincount(peers, judged)[peers] > 1)
+
         def effects() -> Floats:
             excess = self.excess("average", peers)
             return np.log1p(excess) if self.is_ratio else excess
@@ -144,7 +148,7 @@ class Scoring:
             excess=lambda: self.excess(reference, peers),
             effects=effects,
             is_ratio=self.is_ratio,
-            judged=self.weighting.judged,
+            judged=judged,
             counted=counted,
             measured=self.weighting.scored,
             observed=self.observed,

@@ -11,7 +11,7 @@ from tests.report_cards import BruteForce, fit_of, levels_of
 
 def badness(fit, depth, method, overall):
     own, average = BruteForce(fit).rates(depth, method, overall)
-    score = own - average if fit.about.link == "identity" else own / average
+    score = own - average if not fit.about.family.by_ratio else own / average
     return -score if fit.higher_is_better else score
 
 

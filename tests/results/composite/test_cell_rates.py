@@ -1,9 +1,18 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import expit, logit
 
 import bayesprov as bp
-from tests.composite_cases import awkward_counts, awkward_fit, model, plain_fit, two_years
+from tests.composite_cases import (
+    awkward_counts,
+    awkward_fit,
+    cell_counts,
+    model,
+    plain_fit,
+    two_years,
+)
 
 
 def test_every_column_matches_the_counts_and_the_draws():
@@ -55,3 +64,11 @@ def test_empty_cells_are_imputed_and_hidden_ones_are_not():
     assert len(hidden) == (awkward_counts()["events"] == "<5").sum() > 10
     assert hidden["observed"].isna().all()
     assert hidden["outside"].notna().all()
+
+
+def test_a_rounded_percentage_is_observed_and_a_hidden_count_is_not():
+    counts = cell_counts([[0, 1, 965, 995, 0]], [[209, 10, 975, 1000, 0]], [[42_000, *[1000] * 4]])
+    np.testing.assert_array_equal(
+        replace(counts, hidden_below=11).observed, [[0, np.nan, 0.97, 1, 0]]
+    )
+    assert counts.published.sum() == 1

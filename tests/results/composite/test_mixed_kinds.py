@@ -131,6 +131,8 @@ def test_within_is_the_same_among_those_that_share_the_attribute():
         assert rows["tier"].tolist() == (1 + np.digitize(share, [0.1, 0.7])).tolist()
         assert_allclose(flags["difference"][rows.index], own.mean(axis=0) - own.mean(), atol=1e-5)
     assert fit.ranks(within="name")["tier"].isna().all()
+    assert set(fit.rates(within="name")["flag"]) == {"too few cases"}
+    assert fit.compare(["F00002", "F00001"], min_indicators=1)["first_name"][0] == "Home 2"
 
 
 def test_expected_values_are_a_benchmark_for_the_cells_that_have_them():
