@@ -11,6 +11,7 @@ import xarray as xr
 from bayesprov.arguments import whole
 from bayesprov.arrays import Floats
 from bayesprov.columns.lookup import positions_of
+from bayesprov.errors import DataError
 from bayesprov.results.cards.flags import MIN_CASES
 from bayesprov.results.cards.over_time import CardOverTime
 from bayesprov.results.cards.score import Within, peer_groups

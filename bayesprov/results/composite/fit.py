@@ -45,10 +45,10 @@ class CompositeFit(CellTables):
         A provider measured on fewer of the indicators that have weight has no verdict, rank, tier
         or payment. By default it is the model's. Where under three have weight, one is enough.
     reference
-        What `flags` and `rates` compare with. ``"average"``, the default for a score, is the providers' mean on
-        each indicator. ``"patients"``, the default for a cell, is the effect at which expected
-        events add up to predicted events. ``"provider"`` is an effect of zero, and ``"expected"``
-        takes the expected values at face value.
+        What `flags` and `rates` compare with. ``"average"``, the default for a score, is the
+        providers' mean on each indicator. ``"patients"``, the default for a cell, is the effect at
+        which expected events add up to predicted events. ``"provider"`` is an effect of zero, and
+        ``"expected"`` takes the expected values at face value.
     """
 
     @property

@@ -50,7 +50,7 @@ def test_a_fit_matches_brute_force(shape, depth):
     slow = BruteForce(fit)
     slow.link = lambda predictor: predictor
     rows = np.unique(slow.unit[depth], return_index=True)[1]
-    outer = [np.hstack([slow.shift(depth, r, s) for s in range(len(fit.strata))]) for r in rows]
+    outer = [np.hstack([slow.shift(depth, [r], s) for s in range(len(fit.strata))]) for r in rows]
     scores = slow.direct(depth)[0] - np.stack(outer, axis=1)
     scores -= scores.mean(axis=1, keepdims=True)
     noise = scores.var(axis=0, ddof=1)
