@@ -121,3 +121,8 @@ def test_a_warning_about_the_data_reaches_the_report(visits, tmp_path):
         model = bp.ProviderModel(visits, "outcome ~ x1 + I(2 * x1)", levels="hospital")
     fit = model.fit(seed=1, draws=50, warn=False)
     assert "are collinear" in bp.report(fit, tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+def test_results_that_allow_for_no_risk_say_so(provider_fit, composite_fit, view_of):
+    assert "not adjusted" not in said_of(view_of(provider_fit))
+    assert "3 indicators are not adjusted for how ill" in said_of(view_of(composite_fit))

@@ -35,6 +35,7 @@ def test_each_family_is_reported_in_its_own_units(roles, overall, hidden):
     view = publish(model.fit(**QUICK), 11)
     said, tables = said_of(view), result_tables(view)
     assert overall in said
+    assert ("not adjusted for how ill" in said) == ("exposure" in roles)
     assert re.search(r"trusts? lies? beyond the 99.8% limits[^:]*: St. A \(A\)", said)
     assert not re.search(r"\bids?\b", said.partition("The data cover")[2])
     assert ("9 observed" in said_of(view.fit)) == bool(hidden)

@@ -151,6 +151,12 @@ def test_notes_give_no_small_number_of_rows(visits, lost, said):
     assert without_small_counts(note, None) == note
 
 
+def test_a_note_tells_neither_the_rows_given_nor_whose_were_left_out():
+    note = "Left out 30 of 900 rows for missing values (30 in 'age')."
+    said = without_small_counts(f"{note} They belong to 'H3' (2 of 9). Their rate is 3.3%.", 11)
+    assert said == note.replace(" of 900", "")
+
+
 def test_notes_give_no_small_number_of_readmissions(readmission_fit):
     note = next(note for note in readmission_fit.notes if "% readmitted" in note)
     assert without_small_counts(note, 11) == note

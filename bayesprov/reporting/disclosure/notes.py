@@ -28,8 +28,8 @@ def without_small_counts(note: str, below: int | None) -> str:
     if found := _LEFT_OUT.match(note):
         # Later sentences have providers' own counts, and a rate of events. The rows given, less
         # those fitted, would tell a small number left out.
-        parts = re.findall(rf"({_NUMBER}) in ", found[3] or "") or [found[1].split()[-1]]
-        note = f"{found[1]}{found[2]}." if min(map(_number, parts)) < below else found[0]
+        parts = map(_number, re.findall(rf"({_NUMBER}) in ", found[3] or ""))
+        note = f"{found[1]}{found[2]}{found[3] if min(parts, default=0) >= below else ''}."
     return _PEOPLE.sub(
         lambda found: f"under {below} {found[2]}s" if 0 < _number(found[1]) < below else found[0],
         note,

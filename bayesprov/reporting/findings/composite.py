@@ -106,7 +106,14 @@ def _verdicts(view: PublishedComposite) -> list[str]:
             "worsening provider better. For current verdicts, fit the years as `period=`."
         ]
     said = verdicts.verdicts(view, view.exact("flags"), view.flags(), view.provider)
-    return [*said, verdicts.reference_sentence(view)]
+    adjusted = view.fit.counts.offset.any(axis=0) | [
+        f.measure == "ratio" for f in view.about.families
+    ]
+    raw = (
+        view.weighting().shares.any(axis=0) & ~adjusted & [f.is_count for f in view.about.families]
+    )
+    what = f"{w.number_of(count := int(raw.sum()), 'indicator')} {w.agreeing(count, 'is', 'are')}"
+    return [*said, verdicts.reference_sentence(view), shared.unadjusted(view, what) * bool(count)]
 
 
 def _sureness(view: PublishedComposite) -> list[str]:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from bayesprov.formula.covariates import formula_columns
 from bayesprov.reporting import tables
 from bayesprov.reporting import wording as w
 from bayesprov.reporting.disclosure.masking import far_out
@@ -21,7 +22,7 @@ def provider_findings(view: PublishedProviders) -> dict[str, list[str]]:
     size = family.size if family.is_count or family.has_cases else None
     return {
         "The data": [_data(view, totals["cases"], usual), _benchmark(view)],
-        "Who stands out": [*_verdicts(view), verdicts.reference_sentence(view)],
+        "Who stands out": [*_verdicts(view), verdicts.reference_sentence(view), _unadjusted(view)],
         "Who is changing": [
             said for level in about.levels for said in trends(view, level, level, overall=True)
         ],
@@ -68,6 +69,19 @@ def _benchmark(view: PublishedProviders) -> str:
         return ""
     total = view.exact("benchmark", overall=True).iloc[0]
     return shared.benchmark(view, total["events"], total["expected_events"])
+
+
+def _unadjusted(view: PublishedProviders) -> str:
+    """Published estimates may have been adjusted already, so nothing is said of them."""
+    about, family = view.about, view.about.family
+    if "expected" in view.references or about.roles.expected or formula_columns(about.formula):
+        return ""
+    beyond = f", beyond their “{about.roles.strata}”," * (
+        len(view.strata) > 1 and not latest_strata(view)
+    )
+    return shared.unadjusted(view, f"The results are{beyond}") * (
+        family.is_count or family.has_cases
+    )
 
 
 def _verdicts(view: PublishedProviders) -> list[str]:

@@ -10,6 +10,13 @@ from bayesprov.results.cards.reliability import cases_for
 _RELIABLE = 0.7
 
 
+def unadjusted(view: Published, what: str) -> str:
+    return (
+        f"{what} not adjusted for how ill the patients are, so "
+        f"{w.plural(view.about.noun(view.about.levels[0]))} that treat sicker ones may look worse."
+    )
+
+
 def benchmark(view: Published, events: float, expected: float, spread: str = "") -> str:
     """Set all events against the user's expected ones, and say which the verdicts go by."""
     text = (

@@ -42,7 +42,9 @@ def verdicts(
         text += f" For {same:,} the data cannot tell." * bool(same)
     else:
         text += f"none is clearly better or worse than {peer}, once luck is allowed for."
-    text += f" {few:,} had too little published data to judge." * bool(few)
+    none = int((exact["cases"] == 0).sum())
+    text += f" {few - none:,} had too little data to judge." * bool(few > none)
+    text += f" {none:,} had no published results." * bool(none)
     if better + worse:
         false = counts.loc[[BETTER, WORSE], "expected_false"].sum()
         wrong = "Fewer than one" if false < 1 else f"About {false:,.0f}"
