@@ -12,6 +12,7 @@ _CHANCE = (
     0.01  # a match that is rarer than this, over all the groups that were tried, is no accident
 )
 _ROUNDING = 1e-3  # of a sum of expected events or exposures, which are published rounded
+_OFTEN = 6  # groups in which a near match of both cases and events is no accident
 _SAMPLE = 1000  # groups; enough to find which categories add up to another
 
 
@@ -99,6 +100,16 @@ def sums_of_the_rest(cells: Cells, tries: int) -> Booleans:
     members = cells.mostly(matches, testable) & (np.bincount(cells.member, evidence) < bar)
     widespread = 2 * matches.sum() > len(np.unique(cells.group[testable])) and evidence.sum() < bar
     return members[cells.member] | (matches & widespread)
+
+
+def sums_with_hidden_parts(cells: Cells) -> Booleans:
+    """Return the cells of members that are just above the rest, wherever some are hidden."""
+    tally, others = cells.tally, cells.others
+    hides = (np.bincount(cells.group, tally.size == 0) > 0)[cells.group]
+    among, excess = hides & (cells.peers >= 2) & (tally.size > 0), tally.size - others.size
+    near = (excess >= 0) & (excess < 0.05 * tally.size) & (tally.most >= others.least)
+    near &= among & (tally.least - others.most <= excess)
+    return (cells.mostly(near, among) & (np.bincount(cells.member, near) >= _OFTEN))[cells.member]
 
 
 def sums_of_categories(cells: Cells) -> dict[int, Integers]:

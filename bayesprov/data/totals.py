@@ -14,7 +14,13 @@ from bayesprov.arrays import Booleans, Integers
 from bayesprov.columns.spelling import folded, header_key
 from bayesprov.columns.values import Labels
 from bayesprov.data.keys import Keys, joint
-from bayesprov.data.sums import Cells, Tally, sums_of_categories, sums_of_the_rest
+from bayesprov.data.sums import (
+    Cells,
+    Tally,
+    sums_of_categories,
+    sums_of_the_rest,
+    sums_with_hidden_parts,
+)
 from bayesprov.errors import DataError
 from bayesprov.messages import counted, listed
 
@@ -150,7 +156,8 @@ class _Search:
                     said = listed(names.values[np.unique(codes[rows]) - 1])
                     yield from finding(rows, f"its {other!r} is {said}")
         reason = "its counts are the sum of the others'"
-        yield from finding(sums_of_the_rest(cells, 1)[cells.of_row], reason)
+        sums = sums_of_the_rest(cells, 1) | sums_with_hidden_parts(cells)
+        yield from finding(sums[cells.of_row], reason)
         for other, within in self.other_columns.items():
             if len(within.values) <= _MOST_GROUPS:
                 cells = Cells.of(self._joint(keys | {other: within}), member, self.tally)

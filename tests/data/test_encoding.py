@@ -15,7 +15,7 @@ from bayesprov.data.encoding import encode
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-ARRAYS = ("outcome", "outcome_upper", "trials", "offset", "covariates", "stratum", "unit")
+ARRAYS = ("outcome", "outcome_upper", "trials", "offset", "covariates", "stratum", "error")
 MODEL = {"formula": "y ~ age * race + urgent", "levels": ["hospital", "doctor"], "strata": "sex"}
 
 
@@ -40,6 +40,7 @@ def assert_same(first, second, rows=slice(None)):
         assert_array_equal(getattr(first, name)[rows], getattr(second, name))
     assert (first.terms, first.strata) == (second.terms, second.strata)
     for one, other in zip(first.levels, second.levels, strict=True):
+        assert_array_equal(one.unit[rows], other.unit)
         pd.testing.assert_frame_equal(one.labels, other.labels)
 
 
@@ -50,8 +51,8 @@ def test_doctors_are_keyed_within_their_hospital():
     hospitals, doctors = design.levels
     assert doctors.labels.to_numpy().tolist() == [[h, d] for h in "ABC" for d in (5, 7, 100)]
     assert doctors.parent.tolist() == [0, 0, 0, 1, 1, 1, 2, 2, 2]
-    assert_array_equal(doctors.labels.iloc[design.unit], table[["hospital", "doctor"]])
-    assert_array_equal(hospitals.labels.hospital[design.unit_at(0)], table.hospital)
+    assert_array_equal(doctors.labels.iloc[doctors.unit], table[["hospital", "doctor"]])
+    assert_array_equal(hospitals.labels.hospital[hospitals.unit], table.hospital)
     assert_array_equal(np.array(design.strata)[design.stratum], table.sex)
     assert "3 of 3 doctor labels recur in more than one hospital" in encoded.notes[0]
 
@@ -67,13 +68,12 @@ def test_ids_are_never_joined_and_nest_three_deep():
     )
     design = encode(table, "y ~ 1", levels=["a", "b", "c"]).design
     assert [level.size for level in design.levels] == [2, 3, 4]
-    assert_array_equal(design.levels[2].labels.iloc[design.unit], table[["a", "b", "c"]])
+    assert_array_equal(design.levels[2].labels.iloc[design.levels[2].unit], table[["a", "b", "c"]])
 
 
 def test_no_levels_and_no_strata():
     design = encode(visits(), "y ~ 1").design
     assert (design.levels, design.strata, design.covariates.shape) == ((), ("all",), (240, 0))
-    assert not design.unit.any()
 
 
 def with_unused_categories(table):

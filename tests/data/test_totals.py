@@ -68,6 +68,15 @@ def test_hidden_counts_with_their_denominators_do_not_hide_a_total():
     assert_drops(table, 12, "sum of the others", suppressed_below=11)
 
 
+def test_a_total_with_any_label_is_just_above_the_published_rest_in_every_stratum():
+    parts = counts(hospital=[f"H{at}" for at in range(80)], kind=range(8))
+    table = with_sums(parts, "hospital", "California", ["kind"])
+    table.loc[table.hospital == "H3", COUNTS] = np.nan
+    assert_drops(table, 640, "'California'", strata="kind")
+    table.loc[table.hospital == "California", "deaths"] //= 1.1  # a real hospital, and a good one
+    assert encoded(table, strata="kind").kept.all()
+
+
 def test_rounded_expected_events_add_up_too():
     table = surgical_with("999").assign(operations=lambda t: (t.operations * 0.0731).round(1))
     assert_drops(table, 12, "sum of the others", trials=None, expected_events="operations")

@@ -16,9 +16,13 @@ def model_of(formula="y ~ age + urgent", **options):
     )
 
 
+def trait_terms(model):
+    return {lv.name: list(lv.trait_terms) for lv in model.about.effect_terms if lv.trait_terms}
+
+
 def test_each_trait_finds_its_level():
     model = model_of(traits="log(beds) + years + beds:years")
-    assert model.about.options["trait_terms"] == {
+    assert trait_terms(model) == {
         "hospital": ["log(beds)"],
         "doctor": ["years", "beds:years"],
     }
@@ -36,9 +40,9 @@ def test_mundlak_means_are_nested():
 
 
 def test_mundlak_adds_no_mean_that_is_already_in_the_model():
-    terms = model_of("y ~ beds + years", mundlak=["beds", "years"]).about.options["trait_terms"]
+    terms = trait_terms(model_of("y ~ beds + years", mundlak=["beds", "years"]))
     assert terms == {"hospital": ["hospital mean of years"]}
-    terms = model_of(mundlak="age", fixed="hospital").about.options["trait_terms"]
+    terms = trait_terms(model_of(mundlak="age", fixed="hospital"))
     assert terms == {"doctor": ["doctor mean of age"]}
 
 

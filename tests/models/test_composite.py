@@ -41,7 +41,11 @@ def test_tables_that_would_mislead_are_refused():
 
 def test_the_fit_says_what_was_censored_and_imputed():
     text = repr(awkward_fit())
-    for part in ("hidden counts ('<5')", "1 cell with no row", "1 facility id with no published counts"):
+    for part in (
+        "hidden counts ('<5')",
+        "1 cell with no row",
+        "1 facility id with no published counts",
+    ):
         assert part in text
 
 

@@ -80,9 +80,12 @@ def test_fixed_effects_sum_to_zero_and_have_no_sd():
 
 def test_an_expected_probability_shifts_the_intercept_by_its_logit():
     table = counts(strata=1, facilities=60, trials=200).assign(risk=0.2)
-    plain, offset = (count_model(table, expected=name).fit(seed=1) for name in (None, "risk"))
-    shift = plain.draws("intercept").mean() - offset.draws("intercept").mean()
-    assert shift == pytest.approx(np.log(0.25), abs=0.015)
+    plain, offset = (
+        reported_draws(count_model(table, expected=name).fit(seed=seed))
+        for seed, name in enumerate([None, "risk"])
+    )
+    offset["intercept[0]"] = offset["intercept[0]"] + np.log(0.25)
+    assert_same_posterior(plain, offset)
 
 
 def test_a_linear_predictor_of_40_stays_finite():
