@@ -92,8 +92,8 @@ def test_no_kernel_indexes_a_numbered_buffer():
         if not (isinstance(node, ast.Subscript) and isinstance(node.value, ast.Attribute)):
             return False
         is_pool = node.value.attr in ("vectors", "matrices", "cells", "units", "rows", "blocks")
-        first = node.slice.elts[0] if isinstance(node.slice, ast.Tuple) else node.slice
-        return is_pool and isinstance(first, ast.Constant)
+        first = getattr(node.slice, "elts", [node.slice])[:1]
+        return is_pool and any(isinstance(index, ast.Constant) for index in first)
 
     assert is_numbered(ast.parse("state.vectors[3]", mode="eval").body)
     assert not places(is_numbered, [module for module in TREES if "kernels" in module])

@@ -194,16 +194,17 @@ def _by_name(argument: str, stated: Any, names: Sequence[str], kind: str) -> lis
 
 def _scalar(argument: str, stated: Distribution, mean: ByStratum, scale: ByStratum) -> ScalarPrior:
     positive = argument == "sd"
+    usual = "halfnormal" if positive else "normal"
     if isinstance(stated, numbers.Real):
         require_positive(f"The scale of the {argument} prior", stated)
         scale = float(stated)
     elif stated is not None:
-        family, parameters = _read_distribution(argument, stated)
-        if family != ("halfnormal" if positive else "normal"):
+        kind, parameters = _read_distribution(argument, stated)
+        if kind != usual:
             shown = [f"{value:.4g}" for value in parameters]
-            if family in ("exponential", "gamma"):  # the user gave a rate, its reciprocal
+            if kind in ("exponential", "gamma"):  # the user gave a rate, its reciprocal
                 shown[-1] = f"scale={shown[-1]}"
-            return ScalarPrior(mean, scale, f"{family}({', '.join(shown)})", stated)
+            return ScalarPrior(mean, scale, f"{kind}({', '.join(shown)})", stated)
         mean, scale = parameters
     text = "HalfNormal(" if positive else f"Normal({_stated(mean)}, "
     return ScalarPrior(mean, scale, f"{text}{_stated(scale)})")
@@ -216,7 +217,7 @@ def _stated(values: ByStratum) -> str:
 
 
 def _read_distribution(argument: str, stated: Distribution) -> tuple[str, list[float]]:
-    """Return a PyMC distribution's family and its parameters, in PyTensor's own convention."""
+    """Return a PyMC distribution's name and its parameters, in PyTensor's own convention."""
     import pymc as pm
     from pymc.pytensorf import rvs_in_graph
 

@@ -1,6 +1,7 @@
 """A fit as one netCDF file: its groups of draws, and `About` as JSON in an attribute."""
 
 import hashlib
+import io
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -31,11 +32,17 @@ def write_fit(
         _FORMAT_KEY: FORMAT,
         _VERSION_KEY: attributes.get(_VERSION_KEY, __version__),
         _ABOUT_KEY: facts,
-        _DIGEST_KEY: _digest(facts, tree),
     }
     encoding = {f"/{name}": _checksummed(group) for name, group in groups.items()}
     # HDF5 crashes the process when a write fails, so Python writes the finished bytes.
-    file.write_bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding))
+    content = io.BytesIO()
+    tree.to_netcdf(content, engine="h5netcdf", encoding=encoding)
+    # The digest is of the text as it reads back, which netCDF may have changed in type.
+    with xr.open_datatree(content, engine="h5netcdf") as written:
+        digest = _digest(facts, written)
+    with h5py.File(content, "r+") as opened:
+        opened.attrs[_DIGEST_KEY] = digest
+    file.write_bytes(content.getbuffer())
 
 
 def read_fit(file: Path) -> tuple[xr.DataTree, About]:

@@ -87,6 +87,10 @@ def sample_nuts(
     finally:
         if whole is None:
             sampler.cancel()
-    stats = {name: stat.to_numpy() for name, stat in trace.sample_stats.items() if stat.ndim == 2}
+    stats = {
+        name: stat.to_numpy()
+        for name, stat in trace.sample_stats.items()
+        if stat.ndim == 2 and stat.dtype.kind in "biuf"
+    }
     diagnosis = replace(diagnosis, divergent_share=float(stats["diverging"].mean()))
     return Draws(population, effects, stride, diagnosis, stats)

@@ -65,12 +65,15 @@ def test_prior_predictive_effects_have_the_drawn_covariance():
     assert (prior["prior_predictive"]["outcome"] <= model.encoded.design.trials).all()
 
 
-def test_a_prior_outside_the_tuned_family_runs_on_nuts():
+def test_a_prior_outside_the_tuned_family_runs_on_nuts(tmp_path):
     table = counts(1, facilities=40, trials=60)
     # A half-t with this many degrees of freedom is the default half-normal in all but name.
     priors = bp.Priors(sd=pm.HalfStudentT.dist(nu=1e6, sigma=1))
     nuts, tuned = count_model(table, priors=priors).fit(seed=1), count_model(table).fit(seed=1)
     assert nuts.about.sampler == "nuts"
     assert nuts.converged
+    assert "a prior that is not normal" in repr(nuts)
+    nuts.save(tmp_path / "fit.nc")
+    assert bp.load(tmp_path / "fit.nc").about == nuts.about
     assert set(nuts.idata["posterior"]) == set(tuned.idata["posterior"])
     assert_same_posterior(reported_draws(nuts), reported_draws(tuned))

@@ -43,7 +43,7 @@ def provider_model(link):
         table["doctor"] = (numbers_of(table["doctor"]) % 3).map("Dr Ø{}".format)
         table["stratum"] = table["stratum"].map({"female": "♀", "male": "♂"})
         table["outcome"] += 1
-        options |= {"event": np.int64(2), "mundlak": ("x1",)}
+        options |= {"event": np.int64(2), "mundlak": ("x1",), "leading_zeros": "keep"}
     elif link == "probit":
         table["hospital"] = numbers_of(table["hospital"]) + 2**60
         table["doctor"] = numbers_of(table["doctor"])
