@@ -7,6 +7,7 @@ a seed's draws would also depend on which copy the process happened to load firs
 All use of numba's private API is in this file.
 """
 
+import gc
 import inspect
 import pickle
 import sys
@@ -17,11 +18,18 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from llvmlite.binding import Linkage, ModuleRef, ValueRef
+from llvmlite.binding import (
+    Linkage,
+    ModuleRef,
+    ValueRef,
+    create_pass_builder,
+    create_pipeline_tuning_options,
+)
 from numba.core.caching import NullCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, CompileResult
 from numba.core.serialize import dumps
+from numba.core.types import unliteral
 
 from bayesprov.compiling.cache import entry_path, read_entry, write_entry
 
@@ -44,7 +52,11 @@ class LinkedKernel:
     @cached_property
     def _callee(self) -> Any:
         options = {"no_cpython_wrapper": True, "forceinline": self._inline}
-        return self._jit(pipeline_class=_CalleeCompiler, **options)
+        callee = self._jit(pipeline_class=_CalleeCompiler, **options)
+        template = callee.get_call_template
+        # numba would compile it again for each constant that it is given.
+        callee.get_call_template = lambda given, named: template([*map(unliteral, given)], named)
+        return callee
 
     @cached_property
     def _entry(self) -> Any:
@@ -85,32 +97,59 @@ def _definitions(module: ModuleRef) -> list[ValueRef]:
     return [function for function in module.functions if not function.is_declaration]
 
 
-class _EntryLibrary(JITCodeLibrary):
+class _Library(JITCodeLibrary):
+    def _optimize_functions(self, ll_module: ModuleRef) -> None:
+        """numba builds a pipeline for every function, even one that is only declared."""
+        ll_module.data_layout = self._codegen._data_layout
+        for function in _definitions(ll_module):
+            passes, builder = self._codegen._function_pass_manager()
+            passes.run(function, builder)
+
+
+class _EntryLibrary(_Library):
     """Code that Python calls. No other library can stand in for its callees."""
+
+    def finalize(self) -> None:
+        own = {function.name for function in _definitions(self._final_module)}
+        libraries = list(dict.fromkeys(self._linking_libraries))
+        for library in libraries:
+            if isinstance(library, _CalleeLibrary):
+                libraries += [each for each in library.callees if each not in libraries]
+        # numba's own functions are kept only if something already calls them, so they come last.
+        for library in sorted(libraries, key=lambda each: not isinstance(each, _CalleeLibrary)):
+            self._final_module.link_in(library._get_module_for_linking(), preserve=True)
+        for function in _definitions(self._final_module):
+            if function.name not in own:
+                function.linkage = Linkage.internal
+        self._linking_libraries = []
+        super().finalize()
+
+    def _optimize_final_module(self) -> None:
+        """Optimise in one round, not numba's two. Most loops are too short to gain by unrolling."""
+        options = create_pipeline_tuning_options(speed_level=2)
+        options.loop_vectorization, options.loop_unrolling = True, False
+        builder = create_pass_builder(self._codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
+
+
+class _CalleeLibrary(_Library):
+    """Code that is only linked into an entry, so it is not linked, optimised or emitted itself."""
+
+    def finalize(self) -> None:
+        self.callees, self._linking_libraries = list(dict.fromkeys(self._linking_libraries)), []
+        super().finalize()
 
     def _optimize_final_module(self) -> None:
         for function in _definitions(self._final_module):
-            if function.linkage == Linkage.linkonce_odr:
-                function.linkage = Linkage.internal
-        super()._optimize_final_module()
-
-
-class _CalleeLibrary(JITCodeLibrary):
-    """Code that is only linked into callers, so it is neither optimised nor emitted."""
-
-    def _optimize_functions(self, ll_module: ModuleRef) -> None:
-        super()._optimize_functions(ll_module)
-        for function in _definitions(ll_module):
             # A loop copied into every caller compiles slowly and runs no faster.
             if not any(b"alwaysinline" in each for each in function.attributes):
                 function.add_function_attribute("noinline")
-
-    def _optimize_final_module(self) -> None:
         self._shared_module = self._final_module.clone()
-        for function in _definitions(self._shared_module):
-            function.linkage = Linkage.linkonce_odr
         for function in _definitions(self._final_module):
             function.linkage = Linkage.available_externally
+
+    def _verify_declare_only_symbols(self) -> None:
+        pass
 
 
 class _EntryCompiler(Compiler):
@@ -119,7 +158,14 @@ class _EntryCompiler(Compiler):
     def compile_extra(self, func: Any) -> Any:
         self.state.library = self.library(self.state.targetctx.codegen(), func.__qualname__)
         self.state.library.enable_object_caching()
-        return super().compile_extra(func)
+        # Searching numba's millions of small objects for cycles would take a quarter of the time.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(func)
+        finally:
+            if was_collecting:
+                gc.enable()
 
 
 class _CalleeCompiler(_EntryCompiler):

@@ -5,19 +5,20 @@ from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev
-from scipy.special import erfcx
+from scipy.special import erfcx, log_ndtr
 
 from bayesprov.arrays import Floats
 from bayesprov.compiling.elementary import decay, log, paired, polynomial
 from bayesprov.compiling.kernel import kernel, scalar
 
 LOGIT, PROBIT, IDENTITY, POISSON, NEGATIVE_BINOMIAL = range(5)
-LINK_CODES = {"logit": LOGIT, "probit": PROBIT, "identity": IDENTITY}
 
 _NEGLIGIBLE = 1e-17  # of a range's likeliest count
 _STIRLING_FROM = 1e4  # a shape past which the series is exact, and log Gammas would cancel
 _ATANH_SERIES = paired([2 / (2 * power + 1) for power in range(10)])
+_NARROW = 24  # counts in a range that is summed as a polynomial
 _KNEE = 5.0
+_TABLE_END, _PIECES_PER_UNIT, _PIECE_DEGREE = 8, 32, 5
 _DENSITY_AT_ZERO = 1 / math.sqrt(2 * math.pi)
 
 
@@ -28,6 +29,17 @@ def _scaled_tail(u: Any) -> Any:
 
 
 _TAIL_SERIES = paired(chebyshev.cheb2poly(chebyshev.chebinterpolate(_scaled_tail, 19)).tolist())
+
+
+def _tabulate_log_cdf() -> Floats:
+    """Return log Phi in short pieces, in ascending powers of the distance from their centres."""
+    nodes = chebyshev.chebpts1(_PIECE_DEGREE + 1) / 2
+    centres = np.arange(2 * _TABLE_END * _PIECES_PER_UNIT + 1)[:, None]
+    values = log_ndtr((centres + nodes) / _PIECES_PER_UNIT - _TABLE_END)
+    return np.linalg.solve(np.vander(nodes, increasing=True), values.T).T.copy()
+
+
+_LOG_CDF_PIECES = _tabulate_log_cdf()
 
 
 @scalar
@@ -59,37 +71,6 @@ def log_logistic_cdf(x: float, tail: float) -> tuple[float, float]:
     return value, (1.0 if x < 0.0 else tail) / (1.0 + tail)
 
 
-@kernel
-def evaluate_terms(link: int, weight: Floats, value: Floats, slope: Floats) -> None:
-    """Replace each linear predictor in `value` by its log-likelihood, and write its slope.
-
-    A weight counts events if positive and non-events if negative. Under the identity link it
-    counts observations, the predictor is a residual, and the residual SD is 1. For a Poisson, a
-    negative weight is an exposure. A predictor that is not a number gives none.
-    """
-    if link == PROBIT:
-        for i in range(len(weight)):
-            log_cdf, rise = log_normal_cdf(value[i] if weight[i] > 0.0 else -value[i])
-            value[i] = abs(weight[i]) * log_cdf if value[i] == value[i] else np.nan
-            slope[i] = weight[i] * rise
-    elif link == LOGIT:
-        for i in range(len(weight)):  # two short loops keep the processor fuller than one long one
-            slope[i] = decay(abs(value[i]))
-        for i in range(len(weight)):
-            log_cdf, rise = log_logistic_cdf(value[i] if weight[i] > 0.0 else -value[i], slope[i])
-            value[i] = abs(weight[i]) * log_cdf if value[i] == value[i] else np.nan
-            slope[i] = weight[i] * rise
-    elif link == POISSON:
-        for i in range(len(weight)):
-            x, small = value[i], decay(abs(value[i]))
-            slope[i] = weight[i] * (1.0 if weight[i] > 0.0 else small if x < 0.0 else 1.0 / small)
-            value[i] = weight[i] * x if weight[i] > 0.0 or x != x else slope[i]
-    else:
-        for i in range(len(weight)):
-            slope[i] = -weight[i] * value[i]
-            value[i] *= 0.5 * slope[i]
-
-
 @scalar
 def _log_one_plus(x: float) -> float:
     """Return log(1 + x) for x from 0 to 1, to full precision however small x is."""
@@ -100,10 +81,11 @@ def _log_one_plus(x: float) -> float:
 
 @kernel
 def _evaluate_probit(events: Floats, trials: Floats, value: Floats, slope: Floats) -> None:
-    mixed = 0.0
+    """Rows of events alone or of none, and not far out, take the table. It is thrice as quick."""
+    awkward = 0.0
     for i in range(len(events)):
-        mixed += events[i] * (trials[i] - events[i])
-    if mixed:
+        awkward += events[i] * (trials[i] - events[i]) if abs(value[i]) < _TABLE_END else 1.0
+    if awkward:
         for i in range(len(events)):
             x, others = value[i], trials[i] - events[i]
             log_event, event_slope = log_normal_cdf(x)
@@ -111,11 +93,20 @@ def _evaluate_probit(events: Floats, trials: Floats, value: Floats, slope: Float
             value[i] = events[i] * log_event + others * log_none + 0.0 * x
             slope[i] = events[i] * event_slope - others * none_slope
         return
-    for i in range(len(events)):  # each row needs only one of the two
-        x = value[i] if events[i] > 0.0 else -value[i]
-        log_cdf, rise = log_normal_cdf(x)
-        value[i] = trials[i] * log_cdf + 0.0 * x
-        slope[i] = (trials[i] if events[i] > 0.0 else -trials[i]) * rise
+    for i in range(len(events)):  # leaves each row's distance in `value`, and its piece in `slope`
+        place = _PIECES_PER_UNIT * (value[i] if events[i] > 0.0 else -value[i])
+        nearest = np.rint(place)
+        value[i], slope[i] = place - nearest, nearest + _TABLE_END * _PIECES_PER_UNIT
+    for i in range(len(events)):
+        piece, distance = _LOG_CDF_PIECES[np.uint32(slope[i])], value[i]
+        log_cdf, rise = piece[_PIECE_DEGREE], 0.0
+        for power in range(_PIECE_DEGREE - 1, -1, -1):
+            rise = rise * distance + log_cdf if power < _PIECE_DEGREE - 1 else log_cdf
+            log_cdf = log_cdf * distance + piece[power]
+        value[i], slope[i] = log_cdf, rise
+    for i in range(len(events)):
+        value[i] *= trials[i]
+        slope[i] *= _PIECES_PER_UNIT * (trials[i] if events[i] > 0.0 else -trials[i])
 
 
 @kernel
@@ -223,6 +214,35 @@ def evaluate_censored(
     """Return a range's log mass and its slope."""
     mass, slope, _ = count_range(link, predictor, lowest, highest, trials)
     return mass, slope
+
+
+@kernel
+def extend_to_range(
+    link: int,
+    predictor: float,
+    lowest: float,
+    highest: float,
+    trials: float,
+    value: float,
+    slope: float,
+) -> tuple[float, float]:
+    """Turn what `evaluate_rows` gave for a range's lowest count into the same for all of it.
+
+    The two masses differ by a polynomial in the odds, which is several times as quick as
+    `count_range` if it is short. It is summed in the odds or their reciprocal, whichever is less.
+    """
+    width = highest - lowest
+    if link == PROBIT or width > _NARROW:
+        return evaluate_censored(link, predictor, lowest, highest, trials)
+    small, narrowing = decay(abs(predictor)), 0.0 if link == POISSON else 1.0
+    rise, fall = (small, 1.0) if predictor < 0.0 else (1.0, small)
+    term, total, moment = 1.0, 1.0, 0.0
+    for above in range(1, int(width) + 1):
+        term *= rise * (trials - narrowing * (lowest + above - 1.0)) / (lowest + above)
+        total, moment = fall * total + term, fall * moment + above * term
+    if not 1e-290 < total < np.inf:  # an exposure in outlandish units
+        return evaluate_censored(link, predictor, lowest, highest, trials)
+    return value + log(total) + width * max(predictor, 0.0), slope + moment / total
 
 
 @kernel

@@ -36,6 +36,14 @@ def test_log_cdf_and_slope_match_scipy_far_into_both_tails(link, events, others)
     np.testing.assert_allclose(slope, wanted, rtol=1e-12, atol=1e-12)
 
 
+def test_the_probit_s_table_matches_scipy_up_to_its_ends():
+    x = np.linspace(-7.99999, 7.99999, 40001)
+    sign = np.resize([1, -1, -1], len(x))
+    value, slope = evaluated(kernels.PROBIT, 3 * (sign > 0), 3, x)
+    np.testing.assert_allclose(value, 3 * special.log_ndtr(sign * x), rtol=1e-14, atol=1e-14)
+    np.testing.assert_allclose(slope, 3 * sign * exact_slope("probit", sign * x), atol=1e-9)
+
+
 @given(st.integers(0, 5000), st.floats(-12, 12), st.floats(-6, 12))
 def test_counts_match_scipy_up_to_the_count_s_factorial(count, x, log_shape):
     shape, around = np.exp(log_shape), x + np.array([-1e-5, 0, 1e-5])

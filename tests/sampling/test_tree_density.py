@@ -75,9 +75,8 @@ class Target:
         state.spread.position[:], state.coefficients.position[:] = spread, coefficients
         state.overdispersion.log = shape.sum()
         self.by_unit[self.occupied] = whitened.reshape(self.occupied.sum(), -1)
-        density.update_coefficients(model, state)
         density.spread_density(model, state)
-        density.update_excess(model, state, True)
+        density.follow_coefficients(model, state)
         self.marginal = value = density.spread_density(model, state)
         if not model.dispersion.has_residual_sd:
             value += state.excess.sum() - (state.split**2 / self.away_precision).sum() / 2

@@ -110,9 +110,10 @@ class _FieldTypes(AttributeTemplate):
 def _read_field(context: Any, builder: Any, bundle: _BundleType, table: Any, name: str) -> Any:
     start, kind = bundle.members[name]
 
+    words = builder.bitcast(table, _WORD.as_pointer())
+
     def word(at: int) -> Any:
-        place = builder.gep(builder.bitcast(table, _WORD.as_pointer()), [_WORD(start + at)])
-        value = builder.load(place)
+        value = builder.load(builder.gep(words, [_WORD(start + at)]))
         # The table never changes, so a loop need not read it again after each store.
         value.set_metadata("invariant.load", builder.module.add_metadata([]))
         return value
@@ -123,13 +124,19 @@ def _read_field(context: Any, builder: Any, bundle: _BundleType, table: Any, nam
         return context.cast(builder, word(0), types.int64, kind)
     if not isinstance(kind, types.Array):
         return builder.inttoptr(word(0), context.get_value_type(kind))
-    array = context.make_array(kind)(context, builder)
-    shape = [word(1 + axis) for axis in range(kind.ndim)]
-    strides = [_WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
-    for length in reversed(shape):
-        strides.insert(0, builder.mul(strides[0], length))
-    data = builder.inttoptr(word(0), array.data.type)
-    context.populate_array(
-        array, data=data, shape=shape, strides=strides[1:], itemsize=strides[-1], meminfo=None
+    # Filling the array's fields one by one compiles faster than numba's `populate_array`.
+    array, place = (
+        context.get_constant_null(kind),
+        context.data_model_manager[kind].get_field_position,
     )
-    return array._getvalue()
+    itemsize = stride = _WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
+    size = _WORD(1)
+    for axis in reversed(range(kind.ndim)):
+        length = word(1 + axis)
+        array = builder.insert_value(array, length, [place("shape"), axis])
+        array = builder.insert_value(array, stride, [place("strides"), axis])
+        size, stride = builder.mul(size, length), builder.mul(stride, length)
+    data = builder.inttoptr(word(0), array.type.elements[place("data")])
+    for field, value in (("nitems", size), ("itemsize", itemsize), ("data", data)):
+        array = builder.insert_value(array, value, place(field))
+    return array

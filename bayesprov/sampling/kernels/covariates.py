@@ -10,12 +10,11 @@ import numpy as np
 
 from bayesprov.arrays import Floats, Integers
 from bayesprov.compiling.kernel import kernel
-from bayesprov.compiling.vectors import add_scaled, copy, dot, fill
+from bayesprov.compiling.vectors import add_scaled, dot, fill
 from bayesprov.sampling.kernels.bundle import Bundle
 
 PATTERNS = 256
 TALLIES = 4  # observations take turns among them, so that no addition waits for the last
-_BLOCK = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,25 +28,39 @@ class Covariates(Bundle):
 
 
 @kernel
-def linear_predictor(
-    x: Covariates, coefficient: Floats, offset: Floats, out: Floats, tables: Floats
-) -> None:
-    """Write offset + X coefficient. `tables` is working space, of groups by patterns."""
-    packed = len(x.group)
+def add_rows(out: Floats, scale: float, weight: Floats, matrix: Floats, start: int) -> None:
+    """out += scale weight' matrix[:, start:], four rows at a time to spare loads and stores"""
+    whole = len(matrix) // 4 * 4
+    for k in range(0, whole, 4):
+        a, b, c, d = (
+            matrix[k][start:],
+            matrix[k + 1][start:],
+            matrix[k + 2][start:],
+            matrix[k + 3][start:],
+        )
+        wa, wb, wc, wd = weight[k], weight[k + 1], weight[k + 2], weight[k + 3]
+        for i in range(len(out)):
+            out[i] += scale * (wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i])
+    for k in range(whole, len(matrix)):
+        add_scaled(out, scale * weight[k], matrix[k][start:])
+
+
+@kernel
+def write_tables(x: Covariates, coefficient: Floats, tables: Floats) -> None:
+    """Write what each group's patterns add to the linear predictor."""
     fill(tables, 0.0)
-    for k in range(packed):
+    for k in range(len(x.group)):
         add_scaled(tables[x.group[k]], coefficient[k], x.values[k])
-    for start in range(0, len(out), _BLOCK):
-        stop = start + _BLOCK
-        block = out[start:stop]
-        if len(offset):
-            copy(block, offset[start:stop])
-        else:
-            fill(block, 0.0)
-        for group in range(len(tables)):
-            _add_looked_up(block, tables[group], x.codes[group][start:stop])
-        for k in range(len(x.plain)):
-            add_scaled(block, coefficient[packed + k], x.plain[k][start:stop])
+
+
+@kernel
+def add_to_predictor(
+    x: Covariates, coefficient: Floats, tables: Floats, start: int, out: Floats
+) -> None:
+    """Add X coefficient, for the observations from `start` on."""
+    for group in range(len(tables)):
+        _add_looked_up(out, tables[group], x.codes[group][start:])
+    add_rows(out, 1.0, coefficient[len(x.group) :], x.plain, start)
 
 
 @kernel

@@ -7,14 +7,16 @@ import numpy as np
 from bayesprov.arrays import Floats, Integers
 from bayesprov.compiling.kernel import kernel
 from bayesprov.compiling.vectors import copy, fill
-from bayesprov.families.kernels import evaluate_censored, evaluate_rows
+from bayesprov.families.kernels import evaluate_rows, extend_to_range
 from bayesprov.sampling.kernels.bundle import Bundle, aligned_zeros
 from bayesprov.sampling.kernels.covariates import (
     PATTERNS,
     TALLIES,
     Covariates,
+    add_to_predictor,
     add_to_score,
     finish_score,
+    write_tables,
 )
 
 BLOCK = 1024
@@ -45,15 +47,17 @@ class Pass(Bundle):
     value: Floats  # each cell's log-likelihood
     slope: Floats  # its slope in the cell's total
     score: Floats  # its slope in the coefficients
+    slopes: Floats  # of each observation, unless it is empty
     block_value: Floats
     block_slope: Floats
     tallies: Floats  # this and the next as `covariates` uses them
     tables: Floats
 
 
-def new_pass(data: Observations, coefficients: int) -> Pass:
+def new_pass(data: Observations, coefficients: int, keep_slopes: bool = False) -> Pass:
     cells, tables = len(data.cell_end), (len(data.covariates.codes), PATTERNS)
-    shapes = (cells, cells, coefficients, BLOCK, BLOCK, (TALLIES, *tables), tables)
+    slopes = len(data.cell) if keep_slopes else 0
+    shapes = (cells, cells, coefficients, slopes, BLOCK, BLOCK, (TALLIES, *tables), tables)
     return Pass(*map(aligned_zeros, shapes))
 
 
@@ -71,8 +75,9 @@ def _evaluate_block(
     evaluate_rows(family, outcome, size, shape, value, slope)
     for j in range(data.censored_start[block], data.censored_start[block + 1]):
         i = data.censored[j] - start
-        value[i], slope[i] = evaluate_censored(
-            family, base[i] + total[cell[i]], outcome[i], data.highest[j], size[i]
+        predictor, highest = base[i] + total[cell[i]], data.highest[j]
+        value[i], slope[i] = extend_to_range(
+            family, predictor, outcome[i], highest, size[i], value[i], slope[i]
         )
 
 
@@ -104,9 +109,15 @@ def sum_cells(
     shape: float,
     first_block: int,
     with_score: bool,
+    coefficient: Floats,
     out: Pass,
 ) -> None:
-    """Sum the observations by cell, from a block on."""
+    """Sum the observations by cell, from a block on.
+
+    Unless `coefficient` is empty, `fixed` is written from it on the way, so that X is read once.
+    """
+    if len(coefficient):
+        write_tables(data.covariates, coefficient, out.tables)
     fill(out.value, 0.0)
     fill(out.slope, 0.0)
     if with_score:
@@ -114,20 +125,17 @@ def sum_cells(
         fill(out.score, 0.0)
     for block in range(first_block, len(data.block_family)):
         start, stop = data.block_start[block], data.block_start[block + 1]
+        if len(coefficient):
+            if len(data.offset):
+                copy(fixed[start:stop], data.offset[start:])
+            else:
+                fill(fixed[start:stop], 0.0)
+            add_to_predictor(data.covariates, coefficient, out.tables, start, fixed[start:stop])
         _evaluate_block(data, fixed, total, shape, block, out)
         _add_to_cells(data, start, stop, out)
+        copy(out.slopes[start:stop], out.block_slope)
         if with_score:
             slope = out.block_slope[: stop - start]
             add_to_score(data.covariates, start, slope, out.score, out.tallies)
     if with_score:
         finish_score(data.covariates, out.score, out.tallies)
-
-
-@kernel
-def write_slopes(
-    data: Observations, fixed: Floats, total: Floats, shape: float, work: Pass, slope: Floats
-) -> None:
-    """Write each observation's slope."""
-    for block in range(len(data.block_family)):
-        _evaluate_block(data, fixed, total, shape, block, work)
-        copy(slope[data.block_start[block] : data.block_start[block + 1]], work.block_slope)

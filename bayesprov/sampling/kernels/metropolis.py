@@ -48,7 +48,9 @@ def acceptance(log_ratio: float) -> float:
 
 @kernel
 def accepts(log_ratio: float, rng: Generator) -> bool:
-    return rng.random() < acceptance(log_ratio)
+    # Most ratios are near 1, where the first test spares the exponential.
+    uniform = rng.random()
+    return uniform < 1.0 + log_ratio < np.inf or uniform < acceptance(log_ratio)
 
 
 @kernel

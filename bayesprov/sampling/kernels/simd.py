@@ -75,11 +75,12 @@ def _compiles(function: Any, result: types.Type, *arguments: Any) -> Callable[[A
 def _place(context: Any, builder: Any, kind: types.Array, array: Any, index: Any) -> Any:
     if kind.layout != "C" or len(index) not in (1, kind.ndim - 1):
         raise TypeError("Lanes are read from a contiguous array, at an index on every other axis.")
-    array = context.make_array(kind)(context, builder, array)
-    at = cgutils.intp_t(0)
-    for length, position in zip(cgutils.unpack_tuple(builder, array.shape), index, strict=False):
-        at = builder.add(builder.mul(at, length), position)
-    return builder.gep(builder.bitcast(array.data, _VECTOR.as_pointer()), [at])
+    field, at = context.data_model_manager[kind].get_field_position, index[0]
+    for axis in range(1, len(index)):
+        length = builder.extract_value(array, [field("shape"), axis])
+        at = builder.add(builder.mul(at, length), index[axis])
+    data = builder.extract_value(array, field("data"))
+    return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [at])
 
 
 def _in_every_lane(builder: Any, value: Any) -> Any:

@@ -22,7 +22,7 @@ from bayesprov.sampling.tree.kernels.state import (
 from bayesprov.sampling.tree.layout import Layout
 
 
-def new_state(layout: Layout) -> State:
+def new_state(layout: Layout, keep_slopes: bool = False) -> State:
     """Return a state with every coordinate at 0."""
     model, (levels, slots, _) = layout.model, layout.fixed_cholesky.shape
     by_node, cells = model.stand_in.node_precision.shape, len(model.stand_in.precision)
@@ -31,17 +31,19 @@ def new_state(layout: Layout) -> State:
     of_level = strata * (strata + 1) // 2 + (periods > 1)
     spread = slots + (levels - model.prior.first_free) * of_level + model.dispersion.has_residual_sd
     cell_linear, cell_total = aligned_zeros(cells), aligned_zeros(cells)
+    fixed = aligned_zeros(len(model.data.cell))
+    fixed[: len(model.data.offset)] = model.data.offset
     return State(
         spread=new_particle(spread),
         coefficients=new_particle(coefficients),
         overdispersion=_new_record(Overdispersion),
-        fixed=aligned_zeros(len(model.data.cell)),
+        fixed=fixed,
         cell_linear=cell_linear,
         linear=aligned_zeros(by_node) if away else cell_linear.reshape(by_node),
         cell_total=cell_total,
         total=cell_total[:nodes].reshape(by_node),
         up=_new_messages(layout),
-        exact=new_pass(model.data, coefficients),
+        exact=new_pass(model.data, coefficients, keep_slopes),
         moves=Moves(
             new_moves(levels),
             **{

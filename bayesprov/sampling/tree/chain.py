@@ -9,17 +9,16 @@ from bayesprov.sampling.kernels.metropolis import Move, acceptance_rate
 from bayesprov.sampling.protocol import Support
 from bayesprov.sampling.target import Target
 from bayesprov.sampling.tree.allocation import new_state
-from bayesprov.sampling.tree.kernels.density import (
-    spread_density,
-    update_coefficients,
-    update_excess,
-)
+from bayesprov.sampling.tree.kernels.state import State
 from bayesprov.sampling.tree.kernels.sweeps import run_sweeps
 from bayesprov.sampling.tree.layout import lay_out
 from bayesprov.sampling.tree.stand_in import approximate
 
 MOST_STRATA_PERIODS = 24  # a provider costs the cube of their number, and then NUTS is quicker
 _DISPERSION = 2.0  # chains start this many times wider than the posterior, so that R-hat can tell
+_FEWEST_PATHS, _MOST_PATHS = 3, 8
+_NORMAL_STEP = 1.5  # a marginal that allows such steps is normal, and one path on it is enough
+_OBSERVATIONS_PER_ENTRY = 2  # a path costs about as much as so many, for each entry of the messages
 
 
 class TreeSampler:
@@ -47,10 +46,18 @@ class TreeSampler:
         return TreeChain(self, rng)
 
 
+def _count_paths(state: State) -> int:
+    """More paths on the marginal pay where a pass over the data costs far more than one."""
+    if state.moves.marginal.step > _NORMAL_STEP:
+        return 1
+    affordable = len(state.fixed) // (_OBSERVATIONS_PER_ENTRY * state.up.root.size)
+    return min(max(affordable, _FEWEST_PATHS), _MOST_PATHS)
+
+
 class TreeChain:
     def __init__(self, sampler: TreeSampler, rng: Generator) -> None:
         self.layout, self.rng, centre = sampler.layout, rng, sampler.centre
-        self.model, self.state = model, state = sampler.layout.model, new_state(sampler.layout)
+        self.model, self.state = self.layout.model, (state := new_state(self.layout))
         for own, shared in (
             (state.spread, centre.spread),
             (state.coefficients, centre.coefficients),
@@ -60,13 +67,11 @@ class TreeChain:
             own.position[:] = shared.position + _DISPERSION * offset
         moves = state.moves
         moves.marginal.step, moves.shape.step = centre.moves.marginal.step, centre.moves.shape.step
+        moves.tuning.paths = _count_paths(centre)
         moves.tuning.overdispersion_centre = centre.overdispersion.log
         state.overdispersion.log = rng.normal(centre.overdispersion.log, moves.shape.step)
         state.split_at_zero[:] = centre.split_at_zero
         state.whitened[:] = rng.standard_normal(state.whitened.shape)
-        update_coefficients(model, state)
-        spread_density(model, state)
-        update_excess(model, state, False)
         of_levels = zip(sampler.level_names, moves.levels[1:], strict=True)
         self.moves: dict[str, Move] = {f"{name} effects": move for name, move in of_levels} | {
             "spread on the marginal": moves.marginal,

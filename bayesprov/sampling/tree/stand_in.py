@@ -8,23 +8,13 @@ from scipy.optimize import minimize, minimize_scalar
 
 from bayesprov.arrays import Floats
 from bayesprov.sampling.cell_fit import match_moments
-from bayesprov.sampling.kernels.covariates import (
-    add_to_score,
-    finish_score,
-    scaled_columns,
-    weighted_cell_sums,
-)
-from bayesprov.sampling.kernels.likelihood import sum_cells, write_slopes
+from bayesprov.sampling.kernels.covariates import scaled_columns, weighted_cell_sums
+from bayesprov.sampling.kernels.likelihood import Pass, sum_cells
 from bayesprov.sampling.tree.allocation import new_state
-from bayesprov.sampling.tree.kernels.density import (
-    current_shape,
-    residual_precision,
-    spread_density,
-    update_coefficients,
-    update_excess,
-)
+from bayesprov.sampling.tree.kernels.density import current_shape, residual_precision, update_linear
 from bayesprov.sampling.tree.kernels.messages import descend, descend_covariance, integrate_linear
 from bayesprov.sampling.tree.kernels.regression_moves import shape_density
+from bayesprov.sampling.tree.kernels.spread_moves import wander
 from bayesprov.sampling.tree.kernels.state import State
 from bayesprov.sampling.tree.layout import Layout
 from bayesprov.sampling.tree.metric import adapt_spread_metric, axes_of
@@ -67,7 +57,8 @@ class _Fit:
     """The stand-in so far, with the mean and SD that it gives each cell's total."""
 
     def __init__(self, layout: Layout) -> None:
-        self.layout, self.model, self.state = layout, layout.model, new_state(layout)
+        self.layout, self.model = layout, layout.model
+        self.state, self.rng = new_state(layout, keep_slopes=True), np.random.default_rng(0)
         self.unit = layout.unit[layout.cell_slot]
         self.mean, self.sd = np.zeros(len(self.unit)), _FIRST_CELL_SD * self.unit
         self.longest_step = np.inf if self.model.is_quadratic else _LONGEST_STEP
@@ -78,7 +69,6 @@ class _Fit:
         level = np.append(level, [1.0] * (slots > strata))
         # A residual SD comes last, and so starts as the first level's first SD does.
         self.state.spread.position[slots:] = np.resize(level, len(self.state.spread_pull) - slots)
-        update_coefficients(self.model, self.state)
 
     def step(self, near: bool, moments: bool) -> float:
         """Refit everything once, and return how far any linear predictor asked to move."""
@@ -86,13 +76,16 @@ class _Fit:
         if near and model.dispersion.has_shape:
             self._fit_shape()
         reach = self.sd if moments else np.minimum(self.sd, _WIDEST_AVERAGE * self.unit)
-        slope, curvature = self._averaged_slopes(self.unit if model.is_quadratic else reach)
-        cell_slope, cell_curvature = (
-            np.bincount(data.cell, each, len(self.mean)) for each in (slope, curvature)
-        )
+        reach = self.unit if model.is_quadratic else reach
+        cell_slope, score, curvature = self._averaged_slopes(reach)
+        cell_curvature = np.bincount(data.cell, curvature, len(self.mean))
         if moments:
             stand_in.precision[:], state.cell_linear[:] = match_moments(
-                self._log_likelihood, self.mean, self.sd, stand_in.precision, state.cell_linear
+                lambda total: self._pass(total).value,
+                self.mean,
+                self.sd,
+                stand_in.precision,
+                state.cell_linear,
             )
         else:
             # Far from the mode, no cell may drag the others by asking for an enormous step.
@@ -108,7 +101,7 @@ class _Fit:
         stand_in.linear[:] = state.cell_linear + state.coefficients.position @ stand_in.coupling
         split_stand_ins(self.layout, state, centre, self.mean)
 
-        spread_density(model, state)
+        self._spread_density(state.spread.position)
         if near:
             settle_splits(model, state, noise=1.0)
             self._fit_spread()
@@ -116,23 +109,33 @@ class _Fit:
         moved = 0.0
         if len(centre):
             within = self._gram(curvature) - (centre * cell_curvature) @ centre.T
-            moved = self._step_coefficients(
-                centre, within, self._score(slope) - centre @ cell_slope
-            )
+            moved = self._step_coefficients(centre, within, score - centre @ cell_slope)
         return max(moved, self._step_cells(np.inf if moments else self.longest_step))
 
-    def _log_likelihood(self, total: Floats) -> Floats:
-        state = self.state
-        sum_cells(self.model.data, state.fixed, total, current_shape(state), 0, False, state.exact)
-        return state.exact.value
+    def _pass(self, total: Floats, with_score: bool = False, refresh: bool = False) -> Pass:
+        state, shape = self.state, current_shape(self.state)
+        coefficient = state.coefficients.position[: None if refresh else 0]
+        sum_cells(
+            self.model.data, state.fixed, total, shape, 0, with_score, coefficient, state.exact
+        )
+        return state.exact
 
-    def _averaged_slopes(self, reach: Floats) -> tuple[Floats, Floats]:
-        """Return each observation's slope and curvature, over its cell's mean, give or take."""
-        data, state = self.model.data, self.state
-        above, below = np.empty((2, len(data.cell)))
-        for total, out in ((self.mean + reach, above), (self.mean - reach, below)):
-            write_slopes(data, state.fixed, total, current_shape(state), state.exact, out)
-        return (above + below) / 2, np.maximum(below - above, 0.0) / (2 * reach[data.cell])
+    def _averaged_slopes(self, reach: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the cells' slopes, the score and each observation's curvature, over that reach."""
+        above = self._pass(self.mean + reach, with_score=True)
+        slope, score, slopes = above.slope.copy(), above.score.copy(), above.slopes.copy()
+        below = self._pass(self.mean - reach, with_score=True)
+        curvature = np.maximum(below.slopes - slopes, 0.0) / (2 * reach[self.model.data.cell])
+        return (slope + below.slope) / 2, (score + below.score) / 2, curvature
+
+    def _follow_coefficients(self) -> None:
+        update_linear(self.model, self.state)
+        self._pass(self.mean, refresh=True)
+
+    def _update_constant(self) -> None:
+        """An exact stand-in's excess is the log-likelihood with no effects."""
+        if self.model.is_quadratic:
+            self.state.excess[:] = self._pass(np.zeros(len(self.mean))).value
 
     def _fit_shape(self) -> None:
         """Centre its proposals on its mode at totals that are as scattered as draws."""
@@ -141,7 +144,7 @@ class _Fit:
 
         def loss(log_value: float) -> float:
             state.overdispersion.log = log_value
-            return -self._log_likelihood(total).sum() - shape_density(self.model, state)
+            return -self._pass(total).value.sum() - shape_density(self.model, state)
 
         bounds = (start - _SPREAD_REACH, start + _SPREAD_REACH)
         found = minimize_scalar(loss, bounds=bounds, options={"xatol": 0.003})
@@ -151,11 +154,11 @@ class _Fit:
 
     def _spread_density(self, position: Floats) -> tuple[float, Floats]:
         self.state.spread.position[:] = position
-        return spread_density(self.model, self.state), self.state.spread.gradient.copy()
+        value = wander(self.model, self.state, 0, 0.0, self.rng)  # spares compiling another kernel
+        return value, self.state.spread.gradient.copy()
 
     def _fit_spread(self) -> None:
-        if self.model.is_quadratic:
-            update_excess(self.model, self.state, False)
+        self._update_constant()
         start = self.state.spread.position.copy()
         at_start = self._spread_density(start)[0]
 
@@ -170,8 +173,7 @@ class _Fit:
         self._spread_density(found.x)
 
     def spread_information(self) -> Floats:
-        if self.model.is_quadratic:
-            update_excess(self.model, self.state, False)
+        self._update_constant()
         mode, step = self.state.spread.position.copy(), 1e-3
         rows = [
             self._spread_density(mode - shift)[1] - self._spread_density(mode + shift)[1]
@@ -180,14 +182,6 @@ class _Fit:
         self._spread_density(mode)
         differences = np.array(rows)
         return (differences + differences.T) / (4 * step)
-
-    def _score(self, slope: Floats) -> Floats:
-        """Return X' slope."""
-        x, tallies = self.model.data.covariates, np.zeros(self.state.exact.tallies.shape)
-        score = np.zeros(len(self.state.exact.score))
-        add_to_score(x, 0, slope, score, tallies)
-        finish_score(x, score, tallies)
-        return score
 
     def _gram(self, curvature: Floats) -> Floats:
         gram = np.zeros((len(self.model.stand_in.coupling),) * 2)
@@ -220,11 +214,11 @@ class _Fit:
         axes = axes_of(self.information, prior.coefficient_precision)
         step, before = axes @ score @ axes, state.fixed.copy()
         position += step
-        update_coefficients(self.model, state)
+        self._follow_coefficients()
         moved = float(np.abs(state.fixed - before).max() / self.unit.max())
         if moved > 2 * self.longest_step:
             position -= step * (1 - 2 * self.longest_step / moved)
-            update_coefficients(self.model, state)
+            self._follow_coefficients()
         return _distance(moved, np.linalg.norm(axes @ score))
 
     def _step_cells(self, longest: float) -> float:

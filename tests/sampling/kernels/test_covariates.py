@@ -38,8 +38,10 @@ def test_packed_products_equal_plain_ones(kinds, rows):
     covariates.finish_score(x, score, tallies)
     assert_allclose(score, weight @ plain, atol=1e-8)
 
-    predictor = np.empty(rows)
-    covariates.linear_predictor(x, coefficient, weight, predictor, tallies[0])
+    predictor = weight.copy()
+    covariates.write_tables(x, coefficient, tallies[0])
+    for start, stop in ((0, rows // 3), (rows // 3, rows)):
+        covariates.add_to_predictor(x, coefficient, tallies[0], start, predictor[start:stop])
     assert_allclose(predictor, weight + plain @ coefficient, atol=1e-8)
 
     scaled, sums, half = np.empty((columns, rows - rows // 2)), np.empty((columns, 2)), rows // 2

@@ -7,10 +7,11 @@ density is log prior + log marginal of the stand-in - z'z / 2 + excess.
 
 import numpy as np
 
+from bayesprov.arrays import Floats
 from bayesprov.compiling.kernel import kernel
 from bayesprov.compiling.vectors import add_scaled, copy, dot, fill, summed
 from bayesprov.sampling.kernels.covariance import add_matrix_product, add_prior
-from bayesprov.sampling.kernels.covariates import linear_predictor
+from bayesprov.sampling.kernels.covariates import add_rows
 from bayesprov.sampling.kernels.likelihood import sum_cells
 from bayesprov.sampling.tree.kernels.crossing import (
     share_out,
@@ -53,10 +54,13 @@ def update_totals(model: Model, state: State) -> None:
 
 
 @kernel
-def pass_over_data(model: Model, state: State, first_block: int, with_score: bool) -> None:
-    """Write the excess at the cells' totals. It is right only for cells from that block on."""
+def pass_over_data(
+    model: Model, state: State, first_block: int, with_score: bool, coefficient: Floats
+) -> None:
+    """Write the excess at the cells' totals, from a block on. The arguments are `sum_cells`'s."""
     total, exact, precision = state.cell_total, state.exact, model.stand_in.precision
-    sum_cells(model.data, state.fixed, total, current_shape(state), first_block, with_score, exact)
+    shape = current_shape(state)
+    sum_cells(model.data, state.fixed, total, shape, first_block, with_score, coefficient, exact)
     for c in range(len(total)):
         rise = state.cell_linear[c] - 0.5 * precision[c] * total[c]
         state.excess[c] = exact.value[c] - rise * total[c]
@@ -65,7 +69,7 @@ def pass_over_data(model: Model, state: State, first_block: int, with_score: boo
 @kernel
 def update_excess(model: Model, state: State, with_score: bool) -> None:
     update_totals(model, state)
-    pass_over_data(model, state, 0, with_score)
+    pass_over_data(model, state, 0, with_score, state.coefficients.position[:0])
 
 
 @kernel
@@ -127,17 +131,23 @@ def spread_density(model: Model, state: State) -> float:
 
 
 @kernel
-def update_coefficients(model: Model, state: State) -> None:
-    """Write the fixed predictor, the splits and the linear terms, which follow the coefficients."""
-    coefficient, data, stand_in = state.coefficients.position, model.data, model.stand_in
-    linear_predictor(data.covariates, coefficient, data.offset, state.fixed, state.exact.tables)
-    copy(state.cell_linear, stand_in.linear)
-    copy(state.split, state.split_at_zero)
-    for k in range(len(coefficient)):
-        add_scaled(state.cell_linear, -coefficient[k], stand_in.coupling[k])
-        add_scaled(state.split, -coefficient[k], stand_in.split_coupling[k])
+def update_linear(model: Model, state: State) -> None:
+    """Write the splits and the linear terms, which follow the coefficients."""
+    copy(state.cell_linear, model.stand_in.linear)
+    add_rows(state.cell_linear, -1.0, state.coefficients.position, model.stand_in.coupling, 0)
     if len(state.split):
+        copy(state.split, state.split_at_zero)
+        add_rows(state.split, -1.0, state.coefficients.position, model.stand_in.split_coupling, 0)
         share_out(model.crossing, state.cell_linear, state.split, state.linear)
+
+
+@kernel
+def follow_coefficients(model: Model, state: State) -> None:
+    """Update all that depends on the coefficients, down to the excess and the score."""
+    update_linear(model, state)
+    integrate_linear(model.tree, state.up, state.linear, residual_precision(model, state))
+    update_totals(model, state)
+    pass_over_data(model, state, 0, True, state.coefficients.position)
 
 
 @kernel

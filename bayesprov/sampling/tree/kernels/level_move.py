@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from bayesprov.compiling.kernel import kernel
 from bayesprov.compiling.vectors import copy, fill
-from bayesprov.sampling.kernels.metropolis import count
+from bayesprov.sampling.kernels.metropolis import accepts, count
 from bayesprov.sampling.kernels.simd import LANES, get, put
 from bayesprov.sampling.tree.kernels.crossing import write_away_totals
 from bayesprov.sampling.tree.kernels.density import pass_over_data, update_totals
@@ -37,10 +37,10 @@ def _weigh_away_cells(model: Model, state: State, both_sides: bool) -> None:
     copy(state.away_excess[_OLD, _OLD], state.old_excess[nodes:])
     if both_sides:
         write_away_totals(crossing, total, state.old_total, total)
-        pass_over_data(model, state, crossing.first_block, False)
+        pass_over_data(model, state, crossing.first_block, False, total[:0])
         copy(state.away_excess[_OLD, _NEW], state.excess[nodes:])
         write_away_totals(crossing, state.old_total, total, total)
-        pass_over_data(model, state, crossing.first_block, False)
+        pass_over_data(model, state, crossing.first_block, False, total[:0])
         copy(state.away_excess[_NEW, _OLD], state.excess[nodes:])
         write_away_totals(crossing, total, total, total)
 
@@ -81,8 +81,7 @@ def _decide(model: Model, state: State, level: int, rng: Generator) -> None:
             log_ratio -= _away_excess(model, state, level, crossing.touched[at])
             state.accepted[unit] = _NEW
             log_ratio += _away_excess(model, state, level, crossing.touched[at])
-        # A ratio that is not finite comes of overflow.
-        state.accepted[unit] = (-rng.standard_exponential() < log_ratio) & (log_ratio < np.inf)
+        state.accepted[unit] = _NEW if accepts(log_ratio, rng) else _OLD
         accepted += state.accepted[unit]
     count(state.moves.levels[level], float(units), float(accepted))
 
@@ -119,7 +118,7 @@ def move_level(model: Model, state: State, level: int, local_share: float, rng: 
         return
     update_totals(model, state)
     _weigh_away_cells(model, state, both_sides)
-    pass_over_data(model, state, 0, False)
+    pass_over_data(model, state, 0, False, state.excess[:0])
     copy(state.away_excess[_NEW, _NEW], state.excess[state.total.size :])
     _add_changes(model.tree, state, level)
     _decide(model, state, level, rng)

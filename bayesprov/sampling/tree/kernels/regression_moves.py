@@ -11,44 +11,33 @@ from bayesprov.sampling.kernels.metropolis import decide, tune
 from bayesprov.sampling.tree.kernels.density import (
     coefficient_density,
     current_shape,
-    residual_precision,
-    update_coefficients,
+    follow_coefficients,
     update_excess,
 )
-from bayesprov.sampling.tree.kernels.messages import integrate_linear
 from bayesprov.sampling.tree.kernels.state import Model, State
 
-_WALK_SHARE = 0.2  # of proposals for the shape that are centred where the chain stands
+_WALK_SHARE = 0.15  # of proposals for the shape that are centred where the chain stands
 _FORGETTING = 0.1  # the fastest that warm-up forgets where the shape has been
-
-
-@kernel
-def _follow_coefficients(model: Model, state: State) -> None:
-    update_coefficients(model, state)
-    integrate_linear(model.tree, state.up, state.linear, residual_precision(model, state))
 
 
 @kernel
 def move_coefficients(model: Model, state: State, rate: float, rng: Generator) -> None:
     """Move the coefficients on their exact density with z held, so that the effects follow."""
     particle, move = state.coefficients, state.moves.coefficients
-    copy(state.old_excess, state.excess)
     density = coefficient_density(model, state)
     angle, steps = launch(particle, move.step, QUARTER_TURN, rng)
     log_ratio = kinetic_energy(particle) - density
     for _ in range(steps):
         kick(particle, particle.gradient, angle)
         drift(particle, angle)
-        _follow_coefficients(model, state)
-        update_excess(model, state, True)
+        follow_coefficients(model, state)
         density = coefficient_density(model, state)
         kick(particle, particle.gradient, angle)
     log_ratio += density - kinetic_energy(particle)
     tune(move, log_ratio, rate)
     if not decide(move, log_ratio, rng):
         copy(particle.position, particle.start)
-        copy(state.excess, state.old_excess)
-        _follow_coefficients(model, state)
+        follow_coefficients(model, state)
 
 
 @kernel

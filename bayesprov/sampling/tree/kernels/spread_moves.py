@@ -11,8 +11,6 @@ from bayesprov.sampling.tree.kernels.excess_gradient import excess_gradient
 from bayesprov.sampling.tree.kernels.state import Model, State
 
 _EXTRA_TURN = 0.5  # a path on the marginal goes up to this share past a quarter turn
-_FEWEST_PATHS, _MOST_PATHS = 3, 6
-_OBSERVATIONS_PER_ENTRY = 4  # a path costs about as much as so many, for each entry of the messages
 _REFUSAL_RATE = 0.05  # how fast warm-up forgets earlier refusals
 _SHORTEST_STRETCH, _STRETCH_RANGE = 0.6, 0.6  # of the guided move's step, between kicks
 _USUAL_LENGTH, _LONG_LENGTH, _LONG_SHARE = 1.8, 6.0, 0.2  # of its paths
@@ -33,8 +31,11 @@ def _glide(model: Model, state: State, angle: float, steps: int) -> float:
 
 
 @kernel
-def wander(model: Model, state: State, paths: int, rate: float, rng: Generator) -> None:
-    """Move the spread on the stand-in's marginal. Repeats of one reversible step are reversible."""
+def wander(model: Model, state: State, paths: int, rate: float, rng: Generator) -> float:
+    """Move the spread on the stand-in's marginal, and return that density where it ends.
+
+    Repeats of one reversible step are reversible.
+    """
     particle, move = state.spread, state.moves.marginal
     density = spread_density(model, state)
     for _ in range(paths):
@@ -49,6 +50,7 @@ def wander(model: Model, state: State, paths: int, rate: float, rng: Generator) 
         else:
             copy(particle.position, particle.start)
             spread_density(model, state)
+    return density
 
 
 @kernel
@@ -59,10 +61,7 @@ def move_spread(model: Model, state: State, rate: float, rng: Generator) -> bool
     """
     tuning = state.moves.tuning
     copy(state.spread_origin, state.spread.position)
-    # More paths pay where a pass over the data costs far more than one over the tree.
-    paths = len(state.fixed) // (_OBSERVATIONS_PER_ENTRY * state.up.root.size)
-    paths = 1 if rng.random() < LOCAL_SHARE else min(max(paths, _FEWEST_PATHS), _MOST_PATHS)
-    wander(model, state, paths, rate, rng)
+    wander(model, state, 1 if rng.random() < LOCAL_SHARE else int(tuning.paths), rate, rng)
     if model.is_quadratic:
         return False
     copy(state.old_excess, state.excess)

@@ -144,8 +144,10 @@ class SpreadWork(Bundle):
 
 
 class Tuning(Protocol):
-    """A record of numbers that warm-up sets."""
+    """A record of numbers that are settled when warm-up ends."""
 
+    has_begun: float  # 0 until all that follows from the chain's position has been written
+    paths: float  # on the marginal, for each move of the spread
     refusals: float  # the share of moves of the spread that the excess refused
     overdispersion_centre: float  # of proposals for its log
 

@@ -12,7 +12,9 @@ from bayesprov.sampling.kernels.simd import LANES
 from bayesprov.sampling.tree.kernels.crossing import redraw_splits
 from bayesprov.sampling.tree.kernels.density import (
     current_shape,
+    follow_coefficients,
     residual_precision,
+    spread_density,
     update_excess,
     update_totals,
 )
@@ -25,6 +27,7 @@ from bayesprov.sampling.tree.kernels.state import Model, State, Tree
 _LEAST_GUIDED, _GUIDED_PER_REFUSAL = 0.03, 2.5  # give the share of sweeps with a guided move
 # Given the splits, totals move only part of the way. Splits that overshoot make up for it.
 _OVERSHOOT = 0.7
+_SHAPE_MOVES = 2  # with one, the shape is the slowest parameter by half
 
 
 @kernel
@@ -89,7 +92,7 @@ def _sweep(model: Model, state: State, rate: float, rng: Generator) -> None:
         if not has_score:
             update_excess(model, state, True)
         move_coefficients(model, state, rate, rng)
-    if model.dispersion.has_shape:
+    for _ in range(_SHAPE_MOVES if model.dispersion.has_shape else 0):
         move_shape(model, state, rate, rng)
     update_totals(model, state)
 
@@ -106,6 +109,10 @@ def run_sweeps(
     effects: Floats,
 ) -> None:
     """Run sweeps `start` to `stop`. Those before 0 are warm-up, which tunes and records nothing."""
+    if not state.moves.tuning.has_begun:
+        spread_density(model, state)
+        follow_coefficients(model, state)
+        state.moves.tuning.has_begun = 1.0
     for sweep in range(start, stop):
         _sweep(model, state, tuning_rate(sweep), rng)
         if sweep >= 0:
