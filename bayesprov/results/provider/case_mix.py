@@ -11,7 +11,7 @@ from bayesprov.families.binomial import Binomial
 from bayesprov.families.family import Family
 from bayesprov.results.provider.curves import Curves
 from bayesprov.results.provider.hierarchy import Hierarchy
-from bayesprov.results.provider.kept_curves import read_curves, summarise_level
+from bayesprov.results.provider.kept_curves import Arrays, read_curves, summarise_level
 from bayesprov.results.provider.population import Population, census
 from bayesprov.results.provider.row_blocks import Rows
 
@@ -24,9 +24,9 @@ class CaseMix:
     def __init__(
         self, hierarchy: Hierarchy, saved: xr.Dataset | None, rows: Callable[[], Rows]
     ) -> None:
-        self.hierarchy, self._saved, self._rows = hierarchy, saved, rows
+        self.hierarchy, self._saved, self._find_rows = hierarchy, saved, rows
         self._parts: dict[object, xr.Dataset] = {}
-        self._arrays: dict[object, dict[str, Floats]] = {}
+        self._arrays: dict[object, Arrays] = {}
 
     def dataset(self) -> xr.Dataset:
         """Return every part."""
@@ -76,33 +76,40 @@ class CaseMix:
         family = self.hierarchy.family
         return Binomial() if self._totals["yes_or_no"].all() and not family.is_count else family
 
+    @cached_property
+    def _rows(self) -> Rows:
+        return self._find_rows()
+
     def _summed(self, name: str, depth: int) -> Floats:
         return np.array([self.hierarchy.sum_up(each, depth) for each in self._totals[name].values])
 
     def _part(self, key: object, compute: Callable[[Rows], xr.Dataset]) -> xr.Dataset:
         if key not in self._parts:
-            self._parts[key] = compute(self._rows()) if self._saved is None else self._saved
+            self._parts[key] = compute(self._rows) if self._saved is None else self._saved
         return self._parts[key]
 
     def _census(self) -> xr.Dataset:
-        return self._part("census", census)
+        return self._part("census", lambda rows: census(rows.merged))
 
     @property
     def _totals(self) -> xr.Dataset:
         return self._part("totals", _totals_of)
 
     def _level(self, depth: int) -> xr.Dataset:
-        return self._part(depth, lambda rows: _level_of(rows, depth))
+        inner = (
+            None if depth == self.hierarchy.innermost else self._of_level(self.hierarchy.innermost)
+        )
+        return self._part(depth, lambda rows: _level_of(rows, depth, inner))
 
-    def _of_level(self, depth: int) -> dict[str, Floats]:
+    def _of_level(self, depth: int) -> Arrays:
         """Plain arrays are quicker to look up, in every part of the draws, than a dataset's."""
         if depth not in self._arrays:
             self._arrays[depth] = {str(k): v.to_numpy() for k, v in self._level(depth).items()}
         return self._arrays[depth]
 
 
-def _level_of(rows: Rows, depth: int) -> xr.Dataset:
-    kept, name = summarise_level(rows, depth), rows.hierarchy.levels[depth].name
+def _level_of(rows: Rows, depth: int, inner: Arrays | None) -> xr.Dataset:
+    kept, name = summarise_level(rows.merged, depth, inner), rows.hierarchy.levels[depth].name
     mean, first = rows.hierarchy.at_mean(), slice(1)
     level = mean.levels[depth]
     move = kept[f"balance_{name}"].to_numpy().mean(axis=0)[:, None] - level.own(first)

@@ -79,11 +79,9 @@ class ProviderChecks(ProviderDraws):
             mean, variance = kept.moments(kind, comparison.depth, overall).reshape(2, -1)
             table["expected"] = mean / cases
             return funnel_table(self, table, variance / cases**2, None, chosen, judged)
-        if overdispersed:
-            expected, truth = comparison.any_provider(self.about.seed or 0)
-        else:
-            expected, truth = comparison.summary[2:]
-        chance = comparison.chance(truth)
+        seed = self.about.seed or 0
+        tally = comparison.any_provider(seed) if overdispersed else comparison.summary.reference
+        chance, expected = comparison.chance(tally.truth), tally.expected
         table["expected"] = np.where(cases > 0, expected, np.nan)
         if overdispersed:
             table["spread"] = np.where(cases > 0, chance.spread, np.nan)

@@ -60,7 +60,7 @@ class Curves:
             expected = sum_by(self.events(origin + effect[group]), group, len(events))
             return counted * (linked(self.family, expected / cases) - goal)
 
-        return _secant(miss, np.broadcast_to(start, goal.shape), 1e-10 * (1 + np.abs(goal)))
+        return _secant(miss, np.broadcast_to(start, goal.shape), 1e-6 * (1 + np.abs(goal)))
 
     def through(self, effect: Floats, events_at: Callable[[Floats], Floats]) -> "Curves":
         """Bend the curves to pass through their true values at one more effect."""
@@ -95,7 +95,7 @@ def _secant(miss: Callable[[Floats], Floats], start: Floats, tolerance: Floats) 
     missed = miss(start)
     step, root, longest = -missed, start - missed, np.maximum(np.abs(missed), 1)
     for _ in range(_MOST_STEPS):
-        if (np.abs(step) <= tolerance).all():
+        if (np.abs(step) <= tolerance).all():  # the error that is left is far smaller
             break
         before, missed = missed, miss(root)
         slope = np.divide(missed - before, step, out=np.ones_like(step), where=step != 0)

@@ -222,7 +222,7 @@ class ProviderFit(ProviderChecks, ProviderGaps):
     ) -> pd.DataFrame:
         family, summary = self.about.family, comparison.summary
         table = self._cells(comparison.level.name, comparison.overall)
-        table["expected"], cases = summary.expected, comparison.cases.ravel()
+        table["expected"], cases = summary.reference.expected, comparison.cases.ravel()
         excess = estimates(summary.excess, ci_prob)
         if family.by_ratio:
             against = ratio_columns(excess)

@@ -17,24 +17,33 @@ from bayesprov.results.provider.population import sway_of
 from bayesprov.results.provider.row_blocks import Rows
 from bayesprov.threads import DRAWS_PER_PART, on_threads, parts
 
+type Arrays = dict[str, Floats]
+
 _TERMS = ("height", "slope", "bend")
 _PIECES = ("codes", "middle", "step")
-# The step, in posterior SDs of the site's predictor. Monte Carlo error is about 2e-2 of one.
-_FINE_STEP, _COARSE_STEP, _MANY_VALUES = 1e-6, 2e-4, 2_000_000
-_NEAR_ENOUGH = 1e-3  # to the third point, for the curve to be good to 1e-6 at the balancing effect
+# The codes' step, in posterior SDs of a site's predictor, of which Monte Carlo error is about 2e-2.
+# Then how near the third point must come to the balance, for the curve to be as good there.
+_FINE, _COARSE = (1e-6, 1e-3), (1e-3, 5e-2)
+_MANY_VALUES = 2_000_000  # of effects, beyond which space and time count
 _MOST_REFITS = 5
 
 
-def summarise_level(rows: Rows, depth: int) -> xr.Dataset:
-    """Return a level's coded curves, and in each draw the effect that balances its events."""
+def summarise_level(rows: Rows, depth: int, inner: Arrays | None) -> xr.Dataset:
+    """Return a level's coded curves, and in each draw the effect that balances its events.
+
+    Any but the innermost level needs that one's arrays, as `inner`.
+    """
     level, sway = rows.hierarchy.levels[depth], sway_of(rows)
-    step = _COARSE_STEP if level.site_cases.size * len(sway) > _MANY_VALUES else _FINE_STEP
+    is_large = rows.hierarchy.levels[-1].effect.size > _MANY_VALUES
+    step, near_enough = _COARSE if is_large else _FINE
     is_straight = grid_step(rows.family.link) is None or (
         depth == rows.hierarchy.innermost and np.bincount(rows.cell[depth]).max() == 1
     )
 
     def coded(draws: slice) -> tuple[Floats, list[tuple[Integers, Floats, Floats]]]:
-        curves, balance = _curves_of(rows, depth, draws, is_straight)
+        curves, balance = _curves_of(
+            rows, depth, draws, inner, None if is_straight else near_enough
+        )
         own, (height, *others) = curves.own, curves.terms
         height = height - (curves.cases[..., None] > 0) * sway[draws].T
         steps = step * curves.predictors(curves.origin + own).std(axis=2)
@@ -55,7 +64,7 @@ def summarise_level(rows: Rows, depth: int) -> xr.Dataset:
     return kept
 
 
-def read_curves(kept: dict[str, Floats], hierarchy: Hierarchy, depth: int, draws: slice) -> Curves:
+def read_curves(kept: Arrays, hierarchy: Hierarchy, depth: int, draws: slice) -> Curves:
     """Return the curves of draws that lie in one block, from the arrays of `summarise_level`."""
     level, (block, first) = hierarchy.levels[depth], divmod(draws.start, DRAWS_PER_PART)
     terms = []
@@ -76,25 +85,29 @@ def _blank(hierarchy: Hierarchy, depth: int, draws: slice) -> Curves:
     return Curves(hierarchy.family, level.site_cases, origin, away_from_zero(own), ())
 
 
-def _curves_of(rows: Rows, depth: int, draws: slice, is_straight: bool) -> tuple[Curves, Floats]:
+def _curves_of(
+    rows: Rows, depth: int, draws: slice, inner: Arrays | None, near_enough: float | None
+) -> tuple[Curves, Floats]:
+    """Return the curves and the balance. Those known to be straight need no `near_enough`."""
     hierarchy, curves = rows.hierarchy, _blank(rows.hierarchy, depth, draws)
     origin, spread = curves.origin, hierarchy.average(depth, draws)[1]
-    points = [origin] if is_straight else [origin, origin + curves.own]
+    points = [origin] if near_enough is None else [origin, origin + curves.own]
     height, *at_own = map(curves.lift, rows.events(depth, draws, points, spread), points)
     bends = [term for lift in at_own for term in ((lift - height) / curves.own, 0 * height)]
     curves = replace(curves, terms=(height, *bends))
 
-    totals = hierarchy.total(hierarchy.innermost, draws)
-    if depth == hierarchy.innermost:
-        predicted = curves.events(totals)
-    else:
-        (predicted,) = rows.events(hierarchy.innermost, draws, [totals], 0 * spread)
+    innermost = (
+        curves if inner is None else read_curves(inner, hierarchy, hierarchy.innermost, draws)
+    )
+    predicted = innermost.events(hierarchy.total(hierarchy.innermost, draws))
     goal, everyone = predicted.sum(axis=0, keepdims=True), np.zeros(len(origin), np.int64)
     balance = curves.balance(origin, goal, everyone, np.zeros(1))
-    for _ in range(0 if is_straight else _MOST_REFITS):
+    if near_enough is None:
+        return curves, balance
+    for _ in range(_MOST_REFITS):
         curves = curves.through(balance, lambda at: rows.events(depth, draws, [at], spread)[0])
         before, balance = balance, curves.balance(origin, goal, everyone, balance)
-        if np.abs(balance - before).max() < _NEAR_ENOUGH:
+        if np.abs(balance - before).max() < near_enough:
             break
     return curves, balance
 

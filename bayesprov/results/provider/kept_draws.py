@@ -179,7 +179,7 @@ class ProviderDraws(CardOverTime):
         family, cases = self.about.family, comparison.cases.ravel()
         too_few = comparison.alone | (cases == 0)
         if family.is_count and not family.has_cases:
-            expected = cases * comparison.indirect.summary.expected
+            expected = cases * comparison.indirect.summary.reference.expected
             too_few |= expected < _FEWEST_EXPECTED - 1e-9
         return too_few
 

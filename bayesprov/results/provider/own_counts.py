@@ -15,6 +15,7 @@ from scipy.special import betainc, gammaincc, ndtr, ndtri
 from bayesprov.arrays import Floats
 from bayesprov.families.family import Family
 from bayesprov.results.provider.curves import linked
+from bayesprov.threads import Moments
 
 FAR_ABOVE, ABOVE, INSIDE = "far above", "above", "inside"
 BELOW, FAR_BELOW = "below", "far below"
@@ -133,6 +134,39 @@ class Chance:
         reach = np.sqrt(variance / np.minimum(probability, 1 - probability)) + 2
         bracket = np.maximum(mean - reach, -1), mean + reach
         return find_root(self._surplus, bracket, args=tuple(edge), tolerances={"xatol": 1e-8}).x
+
+
+class Tally:
+    """Gathers the moments of the reference's rate on each provider's patients, over the draws.
+
+    Doubt about a pooled rate is left out of the spread: the providers' own counts make that rate,
+    so they stray from it less than from the true one, and not more.
+    """
+
+    def __init__(self, family: Family, counting: Family, pooling: Floats) -> None:
+        self.family, self.counting = family, counting
+        self.pooling, self.rates, self.pooled, self.apart = pooling, Moments(), Moments(), Moments()
+
+    def add(self, draws: slice, rates: Floats) -> None:
+        self.rates.add(draws, rates)
+        # The linear probability model's rates can stray outside the binomial's range.
+        rates = rates if self.counting is self.family else rates.clip(1e-4, 1 - 1e-4)
+        predictors = linked(self.counting, rates)
+        pooled = np.einsum("us,usd->sd", self.pooling, predictors)
+        self.pooled.add(draws, pooled)
+        self.apart.add(draws, predictors - pooled)
+
+    @property
+    def expected(self) -> Floats:
+        """The posterior mean."""
+        return self.rates.mean_and_sd()[0].ravel()
+
+    @property
+    def truth(self) -> Floats:
+        """The mean and SD on the link's scale, by which own counts are judged."""
+        truth = self.apart.mean_and_sd()
+        truth[0] += self.pooled.mean_and_sd()[0]
+        return truth.reshape(2, -1)
 
 
 def _count_cdf(events: Floats, mean: Floats, variance: Floats) -> Floats:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from bayesprov.arrays import Floats, Integers
 from bayesprov.data.design import Design
@@ -15,6 +16,7 @@ from bayesprov.threads import on_threads, parts
 
 _ROWS_PER_BLOCK = 1024  # so that a block's draws stay in a core's own cache
 _VALUES_PER_BLOCK = 500_000  # where a block has all the draws
+_WORTH_MERGING = 0.8  # of the rows are left, at most
 
 
 class Rows:
@@ -37,6 +39,17 @@ class Rows:
             share = precision / np.where(total > 0, total, 1)
             self.weights = share * last.site_cases.ravel()[self.cell[-1]]
         self.outcome_weights = self.weights / np.where(design.trials > 0, design.trials, 1)
+
+    @cached_property
+    def merged(self) -> "Rows":
+        """One row for each cell's patients of equal risk, with all their weight, for mean rates."""
+        keys = pd.DataFrame({"cell": self.cell[-1], "risk": self.mean_risk})
+        is_first = ~keys.duplicated().to_numpy()
+        if is_first.mean() > _WORTH_MERGING:
+            return self
+        merged = Rows(self.design.with_rows(is_first), self.hierarchy)
+        merged.weights = np.bincount(keys.groupby(list(keys), sort=False).ngroup(), self.weights)
+        return merged
 
     def blocks(self, draws: slice) -> Iterator[tuple[slice, Floats]]:
         """Yield rows and their predictors, rows by draws, without any provider's effect."""

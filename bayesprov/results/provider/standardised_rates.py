@@ -8,11 +8,10 @@ import numpy as np
 
 from bayesprov.arrays import Booleans, Floats, Integers
 from bayesprov.results.provider.case_mix import CaseMix
-from bayesprov.results.provider.curves import linked
 from bayesprov.results.provider.hierarchy import Hierarchy, LevelDraws
-from bayesprov.results.provider.own_counts import Chance
+from bayesprov.results.provider.own_counts import Chance, Tally
 from bayesprov.results.provider.rate_kernels import sum_by
-from bayesprov.threads import Moments, gathered
+from bayesprov.threads import gathered
 
 type Method = Literal["indirect", "direct"]
 type Reference = Literal["patients", "provider", "expected"]
@@ -26,8 +25,7 @@ class Summary(NamedTuple):
 
     excess: Floats  # draws of the ratio less 1, or of the difference
     rate: Floats  # draws of the standardised rate, if they were asked for
-    expected: Floats  # the posterior mean of the reference's rate
-    truth: Floats  # its mean and SD on the link's scale, by which own counts are judged
+    reference: Tally  # empty for the direct method without rates
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,11 +76,15 @@ class Comparison:
 
     @cached_property
     def summary(self) -> Summary:
-        family, tally = self.hierarchy.family, _Tally(self.case_mix, self._pooling)
+        family, tally = (
+            self.hierarchy.family,
+            Tally(self.hierarchy.family, self.case_mix.counting, self._pooling),
+        )
 
         def drawn(draws: slice) -> Floats:
             expected, own = self.rates(draws)
-            tally.add(draws, expected)
+            if self.with_rates or self.method == "indirect":
+                tally.add(draws, expected)
             excess = own - expected
             if family.by_ratio:
                 excess /= np.maximum(expected, _LEAST_RATE)
@@ -94,7 +96,7 @@ class Comparison:
         precision = np.float64 if self.with_rates and not family.by_ratio else np.float32
         draws = gathered(drawn, self.hierarchy.draws, precision)
         draws = draws.reshape(*draws.shape[:2], -1)
-        return Summary(draws[:, 0], draws[:, -1], *tally.result())
+        return Summary(draws[:, 0], draws[:, -1], tally)
 
     @property
     def _pooling(self) -> Floats:
@@ -113,7 +115,7 @@ class Comparison:
     def chance(self, truth: Floats | None = None) -> Chance:
         """Return how own counts would vary at the reference, or around another true rate."""
         source = self.case_mix.benchmark if self.reference == "expected" else self.case_mix.noise
-        truth = self.indirect.summary.truth if truth is None else truth
+        truth = self.indirect.summary.reference.truth if truth is None else truth
         noise = self.merged(source(self.depth), axis=2).reshape(2, -1)
         return Chance.of(self.case_mix.counting, self.cases.ravel(), truth, noise)
 
@@ -131,11 +133,11 @@ class Comparison:
         present = sum_by(self.cases > 0, self.peers, self.peers.max() + 1)
         return (present[self.peers] < 2).ravel()
 
-    def any_provider(self, seed: int) -> tuple[Floats, Floats]:
-        """Return `expected` and `truth` for a new unit, with new ones within it."""
+    def any_provider(self, seed: int) -> Tally:
+        """Return the rates of a new unit, with new ones within it, on each one's patients."""
         hierarchy, case_mix = self.hierarchy, self.case_mix
         cases = np.where(self.cases > 0, self.cases, np.inf)[..., None]
-        tally = _Tally(case_mix, 0 * self.cases)
+        tally = Tally(hierarchy.family, case_mix.counting, 0 * self.cases)
 
         def record(draws: slice) -> Floats:
             rng = np.random.default_rng([seed, self.depth, draws.start])
@@ -145,16 +147,18 @@ class Comparison:
             return events[:0]
 
         gathered(record, hierarchy.draws)
-        return tally.result()
+        return tally
 
     def _direct(
         self, draws: slice, shifts: Floats, spread: Floats, totals: Floats
     ) -> tuple[Floats, Floats]:
         hierarchy, population = self.hierarchy, self.case_mix.population
-        own, expected = np.empty_like(totals), np.empty_like(shifts)
+        first, same = self._alike
+        own, expected = np.empty_like(totals), shifts[first]
         for stratum, sd in enumerate(spread):
             own[:, stratum] = population.rates(stratum, totals[:, stratum], draws)
-            expected[:, stratum] = population.rates(stratum, shifts[:, stratum], draws, sd)
+            expected[:, stratum] = population.rates(stratum, expected[:, stratum], draws, sd)
+        expected = expected[same]
         if self.reference == "expected":
             expected[:] = _per_case(self._benchmark.sum(axis=0), hierarchy.cases)[:, None]
             # A stratum with no cases has no expected values either.
@@ -164,6 +168,13 @@ class Comparison:
         return (
             (hierarchy.pooled(expected), hierarchy.pooled(own)) if self.overall else (expected, own)
         )
+
+    @cached_property
+    def _alike(self) -> tuple[Integers, Integers]:
+        """The first of each set of sites that share a reference, and each site's set."""
+        peers = 0 if self.peers is None else self.level.at_sites(self.peers)
+        keys = peers * len(self.level.parent) + self.level.parent
+        return np.unique(keys, return_index=True, return_inverse=True)[1:]
 
     @cached_property
     def _benchmark(self) -> Floats:
@@ -238,29 +249,3 @@ class Comparison:
 
 def _per_case(events: Floats, cases: Floats) -> Floats:
     return events / np.where(cases > 0, cases, np.nan)
-
-
-class _Tally:
-    """Gathers a `Summary`'s `expected` and `truth` from draws of the reference's rates.
-
-    Doubt about a pooled rate is left out of the spread: the providers' own counts make that rate,
-    so they stray from it less than from the true one, and not more.
-    """
-
-    def __init__(self, case_mix: CaseMix, pooling: Floats) -> None:
-        self.family, self.counting = case_mix.hierarchy.family, case_mix.counting
-        self.pooling, self.rates, self.pooled, self.apart = pooling, Moments(), Moments(), Moments()
-
-    def add(self, draws: slice, rates: Floats) -> None:
-        self.rates.add(draws, rates)
-        # The linear probability model's rates can stray outside the binomial's range.
-        rates = rates if self.counting is self.family else rates.clip(1e-4, 1 - 1e-4)
-        predictors = linked(self.counting, rates)
-        pooled = np.einsum("us,usd->sd", self.pooling, predictors)
-        self.pooled.add(draws, pooled)
-        self.apart.add(draws, predictors - pooled)
-
-    def result(self) -> tuple[Floats, Floats]:
-        truth = self.apart.mean_and_sd()
-        truth[0] += self.pooled.mean_and_sd()[0]
-        return self.rates.mean_and_sd()[0].ravel(), truth.reshape(2, -1)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -70,6 +72,19 @@ def test_each_peer_group_has_its_own_reference(shape, depth, reference):
         fit.flags(level, reference=reference, within="state")[["flag"]], table[["flag"]]
     )
     assert not np.allclose(table["ratio"], fit.rates(level, reference=reference)["ratio"], 0.01)
+
+
+@pytest.mark.parametrize(("shape", "depth"), levels_of("logit", "traits", "crossed", "stays"))
+def test_a_large_fits_coarser_curves_are_off_by_nothing_beside_the_posterior_sd(
+    shape, depth, monkeypatch
+):
+    monkeypatch.setattr("bayesprov.results.provider.kept_curves._MANY_VALUES", 0)
+    fit = replace(fit_of(shape))
+    for reference in fit.references:
+        own, average = brute_force(shape).rates(depth, "indirect", False, reference)
+        drawn = fit.ratio_draws(fit.about.levels[depth], reference=reference).to_numpy()
+        error = np.log(drawn.reshape(own.shape) * average / own)
+        assert (np.sqrt((error**2).mean(axis=0)) < 0.002 * np.log(own / average).std(axis=0)).all()
 
 
 def test_a_provider_with_no_peers_gets_no_verdict():
