@@ -145,7 +145,9 @@ def _moments(rows: Rows, predictor: Floats) -> Floats:
         variance = observed.trials * rate * (1 - rate)
     else:
         values = [None] if dispersion is None else np.quantile(dispersion, _DISPERSION_QUANTILES)
-        variance = sum(family.variance(observed, predictor, each) for each in values) / len(values)
+        variance = np.zeros(len(rate))
+        for each in values:
+            variance += family.variance(observed, predictor, each) / len(values)
         if not family.is_count:
             variance *= (rows.outcome_weights * family.rate_slope(predictor)) ** 2
     return np.array([rows.by_site(rows.weights * rate), rows.by_site(variance)])

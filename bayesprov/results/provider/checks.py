@@ -66,7 +66,7 @@ class ProviderChecks(ProviderDraws):
         chosen, table = checked_limits(limits), self._cells(level, overall)
         cases = table["cases"].where(table["cases"] > 0).to_numpy(float)
         enough = (cases >= whole("min_cases", min_cases, 0)) | (not self.about.family.has_cases)
-        judged = enough & ~self._too_few(comparison)
+        judged, counts = enough & ~self._too_few(comparison), comparison.counts
         if overdispersed:
             self._refuse_fixed(level, "overdispersed=False")
             if comparison.reference == "expected" or within is not None:
@@ -78,16 +78,18 @@ class ProviderChecks(ProviderDraws):
             kind = "any" if overdispersed else "average"
             mean, variance = kept.moments(kind, comparison.depth, overall).reshape(2, -1)
             table["expected"] = mean / cases
-            return funnel_table(self, table, variance / cases**2, None, chosen, judged)
+            return funnel_table(self, table, counts, variance / cases**2, None, chosen, judged)
         seed = self.about.seed or 0
         tally = comparison.any_provider(seed) if overdispersed else comparison.summary.reference
         chance, expected = comparison.chance(tally.truth), tally.expected
         table["expected"] = np.where(cases > 0, expected, np.nan)
+        slope, variance = chance.family.rate_slope(chance.centre), chance.noise(chance.centre)
         if overdispersed:
-            table["spread"] = np.where(cases > 0, chance.spread, np.nan)
-        variance = chance.noise(chance.centre) + (0 if overdispersed else chance.spread**2)
-        variance *= chance.family.rate_slope(chance.centre) ** 2
-        return funnel_table(self, table, variance, chance, chosen, judged)
+            spread = chance.spread * slope / self.about.family.rate_slope(chance.centre)
+            table["spread"] = np.where(cases > 0, spread, np.nan)
+        else:
+            variance = variance + chance.spread**2
+        return funnel_table(self, table, counts, variance * slope**2, chance, chosen, judged)
 
     @per_period
     def predictive_check(

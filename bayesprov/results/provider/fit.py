@@ -239,7 +239,7 @@ class ProviderFit(ProviderChecks, ProviderGaps):
             ci_prob=ci_prob,
         )
         parts = [estimates(summary.rate, ci_prob), against, self._amend(comparison, flags, ci_prob)]
-        own_counts = comparison.chance().labels(*comparison.counts)
+        own_counts = comparison.chance().labels(comparison.counts)
         return table.join(parts).assign(own_counts=own_counts, imputed=cases == 0)
 
     def _labelled(self, comparison: Comparison, draws: Floats, name: str) -> xr.DataArray:

@@ -33,7 +33,12 @@ def of_period(design: Design, position: int | None) -> Design:
     """Return one period's rows, as a design that has no periods."""
     if position is None:
         return design
-    return replace(design.with_rows(design.period == position), period=None, periods=(), times=())
+    return replace(
+        design.with_rows(design.slot // len(design.strata) == position),
+        period=None,
+        periods=(),
+        times=(),
+    )
 
 
 def _difference(fit: MixedFit, design: Design) -> str | None:
@@ -48,7 +53,7 @@ def _difference(fit: MixedFit, design: Design) -> str | None:
         fitted = fit.idata["providers"][f"{name}_{level.name}"]
         if values.shape != fitted.shape or not np.allclose(values, fitted, 1e-9, equal_nan=True):
             return f"providers' {name}"
-    totals, fitted = column_totals(design), fit.about.column_totals
-    if len(totals) != len(fitted) or not np.allclose(totals, fitted, rtol=1e-6, atol=0):
+    totals, before = column_totals(design), fit.about.column_totals
+    if len(totals) != len(before) or not np.allclose(totals, before, rtol=1e-6, atol=0):
         return "covariates or expected values"
     return None

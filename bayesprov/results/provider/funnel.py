@@ -76,6 +76,7 @@ def limit_columns(limit: float) -> tuple[str, str]:
 def funnel_table(
     fit: MixedFit,
     table: pd.DataFrame,
+    counts: Floats,
     variance: Floats,
     chance: Chance | None,
     limits: list[float],
@@ -83,7 +84,8 @@ def funnel_table(
 ) -> pd.DataFrame:
     """Add each row's place in the funnel to its `observed` and `expected` rates.
 
-    `variance` is the observed rate's. Without its own `chance`, a row takes the simple sample's.
+    `counts` are its fewest and most events, and `variance` is the observed rate's. Without its own
+    `chance`, a row takes the simple sample's.
     """
     by_ratio, expected = fit.about.family.by_ratio, table["expected"].to_numpy()
 
@@ -104,11 +106,12 @@ def funnel_table(
             if chance is None:
                 placed[1:, rows] = [funnel.quantile(placed[0, rows], tail) for tail in tails]
     table[names] = placed.T
+    lowest, highest = relative(counts / table["cases"].where(table["cases"] > 0).to_numpy(float))
     position, beyond = pd.Series(INSIDE, table.index), pd.Series(np.nan, table.index)
+    known = ~np.isnan(value)
     for limit in limits:
         lower, upper = (table[name] for name in limit_columns(limit))
-        for side, outside in ((BELOW, value < lower), (ABOVE, value > upper)):
-            position[outside & judged], beyond[outside & judged] = side, limit
-    return table.assign(
-        position=position.where(~np.isnan(value)).where(judged, TOO_FEW), beyond=beyond
-    )
+        for side, outside in ((BELOW, highest < lower), (ABOVE, lowest > upper)):
+            crossed = outside & judged & known
+            position[crossed], beyond[crossed] = side, limit
+    return table.assign(position=position.where(known).where(judged, TOO_FEW), beyond=beyond)

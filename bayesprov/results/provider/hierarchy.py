@@ -44,7 +44,7 @@ class LevelDraws:
         """Sum the values of each unit's sites."""
         return sum_by(values, self.unit, len(self.traits)) if self.crossed else values
 
-    def at_sites(self, values: Floats) -> Floats:
+    def at_sites[A: (Floats, Integers)](self, values: A) -> A:
         """Repeat each unit's values at its sites."""
         return values[self.unit] if self.crossed else values
 
@@ -177,7 +177,7 @@ class Hierarchy:
     @cached_property
     def sites_above(self) -> list[Integers]:
         """For each depth, the site there that holds each innermost site."""
-        sites = [np.arange(len(self.levels[-1].unit))]
+        sites: list[Integers] = [np.arange(len(self.levels[-1].unit))]
         for level in reversed(self.levels[1:]):
             sites.insert(0, level.parent[sites[0]])
         return sites
@@ -196,7 +196,8 @@ class Hierarchy:
     @cached_property
     def _caseload_shares(self) -> list[Floats]:
         """A unit with no cases in a stratum goes by its cases in all, and failing that evenly."""
-        cases, shares = self.levels[-1].site_cases, []
+        cases = self.levels[-1].site_cases
+        shares: list[Floats] = []
         for depth, level in enumerate(self.levels):
             owner, weights = level.unit[self.sites_above[depth]], cases
             for fallback in (cases.sum(axis=1, keepdims=True), 1):
@@ -223,10 +224,14 @@ class Hierarchy:
 
 def _sites(fit: MixedFit, level: str, crossed: bool) -> tuple[Integers, Integers, Floats]:
     """Return each site's unit, parent and cases."""
-    providers = fit.idata["providers"]
+    providers = fit.idata["providers"].dataset
     if crossed:
         unit, parent = (providers[f"site_{side}"].to_numpy() for side in ("crossed", "nested"))
-        return unit.astype(np.int64), parent.astype(np.int64), 1.0 * providers["site_cases"].values
+        return (
+            unit.astype(np.int64),
+            parent.astype(np.int64),
+            1.0 * providers["site_cases"].to_numpy(),
+        )
     outer = fit.ids(level).iloc[:, :-1].to_numpy()
     parent = np.r_[0, (outer[1:] != outer[:-1]).any(axis=1).cumsum()]
     return np.arange(len(outer)), parent, 1.0 * providers[f"cases_{level}"].to_numpy()

@@ -49,7 +49,7 @@ def summarise_level(rows: Rows, depth: int, inner: Arrays | None) -> xr.Dataset:
         steps = step * curves.predictors(curves.origin + own).std(axis=2)
         # A term needs as many digits as what it is multiplied by.
         factors = np.maximum(np.abs(own), np.abs(balance)), np.abs(balance * (balance - own))
-        reaches = [1.0, *(factor.max(axis=2).clip(0.01) for factor in factors)]
+        reaches = [np.ones(1), *(factor.max(axis=2).clip(0.01) for factor in factors)]
         terms = zip((height, *others), reaches, strict=False)
         return balance[0].T, [_encode(term, steps / reach) for term, reach in terms]
 

@@ -113,7 +113,12 @@ class ProviderDraws(CardOverTime):
                 for name in ("cases", "events")
             }
             cells = self.units(level).assign(stratum="all", **totals)
-        return cells.assign(observed=cells["events"] / cells["cases"].where(cells["cases"] > 0))
+        events = cells["events"]
+        if self.about.roles.suppressed_below is None and events.isna().any():
+            # A rounded percentage stands for a range of counts, whose middle is what was published.
+            middle = self._case_mix.counts(self._depth(level)).mean(axis=0)
+            events = middle.sum(axis=1) if overall else middle.ravel()
+        return cells.assign(observed=events / cells["cases"].where(cells["cases"] > 0))
 
     def _comparison(
         self,
@@ -189,7 +194,7 @@ class ProviderDraws(CardOverTime):
         settled = too_few
         if comparison.level.sd is None and self.about.saved_format != 1:
             # With no shrinkage, a few events make an interval that excludes 1 too often.
-            side = comparison.chance().sure_side(*comparison.counts, ci_prob)
+            side = comparison.chance().sure_side(comparison.counts, ci_prob)
             side *= -1 if self.higher_is_better else 1
             by_chance = ((flag == WORSE) & (side != 1)) | ((flag == BETTER) & (side != -1))
             flag, settled = flag.mask(by_chance, NO_DIFFERENT), too_few | (np.abs(side) != 1)

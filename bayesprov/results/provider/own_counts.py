@@ -87,16 +87,17 @@ class Chance:
             above, below = events / self.cases > upper, events / self.cases < lower
         return np.where(np.isnan(events + self.cases), np.nan, 1.0 * above - below)
 
-    def sure_side(self, lowest: Floats, highest: Floats, limit: float) -> Floats:
-        """Return the `side` of counts known to lie in a range, or NaN where it does not say."""
+    def sure_side(self, counts: Floats, limit: float) -> Floats:
+        """Return the `side` of counts known by their lowest and highest, or NaN if they differ."""
+        lowest, highest = counts
         side = self.side(lowest, limit)
         if np.array_equal(lowest, highest, equal_nan=True):
             return side
         return np.where(side == self.side(highest, limit), side, np.nan)
 
-    def labels(self, lowest: Floats, highest: Floats) -> pd.Series:
+    def labels(self, counts: Floats) -> pd.Series:
         """Return the column `own_counts`."""
-        near, far = (self.sure_side(lowest, highest, limit) for limit in LIMITS)
+        near, far = (self.sure_side(counts, limit) for limit in LIMITS)
         names = {-2: FAR_BELOW, -1: BELOW, 0: INSIDE, 1: ABOVE, 2: FAR_ABOVE}
         return pd.Series(near + np.nan_to_num(far)).map(names).astype("str")
 

@@ -24,7 +24,7 @@ def sum_by(values: Floats, owner: Integers, owners: int, weights: Floats | None 
     """Sum an array of sites by strata, and perhaps by draws, over each owner's sites."""
     strata = values.shape[1]
     cell = (owner[:, None] * strata + np.arange(strata)).ravel()
-    rows = np.require(values, float, "CW").reshape(len(cell), -1)
+    rows = np.require(values, float, ["C", "W"]).reshape(len(cell), -1)
     totals = np.zeros((owners * strata, rows.shape[1]))
     add_up(totals, rows, np.ones(len(cell)) if weights is None else weights.flatten(), cell)
     return totals.reshape(owners, *values.shape[1:])

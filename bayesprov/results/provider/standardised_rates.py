@@ -130,7 +130,7 @@ class Comparison:
         """Mark the rows that are their own reference, since no peer has any cases."""
         if self.peers is None:
             return np.zeros(self.cases.size, bool)
-        present = sum_by(self.cases > 0, self.peers, self.peers.max() + 1)
+        present = sum_by(np.sign(self.cases), self.peers, self.peers.max() + 1)
         return (present[self.peers] < 2).ravel()
 
     def any_provider(self, seed: int) -> Tally:
@@ -208,7 +208,7 @@ class Comparison:
             totals = hierarchy.total(hierarchy.innermost, draws)
             events = case_mix.curves(hierarchy.innermost, draws).events(totals)
             events = sum_by(hierarchy.sum_up(events, self.depth), peers, groups)
-            effect = sum_by(level.own(draws), peers, groups) / members
+            effect: Floats = sum_by(level.own(draws), peers, groups) / members
             if self._is_balanced:
                 curves, origin = (
                     case_mix.curves(self.depth, draws),

@@ -80,12 +80,12 @@ def test_an_estimate_is_judged_on_the_links_scale():
     chance = chance_of(family, 1, 0.1, (0.4 * 0.1 * 0.9) ** 2, z, spread=0.3)
     observed = expit(logit(0.1) + 0.5 * z)
     labels = ["far below", "below", "inside", "inside", "above", "above", "far above"]
-    assert chance.labels(observed, observed).tolist() == labels
+    assert chance.labels([observed, observed]).tolist() == labels
 
 
 def test_a_range_of_counts_has_a_verdict_only_if_all_of_it_does():
     lowest, highest = np.array([[0, 0, 0, 15, np.nan], [3, 10, 15, 20, np.nan]])
-    labels = chance_of(Poisson(), 1, 20, 20, lowest).labels(lowest, highest)
+    labels = chance_of(Poisson(), 1, 20, 20, lowest).labels([lowest, highest])
     assert labels.fillna("").tolist() == ["far below", "below", "", "inside", ""]
 
 
@@ -131,3 +131,13 @@ def test_against_expected_events_a_verdict_needs_one_expected():
         assert (verdicts == "too few cases").tolist() == [True, False, False, False, False]
     own_counts = ["inside", "inside", "above", "inside", "far below"]
     assert fit.rates(reference="expected")["own_counts"].tolist() == own_counts
+
+
+def test_a_rounded_percentage_is_placed_only_where_all_its_counts_lie():
+    table = pd.DataFrame({"id": range(4), "y": [0, 1, 2, 5], "n": 42_000, "risk": 0.4})
+    roles = {"levels": "id", "trials": "n", "expected": "risk", "percent": ["y", "risk"]}
+    fit = drawn_fit(bp.ProviderModel(table, "y ~ 1", **roles), intercept=0)
+    funnel = fit.funnel(reference="expected")
+    assert_allclose(funnel["observed"], [0.0025, 0.01, 0.02, 0.05], atol=1e-4)
+    assert funnel["position"].tolist() == ["inside", "above", "above", "above"]
+    assert fit.rates(reference="expected")["own_counts"].isna().tolist() == [True, *[False] * 3]

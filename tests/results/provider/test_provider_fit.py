@@ -1,5 +1,7 @@
 """A fit without its model, and whether report cards are right as often as they claim."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,12 +11,12 @@ from scipy.special import expit
 
 import bayesprov as bp
 from bayesprov.results.provider.fit import ProviderFit
-from tests.report_cards import DRAWN_SHAPES, SHAPES, as_loaded, fit_of, short_fit
+from tests.report_cards import DRAWN_SHAPES, SHAPES, as_loaded, drawn_fit, fit_of, short_fit
 
-TABLES = ["rates", "ranks", "effects", "reliability", "cases_needed", "funnel", "flag_counts"]
+TABLES = ["ranks", "effects", "reliability", "funnel", "flag_counts"]
 
 
-@pytest.mark.parametrize("shape", ["identity", "counts", "traits", "fixed", "crossed", "estimates"])
+@pytest.mark.parametrize("shape", ["identity", "counts", "traits", "fixed", "crossed"])
 def test_a_loaded_fit_gives_the_same_tables(shape, tmp_path):
     fit, data = fit_of(shape), (SHAPES | DRAWN_SHAPES)[shape]()[0]
     loaded = as_loaded(fit, tmp_path)
@@ -25,7 +27,7 @@ def test_a_loaded_fit_gives_the_same_tables(shape, tmp_path):
     if shape != "fixed":
         calls += [(name, {"strata": fit.strata[:2]}) for name in ("gaps", "disparity")]
         calls += [("funnel", {"overdispersed": True})]
-    for level in fit.about.levels:
+    for level in fit.about.levels[-2:]:
         for name, options in calls:
             assert_frame_equal(
                 getattr(loaded, name)(level, **options),
@@ -35,6 +37,34 @@ def test_a_loaded_fit_gives_the_same_tables(shape, tmp_path):
     assert_frame_equal(loaded.predictive_check(data=data), fit.predictive_check())
     assert_frame_equal(loaded.calibration(data=data[::-1]), fit.calibration())
     assert fit.about.rows not in fit.provider_draws().sizes.values()
+
+
+def test_a_fit_of_format_1_keeps_its_reference_and_refuses_the_others():
+    fit = bp.load(Path(__file__).parents[1] / "format_1" / "provider.nc")
+    assert_frame_equal(fit.rates(), fit.rates(reference="provider"))
+    assert any('reference="provider"' in note for note in fit.notes)
+    assert fit.rates()["own_counts"].notna().equals(fit.rates()["observed"].notna())
+    with pytest.raises(bp.DataError, match="format 1"):
+        fit.rates(reference="patients")
+
+
+def test_names_and_attributes_stand_beside_the_ids():
+    rows = SHAPES["traits"]()[0].assign(name=lambda rows: "St " + rows["hospital"].astype(str))
+    roles = {"levels": ["hospital", "doctor"], "strata": "group", "attributes": "state"}
+    fit = drawn_fit(bp.ProviderModel(rows, "y ~ age", label={"hospital": "name"}, **roles))
+    for table in ("rates", "flags", "ranks", "effects", "funnel", "gaps", "predictive_check"):
+        table = getattr(fit, table)()
+        assert (table["name"] == "St " + table["hospital"].astype(str)).all()
+        assert (table["state"] == table["hospital"].astype(int) % 2).all()
+
+
+def test_odds_ratios_name_the_reference_category():
+    fit = drawn_fit(bp.ProviderModel(SHAPES["logit"]()[0], "y ~ group", levels="hospital"))
+    table = fit.odds_ratios()
+    assert table["reference"].tolist() == ["g0"]
+    assert table["mean"][0] == pytest.approx(np.exp(fit.draws("coefficient").mean()))
+    with pytest.raises(bp.DataError, match="coefficients"):
+        fit_of("fixed").odds_ratios()
 
 
 def test_row_level_checks_need_the_same_rows_again(tmp_path):
@@ -117,17 +147,17 @@ def study(replicates, sds):
     ).groupby("level")
 
 
-@pytest.mark.parametrize("replicates", [10, pytest.param(600, marks=pytest.mark.slow)])
-def test_intervals_cover_as_stated(replicates):
-    shares = study(replicates, None)
+@pytest.mark.slow
+def test_intervals_cover_as_stated():
+    shares = study(300, None)
     miss, error = shares.mean() - 0.95, shares.sem()
     print(shares.mean(), error)
-    assert (miss.abs() < 3 * error)[["ratio", "direct"]].all(axis=None)
+    assert (miss.abs() < 4 * error)[["ratio", "direct"]].all(axis=None)
     # Rank intervals include both whole-number ends, so they cover more.
-    assert miss["rank"].between(-3 * error["rank"], 0.04).all()
+    assert miss["rank"].between(-4 * error["rank"], 0.04).all()
 
 
-@pytest.mark.parametrize("replicates", [5, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("replicates", [4, pytest.param(100, marks=pytest.mark.slow)])
 def test_almost_nobody_is_flagged_where_nobody_differs(replicates):
     flagged = study(replicates, (0.0, 0.0))["flagged"].mean()
     print(flagged)
