@@ -35,4 +35,4 @@ nav:
   - Results: [results.md, report-cards.md, reports.md, command-line.md, saving.md]
   - Studies: [stratified.md, simulation.md]
   - API reference: [api/models.md, api/fits.md, api/functions.md, api/plots.md, api/data.md]
-  - Inside: [sampler.md, validation.md, performance.md, architecture.md]
+  - Inside: [sampler.md, grid-sampler.md, validation.md, performance.md, architecture.md]

@@ -27,6 +27,7 @@ _SWEEPS_WITH_PERIODS = 2  # the persistence, which follows that move, is then th
 _WISHART_ROUNDS = 8
 _PERSISTENCE_WALKS = 4
 _FEW_PROVIDERS = 500  # with less information than these have, an SD's posterior is far from normal
+_LAGGING_SHARE = 0.15  # an indicator with so little of the usual information moves twice a sweep
 _PILOT_ROUNDS, _PILOT_SWEEPS = 2, 10
 _PILOT_DRAW = -1000  # early in warm-up, where tuning is fastest
 _LEAST_PRIOR_SHARE = 0.25  # of a cell's variance alone, since a short pilot may see too little
@@ -57,11 +58,14 @@ class GridSampler:
         stand_ins = StandIns(self.grid)
         self.mean, self.total, self.sd = stand_ins.mean, stand_ins.total, stand_ins.sd
         coefficient_at, covariance_at = population_positions(target)
+        measured = stand_ins.effective_providers()
+        lagging = measured < _LAGGING_SHARE * np.median(measured)
         self.schedule = Schedule(
             rounds=_WISHART_ROUNDS if self.grid.prior.scale.any() else 1,
             sweeps=_SWEEPS_WITH_PERIODS if target.design.periods else _SWEEPS,
             persistence_walks=_PERSISTENCE_WALKS if target.design.periods else 0,
-            overall_stretches=(stand_ins.effective_providers() < _FEW_PROVIDERS).astype(np.int64),
+            order=np.concatenate([np.arange(len(measured)), np.flatnonzero(lagging)]),
+            is_weak=measured < _FEW_PROVIDERS,
             coefficient_at=coefficient_at,
             covariance_at=covariance_at,
         )

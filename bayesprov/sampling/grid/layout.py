@@ -67,11 +67,10 @@ def lay_out(target: Target) -> Grid:
     exact = quadratic & (design.error <= _LEAST_ERROR * unit[design.stratum])
     precision = quadratic / np.where(quadratic & ~exact, design.error, 1.0) ** 2
     location = np.where(quadratic, design.outcome - offset, 0.0)
-    plain = ~design.censored & ~exact
     return Grid(
         family=np.array([family.kernel for family in design.families]),
-        outcome=_spread_out(design, cell, plain * np.where(quadratic, location, design.outcome)),
-        size=_spread_out(design, cell, plain * np.where(quadratic, precision, design.trials)),
+        outcome=_spread_out(design, cell, ~exact * np.where(quadratic, location, design.outcome)),
+        size=_spread_out(design, cell, ~exact * np.where(quadratic, precision, design.trials)),
         offset=_spread_out(design, cell, np.where(quadratic, 0.0, offset)),
         censored=_censored(design, cell),
         location=_spread_out(design, cell, location),
@@ -92,9 +91,7 @@ def _censored(design: Design, cell: Integers) -> Censored:
         start=np.searchsorted(block, blocks),
         stop=np.searchsorted(block, blocks, side="right"),
         position=position,
-        lowest=design.outcome[rows].astype(float),
         highest=design.outcome_upper[rows].astype(float),
-        size=design.trials[rows].astype(float),
     )
 
 

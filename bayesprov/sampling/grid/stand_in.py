@@ -25,9 +25,6 @@ class StandIns:
     def __init__(self, grid: Grid) -> None:
         self._grid, self._cells = grid, new_cells(grid.size.shape)
         self._is_count = (grid.size > 0) & (grid.precision == 0)
-        blocks = (grid.censored.stop - grid.censored.start).ravel()
-        by_block = self._is_count.reshape(len(blocks), -1)
-        by_block[np.repeat(np.arange(len(blocks)), blocks), grid.censored.position] = True
         self.mean = np.zeros_like(grid.size[:, :1, :, :1])
         self.total, self.sd = grid.location.copy(), np.full(grid.size.shape, 0.1)
         for _ in range(_NEWTON_STEPS):

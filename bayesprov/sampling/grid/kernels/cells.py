@@ -6,7 +6,7 @@ from numpy.random import Generator
 from bayesprov.arrays import Floats, Integers
 from bayesprov.compiling.kernel import kernel
 from bayesprov.compiling.vectors import copy, fill
-from bayesprov.families.kernels import evaluate_censored, evaluate_rows
+from bayesprov.families.kernels import evaluate_rows, extend_to_range
 from bayesprov.sampling.grid.kernels.series import colour
 from bayesprov.sampling.grid.kernels.state import FIXED, Cells, Grid, State
 from bayesprov.sampling.kernels.metropolis import Move, count
@@ -23,15 +23,21 @@ def evaluate_tile(
 ) -> None:
     """Write the log-likelihood of indicator k's cells in a tile, and its slope."""
     offset, censored, family = grid.offset[k, tile], grid.censored, grid.family[k]
+    outcome, size = grid.outcome[k, tile], grid.size[k, tile]
     for i in range(total.size):
         log_likelihood.flat[i] = total.flat[i] + offset.flat[i]
     for t in range(len(total)):
-        outcome, size = grid.outcome[k, tile, t], grid.size[k, tile, t]
-        evaluate_rows(family, outcome, size, _NO_SHAPE, log_likelihood[t], slope[t])
+        evaluate_rows(family, outcome[t], size[t], _NO_SHAPE, log_likelihood[t], slope[t])
     for at in range(censored.start[k, tile], censored.stop[k, tile]):
-        i, lowest, highest = censored.position[at], censored.lowest[at], censored.highest[at]
-        log_likelihood.flat[i], slope.flat[i] = evaluate_censored(
-            family, total.flat[i] + offset.flat[i], lowest, highest, censored.size[at]
+        i = censored.position[at]
+        log_likelihood.flat[i], slope.flat[i] = extend_to_range(
+            family,
+            total.flat[i] + offset.flat[i],
+            outcome.flat[i],
+            censored.highest[at],
+            size.flat[i],
+            log_likelihood.flat[i],
+            slope.flat[i],
         )
 
 

@@ -217,16 +217,12 @@ def _stretch(
 
 @kernel
 def move_indicator(
-    grid: Grid,
-    state: State,
-    k: int,
-    overall_stretches: int,
-    rate: float,
-    rng: Generator,
+    grid: Grid, state: State, k: int, is_weak: bool, rate: float, rng: Generator
 ) -> None:
     at = _move_cells(grid, state, k, detach(state, k), rng)
     at, x_is_present = _move_regression(grid, state, k, at, rate, rng)
     # The residual SD comes last, since its move leaves the slope in b stale.
-    for left in range(overall_stretches, -1, -1):
-        at, x_is_present = _stretch(grid, state, k, at, left > 0, x_is_present, rate, rng)
+    for overall in (True, False):
+        if is_weak or not overall:
+            at, x_is_present = _stretch(grid, state, k, at, overall, x_is_present, rate, rng)
     attach(grid, state, k, at.variance)

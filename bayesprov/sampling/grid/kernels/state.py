@@ -24,9 +24,7 @@ class Censored(Bundle):
     start: Integers  # indicators by tiles: where those of each tile begin
     stop: Integers
     position: Integers  # flat, within the tile
-    lowest: Floats
-    highest: Floats
-    size: Floats
+    highest: Floats  # the lowest is the cell's outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +44,7 @@ class Grid(Bundle):
 
     family: Integers  # each indicator's code in `families.kernels`
     outcome: Floats  # these two as `evaluate_rows` reads them
-    size: Floats  # 0 where a cell is empty, censored or exact
+    size: Floats  # 0 where a cell is empty or exact
     offset: Floats
     censored: Censored
     location: Floats  # c: a cell's stand-in is a normal observation c of its total,

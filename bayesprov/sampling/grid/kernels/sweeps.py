@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from bayesprov.arrays import Floats, Integers
+from bayesprov.arrays import Booleans, Floats, Integers
 from bayesprov.compiling.kernel import kernel
 from bayesprov.sampling.grid.kernels.indicator_move import move_indicator
 from bayesprov.sampling.grid.kernels.population_move import move_population
@@ -23,7 +23,8 @@ class Schedule(Bundle):
     rounds: int  # each has one move of the providers
     sweeps: int  # over the indicators, in a round
     persistence_walks: int  # after each move of the providers
-    overall_stretches: Integers  # of each indicator, in each sweep
+    order: Integers  # of the indicators in a sweep
+    is_weak: Booleans  # by indicator: whether its overall SD has a move of its own
     coefficient_at: Integers  # shaped as the coefficients
     covariance_at: int  # the SDs and correlations, which any persistence follows
 
@@ -65,8 +66,8 @@ def run_grid_sweeps(
     for draw in range(start, stop):
         rate = tuning_rate(draw)
         for sweep in range(schedule.rounds * schedule.sweeps):
-            for k, stretches in enumerate(schedule.overall_stretches):
-                move_indicator(grid, state, k, stretches, rate, rng)
+            for k in schedule.order:
+                move_indicator(grid, state, k, schedule.is_weak[k], rate, rng)
             if sweep % schedule.sweeps == 0:
                 move_providers(grid, state, schedule.persistence_walks, rate, rng)
             move_population(grid, state, rng)

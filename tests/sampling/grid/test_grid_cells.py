@@ -1,0 +1,52 @@
+"""The likelihood of the grid's cells, and the rule by which their proposals are refused."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from bayesprov.sampling.grid.kernels.cells import evaluate_grid, refuse
+from bayesprov.sampling.grid.layout import lay_out, new_cells, row_cells
+from bayesprov.sampling.kernels.metropolis import new_move
+from tests.sampling.grid.grids import Case
+
+
+@pytest.mark.parametrize("kind", ["logit", "poisson"])
+def test_a_range_of_any_width_has_the_mass_of_its_counts(kind):
+    rng, target = np.random.default_rng(0), Case((kind,), 200).specification().target()
+    design, rows = target.design, len(target.design.outcome)
+    size = np.ceil(10 ** rng.uniform(0, 6, rows))
+    lowest = np.floor(size * rng.beta(0.3, 0.3, rows))
+    highest = np.minimum(lowest + np.floor(10 ** rng.uniform(0, 3.8, rows)), size)
+    design = replace(design, outcome=lowest, outcome_upper=highest, trials=size, offset=0 * size)
+    grid = lay_out(replace(target, design=design, intercept_mean=0.0))
+    cells, found, wanted = new_cells(grid.size.shape), [], []
+    for total in rng.normal(0, [1, 3, 10, 3], (rows, 4)).T:
+        cells.total.flat[row_cells(design)] = total
+        evaluate_grid(grid, cells.total, cells)
+        found.append([each.flat[row_cells(design)] for each in (cells.log_likelihood, cells.slope)])
+        exact = []
+        for x, low, high, n in zip(total, lowest, highest, size, strict=True):
+            counts = np.arange(low, high + 1)
+            masses = counts * x - special.gammaln(counts + 1)
+            if kind == "logit":
+                masses -= special.gammaln(n - counts + 1) + n * np.logaddexp(0, x)
+            else:
+                masses += counts * np.log(n) - n * np.exp(x)
+            mean = n * (special.expit(x) if kind == "logit" else np.exp(x))
+            exact.append((special.logsumexp(masses), special.softmax(masses) @ counts - mean))
+        wanted.append(np.transpose(exact))
+    # Each cell's log-likelihood may be off by a constant.
+    np.testing.assert_allclose(np.diff(found, axis=0), np.diff(wanted, axis=0), 1e-9, 1e-4)
+
+
+def test_lanes_are_refused_independently_with_metropolis_chances():
+    rng, move, lanes = np.random.default_rng(0), new_move(), np.zeros(7, np.int64)
+    log_ratio, tally = np.array([-0.2, np.nan, -1.0, 0.5, np.inf, -0.05, -np.inf]), np.zeros(8)
+    for _ in range(4000):
+        refused = set(lanes[: refuse(move, log_ratio, lanes, rng)])
+        assert refused - {0, 2, 5} == {1, 4, 6}
+        tally[4 * (0 in refused) + 2 * (2 in refused) + (5 in refused)] += 1
+    first, second, third = ([chance, 1 - chance] for chance in np.exp(log_ratio[[0, 2, 5]]))
+    assert stats.chisquare(tally, 4000 * np.kron(np.kron(first, second), third)).pvalue > 1e-4
