@@ -15,7 +15,8 @@ plugins:
             docstring_style: numpy
             docstring_section_style: list
             docstring_options: {warnings: false}
-            filters: ["!^_"]
+            # Besides private names, those that only other parts of the package call.
+            filters: ["!^_", "!^(cells|ids|level_named|next_period|point_rates|weighting|warn_unless_converged|sized)$"]
             inherited_members: true
             merge_init_into_class: true
             separate_signature: true

@@ -26,6 +26,7 @@ from bayesprov.errors import DataError
 from bayesprov.models.composite import CompositeModel
 from bayesprov.models.mixed import MixedModel
 from bayesprov.models.priors import Priors
+from bayesprov.results.cards.ranking import tier_cuts
 from bayesprov.results.composite.weighting import weigh
 from bayesprov.results.fit import Fit
 from bayesprov.sampling.draws import Request
@@ -80,9 +81,12 @@ def _check_before_fitting(model: MixedModel[Any], options: dict[str, Any]) -> No
             raise DataError(f"--within takes an attribute. Add --attribute {within!r}.")
     if options.get("reference") == "expected" and not (roles.expected or roles.expected_events):
         raise DataError("--reference expected needs --expected or --expected-events.")
-    if weights is not None:
-        if not isinstance(model, CompositeModel):
-            raise DataError("--weights is for a composite. Leave it out.")
+    if "cuts" in options:
+        tier_cuts(None, options["cuts"], design.levels[-1].size)
+    if not isinstance(model, CompositeModel):
+        if weights is not None or options.get("reference") == "average":
+            raise DataError("--weights and --reference average are for a composite.")
+    elif weights is not None:
         latest = model.counts.take(-1) if roles.period else model.counts
         weigh(weights, latest, model.about, pd.Index(design.strata))
 

@@ -19,6 +19,7 @@ _GROUPS = (
 )
 _FLAG_OF = {name: f"--{name.replace('_', '-')}" for g in _GROUPS for name in flags.options_of(g)}
 _FLAG_OF |= {"levels": "--level", "na_values": "--na-value", "validation": "--validation"}
+del _FLAG_OF["file"]  # which is no flag
 _NAME = "|".join(_FLAG_OF)
 _ARGUMENT = re.compile(
     r"(?<!\w)'[^']*'"  # a user's own value, which stays as it is

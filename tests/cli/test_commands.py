@@ -47,6 +47,48 @@ def test_every_option_of_a_model_has_a_flag(name):
     assert options - flags <= {"self", "data", "priors", "progress", "warn"}
 
 
+@pytest.mark.parametrize(
+    ("flags", "arguments"),
+    [
+        (
+            "provider --formula 'rate ~ 1' --level id --interval low high --link logit "
+            "--percent rate --percent low --percent high --where kind=a --label name --noun home",
+            {"interval": ("low", "high"), "link": "logit", "percent": ["rate", "low", "high"]}
+            | {"label": "name", "noun": "home"},
+        ),
+        (
+            "provider --formula 'count ~ 1' --level id --crossed kind "
+            "--family negative_binomial --label id=name --attribute state",
+            {"crossed": "kind", "family": "negative_binomial"}
+            | {"label": {"id": "name"}, "attributes": ["state"]},
+        ),
+        (
+            "composite --provider id --indicator kind --estimate rate --se error --link a=log "
+            "--shrunken-for b --domain topic --min-indicators 2 --traits state",
+            {"estimate": "rate", "se": "error", "link": {"a": "log"}, "shrunken": ["b"]}
+            | {"domain": "topic", "min_indicators": 2, "traits": "state"},
+        ),
+    ],
+)
+def test_flags_become_pythons_arguments(run, monkeypatch, flags, arguments):
+    rng, ids = np.random.default_rng(1), np.repeat(np.arange(20), 2)
+    rate = rng.uniform(10, 30, 40)
+    table = pd.DataFrame({"id": ids, "kind": ["a", "b"] * 20, "rate": rate, "error": 1.0})
+    table = table.assign(low=rate - 2, high=rate + 2, count=rng.poisson(5, 40), topic=table["kind"])
+    table.assign(name=[f"Home {n}" for n in ids], state=ids % 2).to_csv("in.csv", index=False)
+    model = getattr(bp, f"{flags.split()[0].title()}Model")
+    given, construct = {}, model.__init__
+
+    def recording(self, *data, **keywords):
+        given.update(keywords)
+        construct(self, *data, **keywords)
+        raise bp.DataError("Built.")
+
+    monkeypatch.setattr(model, "__init__", recording)
+    assert "Built." in run(f"{flags} in.csv --out out", 1).stderr
+    assert {name: given[name] for name in arguments} == arguments
+
+
 def test_provider_gives_what_python_gives(run):
     visits = bp.simulate.visits({"hospital": 8, "doctor": 5}, 40, sd=0.4, seed=1)[0]
     visits["hospital"] = visits["hospital"].str.replace("H", "00")
@@ -251,6 +293,11 @@ def test_a_fit_whose_validation_file_fails_is_kept_with_its_threshold(run):
         (f"{SURGICAL} --prior-sd doctor=1", "matches nothing"),
         (f"{SURGICAL} --prior-sd 1 --prior-sd hospital=2", "once for all"),
         (f"{SURGICAL} --prior-covariance lkj", "takes uniform, lkj:2"),
+        (f"{SURGICAL} --within state", "Add --attribute 'state'"),
+        (f"{SURGICAL} --show-period 2019", "needs --period"),
+        (f"{SURGICAL} --reference expected", "needs --expected"),
+        (f"{SURGICAL} --weights equal", "for a composite"),
+        (f"{SURGICAL} --cuts 0.5,0.2", "--cuts"),
         ("report in.csv", "not a fit saved by bayesprov"),
     ],
 )
