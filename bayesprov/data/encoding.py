@@ -131,7 +131,6 @@ def _encoded(rows: _Rows, roles: Roles) -> Encoded:
         calendar.refuse_repeated_cells(frame, roles, keys)
     if roles.ids and len(roles.values) > 1 + (roles.expected is not None):  # not patients' rows
         calendar.refuse_shared_patients(frame, roles, keys)
-    refuse_constant_outcome(roles, readings, rows.families, keys.strata)
 
     levels, level_notes = effect_terms(keys.ids, roles)
     offset, offset_notes = offset_from(readings, rows.families, stratum)
@@ -152,6 +151,7 @@ def _encoded(rows: _Rows, roles: Roles) -> Encoded:
         levels=levels,
         **periods,
     )
+    refuse_constant_outcome(design, roles)
     design, estimate_notes = unshrunken(design, roles)
     design = replace(design, levels=with_details(design, roles, frame))
     warn_of_collinearity(design)

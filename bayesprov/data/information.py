@@ -4,51 +4,57 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayesprov.arrays import Floats, Integers
-from bayesprov.columns.values import Labels
 from bayesprov.data.design import Design
-from bayesprov.data.readings import Readings
 from bayesprov.data.roles import Roles
 from bayesprov.errors import DataError
-from bayesprov.families.family import Family
 from bayesprov.messages import counted, listed, warn
 
 _CHUNK = 8192
 
 
-def refuse_constant_outcome(
-    roles: Roles, readings: Readings, families: tuple[Family, ...], strata: Labels
-) -> None:
-    """Refuse an outcome, or an exact score, on which all providers are alike."""
-    present = readings.size > 0
+def refuse_constant_outcome(design: Design, roles: Roles) -> None:
+    """Refuse an outcome on which all providers are alike."""
+    present = design.trials > 0
     if not present.any():
         raise DataError(f"Every count in {roles.outcome!r} is hidden, missing or out of no cases.")
-    for at in (at for at, family in enumerate(families) if family.is_exact):
-        values = readings.least[present & (strata.codes == at)]
-        if len(values) and np.ptp(values) == 0:
-            raise DataError(
-                f"Indicator {listed([strata.values[at]])} has one value for all providers, so "
-                "there is nothing to compare. Remove those rows."
-            )
-    family, *others = set(families)
-    least, most, size = (
-        values[present] for values in (readings.least, readings.most, readings.size)
-    )
-    if others or readings.error.any():
+    for at, family in enumerate(design.families):
+        if family.is_exact:
+            _refuse_constant_score(design, at)
+    family, *others = set(design.families)
+    least, most, size, error = design.observed.take(present)
+    if others or error.any():
         return
     if family.is_count or roles.trials:
         only_events = (family.is_share or not family.is_count) and (least == size).all()
-        constant, state = (
-            only_events or not most.any(),
-            "only events" if most.any() else "no events",
-        )
+        constant = only_events or not most.any()
+        state = "only events" if most.any() else "no events"
     else:
         constant, state = np.ptp(least) == 0, f"the one value {least[0]:g}"
     if constant:
         raise DataError(
             f"The outcome {roles.outcome!r} has {state} in its {counted(len(present), 'row')}, so "
             "there is nothing to compare. Check the column, and how the rows were selected."
+        )
+
+
+def _refuse_constant_score(design: Design, stratum: int) -> None:
+    """With no error to absorb it, a score that never varies leaves no proper posterior."""
+    rows = (design.stratum == stratum) & (design.trials > 0)
+    values, name = pd.Series(design.outcome[rows]), listed([design.strata[stratum]])
+    if values.nunique() == 1:
+        raise DataError(
+            f"Indicator {name} has one value for all providers, so there is nothing to compare. "
+            "Remove those rows."
+        )
+    by_provider = values.groupby(design.levels[0].unit[rows])
+    if by_provider.size().max() > 1 and by_provider.nunique().max() == 1:
+        raise DataError(
+            f"Indicator {name} is exact, and no provider's value changes between periods. If it "
+            "describes the providers, make it a column and name it in traits=. Otherwise keep its "
+            "rows of one period."
         )
 
 

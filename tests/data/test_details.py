@@ -126,3 +126,26 @@ def test_a_composites_traits_belong_to_its_providers():
         composite(cells(), traits="log(count)")
     with pytest.warns(bp.DataWarning), pytest.raises(DataError, match="same for every provider"):
         composite(cells().assign(beds=5), traits="beds")
+
+
+def test_a_saved_fit_keeps_its_roles_and_names_and_reads_its_rows_again(tmp_path):
+    table = visits().assign(y=lambda t: np.resize(["died", "home", "ward", "?"], len(t)))
+    table["City/Town"] = table.state.where(table.site > 0)
+    model = bp.ProviderModel(
+        table,
+        "y ~ age",
+        **CROSSED,
+        label={"site": "name", "doctor": "person"},
+        attributes="City/Town",
+        event="died",
+        no_event=["home", "ward"],
+        missing="drop",
+    )
+    fit = model.fit(seed=1, draws=50, warn=False)
+    fit.save(tmp_path / "fit.nc")
+    loaded = bp.load(tmp_path / "fit.nc")
+    assert loaded.about.roles == model.about.roles
+    rates = loaded.rates("site")
+    assert rates["City/Town"].tolist() == ["", "NY", "VT", "VT"]
+    assert loaded.rates("doctor").person.tolist() == [f"Dr {at}" for at in range(6)]
+    pd.testing.assert_frame_equal(loaded.calibration(data=table), fit.calibration())

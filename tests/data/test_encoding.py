@@ -161,7 +161,7 @@ def test_identity_takes_numbers_or_a_yes_and_no():
     ("change", "options", "cause"),
     [
         (lambda t: t.iloc[:0], {}, "no rows"),
-        (lambda t: t.iloc[:1], {}, "in its 1 row"),
+        (lambda t: t.iloc[:1], {}, "one provider"),
         (lambda t: t.assign(y=0), {}, "no events"),
         (lambda t: t.assign(y="yes"), {}, "only events"),
         (lambda t: t.assign(y=2.5), {"link": "identity"}, "one value 2.5"),

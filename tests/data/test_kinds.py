@@ -233,6 +233,12 @@ def test_each_indicator_has_the_kind_that_its_rows_fill():
     assert_allclose(encode_as(mixed(), encoded.roles).design.outcome, design.outcome)
 
 
+def test_an_exact_score_that_is_copied_into_every_period():
+    table = pd.concat([mixed().assign(year=year) for year in (2018, 2019)])
+    with pytest.raises(DataError, match=r"'hours' is exact.*traits="):
+        encode_counts(table, **MIXED, period="year")
+
+
 def test_families_follow_their_indicators_when_one_is_left_out():
     table = mixed().assign(y=lambda t: t.y.mask(t.kind == "deaths"))
     design = encode_counts(table, **MIXED, missing="drop").design
