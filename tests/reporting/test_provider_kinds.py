@@ -96,6 +96,8 @@ def test_no_hidden_count_follows_from_the_tables_of_crossed_levels():
     sums, known = np.array(sums, float), np.vstack([np.array(sums)[shown], np.ones(len(events))])
     targets = [t for t in (*sums, *np.eye(len(events))) if 0 < t @ events < 11]
     assert len(targets) > 2
+    # Percentages are hidden by these ranges, so their sites must be in the same order.
+    assert view.fit.provider_draws()["site_events"][0, :, 0].to_numpy().tolist() == events.tolist()
     assert np.mean(shown) > 0.3
     for target in targets:
         ends = [linprog(way * target, A_eq=known, b_eq=known @ events).fun for way in (1, -1)]
@@ -116,3 +118,9 @@ def test_a_provider_that_is_worsening_is_named_and_its_small_past_hidden():
     assert tables["trends"].loc[0, ["trend", "hidden"]].tolist() == ["worsening", True]
     assert tables["forecast"]["mean"].equals(view.fit.forecast(overall=True)["mean"])
     assert view.next_period().rates()["upper"].equals(view.forecast()["upper"])
+
+
+def test_a_rounded_percentage_of_few_events_is_hidden():
+    table = pd.DataFrame({"id": [*"ABCD"], "y": [2, 9, 20, 30], "n": [300, 310, 900, 900]})
+    fit = bp.ProviderModel(table, "y ~ 1", levels="id", trials="n", percent="y").fit(**QUICK)
+    assert publish(fit, 11).rates()["hidden"].tolist() == [True, True, False, False]

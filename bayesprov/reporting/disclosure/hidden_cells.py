@@ -1,6 +1,7 @@
 """Which of a fit's cells are hidden, in one period.
 
-No report has a total over periods, so each period's table is protected on its own.
+No report has a total over periods, so each period's table is protected on its own. A count that
+the publisher hid is safe, but a rounded percentage is taken for the middle of its range.
 """
 
 from dataclasses import dataclass
@@ -39,12 +40,16 @@ class HiddenCells:
             for level in nested
         ]
         sums, name = fit.idata["providers"], nested[-1].name
+        cases, events = (
+            sums[f"site_{n}" if crossed else f"{n}_{name}"] for n in ("cases", "events")
+        )
+        if about.roles.outcome in about.roles.percent and about.family.is_count:
+            events = np.ceil(fit.provider_draws()["site_events"].mean("end"))
+        counts = Counts.of(about.family, cases, events)
         if crossed:
-            counts = Counts.of(about.family, sums["site_cases"], sums["site_events"])
             own, other = (sums[f"site_{end}"].to_numpy() for end in ("nested", "crossed"))
             everyone, *masks = crossed_cells_to_hide(counts, [*parents, own], other, below)
         else:
-            counts = Counts.of(about.family, sums[f"cases_{name}"], sums[f"events_{name}"])
             if within is not None:
                 groups = peer_groups(fit.units(nested[0].name), within)
                 parents[:1] = np.zeros(groups.max() + 1, np.int64), groups
@@ -62,7 +67,6 @@ class HiddenCells:
     def of_composite(cls, fit: CompositeFit, below: int) -> Self:
         """No table adds a provider's hidden cell to its others, so each indicator is a list."""
         counts, roles = fit.counts, fit.about.roles
-        # A count that the publisher hid is safe, but a rounded percentage nearly states its own.
         stated = (counts.lowest == counts.highest) | (roles.outcome in roles.percent)
         events = np.where(stated, np.ceil((counts.lowest + counts.highest) / 2), np.nan)
         lists = [
