@@ -3,9 +3,11 @@
 from bayesprov.plots.attenuation import attenuation as attenuation
 from bayesprov.plots.calibration import calibration as calibration
 from bayesprov.plots.caterpillar import caterpillar as caterpillar
-from bayesprov.plots.composite import composite as composite
+from bayesprov.plots.caterpillar import composite as composite
+from bayesprov.plots.changes import changes as changes
 from bayesprov.plots.correlation_map import correlation_map as correlation_map
 from bayesprov.plots.correlation_posteriors import correlation_posteriors as correlation_posteriors
+from bayesprov.plots.course import course as course
 from bayesprov.plots.effect_by_volume import effect_by_volume as effect_by_volume
 from bayesprov.plots.funnel import funnel as funnel
 from bayesprov.plots.learning_curve import learning_curve as learning_curve

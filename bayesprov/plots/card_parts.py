@@ -7,57 +7,50 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from bayesprov.columns.lookup import positions_of
-from bayesprov.plots.checks import require_fit
-from bayesprov.plots.labels import short
-from bayesprov.plots.style import BLUE, GREY, INK, VERMILION
+from bayesprov.plots.labels import folded, label_providers
+from bayesprov.plots.style import BLUE, GREY, INK, VERMILION, WIDTH, new_figure, record_marks
+from bayesprov.plots.subject import Subject
 from bayesprov.results.cards.flags import BETTER, NO_DIFFERENT, TOO_FEW, WORSE
-from bayesprov.results.provider.fit import ProviderFit
 
 PALE = "#D5D8DC"
 FLAG_COLOURS = {TOO_FEW: PALE, NO_DIFFERENT: GREY, BETTER: BLUE, WORSE: VERMILION}  # back to front
 DENSE = 500  # providers, beyond which marks are rasterised so that files stay small
 
 
-def table_for(
-    fit: ProviderFit, name: str, level: str | None, stratum: Any, **options: Any
-) -> pd.DataFrame:
-    """Return the rows of one of a fit's tables for a stratum, or with None for all together."""
-    require_fit(fit, "ProviderModel")
-    if stratum is None:
-        return getattr(fit, name)(level, overall=True, **options)
-    first = int(positions_of([stratum], fit.strata, "stratum")[0])
-    return getattr(fit, name)(level, **options)[first :: len(fit.strata)].reset_index(drop=True)
-
-
-def title(text: str, stratum: Any) -> str:
-    return text if stratum is None else f"{text}: {short(stratum)}"
-
-
-def provider_names(fit: ProviderFit, level: str | None) -> pd.Series:
-    """Return the ids, with those of the outer levels where an id recurs."""
-    units = fit.units(level).astype(str)
-    own = units.iloc[:, -1]
-    return own if own.is_unique else units.agg(", ".join, axis=1)
+def new_axes() -> Axes:
+    return new_figure(WIDTH, 4.8).subplots()
 
 
 def marker_size(providers: float) -> float:
     return float(np.clip(45 / np.sqrt(providers), 1.5, 6))
 
 
-def draw_intervals(axes: Axes, place: Any, rows: pd.DataFrame, providers: int, **look: Any) -> None:
-    """Draw `mean` with `lower` to `upper`, as thick as so many providers leave room for."""
-    width, dense = float(np.clip(350 / providers, 0.4, 2)), providers > DENSE
-    axes.vlines(
-        place, rows["lower"], rows["upper"], look["color"], lw=width, alpha=0.7, rasterized=dense
-    )
-    axes.plot(place, rows["mean"], "o", ms=marker_size(providers), mew=0, rasterized=dense, **look)
-
-
-def join_if_dense(axes: Axes, means: pd.Series) -> None:
-    """Draw a line through the means where the intervals merge, and would hide their own points."""
-    if len(means) > DENSE:
-        axes.plot(np.arange(1, len(means) + 1), means, color=INK, lw=1.2)
+def draw_in_order(
+    subject: Subject,
+    table: pd.DataFrame,
+    groups: pd.Series,
+    colours: dict[str, str],
+    *,
+    falling: bool,
+    order: str = "from best to worst",
+) -> tuple[Axes, pd.DataFrame]:
+    """Draw each row's `mean` and interval in its group's colour. Return the rows with their `x`."""
+    table = table.dropna(subset="mean").sort_values("mean", ascending=not falling, kind="stable")
+    table["x"], axes, count = np.arange(1, len(table) + 1), new_axes(), max(len(table), 1)
+    width, dense = float(np.clip(250 / count, 0.3, 2)), count > DENSE
+    for name, colour in colours.items():
+        if len(rows := table[groups[table.index] == name]):
+            ends, label = (rows["lower"], rows["upper"]), f"{name.capitalize()} ({len(rows):,})"
+            look: Any = {"color": colour, "rasterized": dense}
+            axes.vlines(rows["x"], *ends, lw=width, alpha=0.7, **look)
+            axes.plot(
+                rows["x"], rows["mean"], "o", ms=marker_size(count), mew=0, label=label, **look
+            )
+    if dense:  # the intervals merge, and would hide their own points
+        axes.plot(table["x"], table["mean"], color=INK, lw=1.2)
+    label_providers(axes, subject.names[table.index], subject.noun, order)
+    record_marks(axes, table[["x", "lower", "upper"]].assign(y=table["mean"]))
+    return axes, table
 
 
 def log_cases_axis(axes: Axes, label: str) -> None:
@@ -65,7 +58,7 @@ def log_cases_axis(axes: Axes, label: str) -> None:
     low, high = axes.get_xlim()
     if high < 1.01 * low:  # equal volumes differ by rounding, which matplotlib would zoom in on
         low, high = axes.set_xlim(low / 1.15, high * 1.15)
-    steps = (1,) if high > 1000 * low else (1, 2, 5) if high > 5 * low else range(1, 10)
+    steps = (1,) if high > 300 * low else (1, 2, 5) if high > 5 * low else range(1, 10)
     axes.xaxis.set_major_locator(LogLocator(subs=tuple(steps)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda cases, _: f"{cases:,.10g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
@@ -81,9 +74,14 @@ def scatter_within(axes: Axes, x: Any, y: Any, bounds: tuple[float, float], **lo
     axes.plot(x[shown], y[shown], "o", mew=0, label=label, **look)
 
 
-def finish(axes: Axes, columns: int) -> None:
-    """Add the grid, and a legend below whose marks can be seen however small the points are."""
+def finish(axes: Axes, title: str, columns: int = 3) -> Any:
+    """Add the title, the grid, and a legend whose marks show however small the points are."""
+    axes.figure.suptitle(folded(title), x=0.02, ha="left", size=11)
     axes.grid(axis="y")
     axes.set_axisbelow(True)
-    for line in axes.figure.legend(loc="outside lower center", ncols=columns).get_lines():
+    spacing: Any = {"columnspacing": 1, "handlelength": 1.4, "handletextpad": 0.4}
+    for line in axes.figure.legend(
+        loc="outside lower center", ncols=columns, **spacing
+    ).get_lines():
         line.set(markersize=6, alpha=1)
+    return axes.figure

@@ -1,73 +1,83 @@
-"""Standardised rates with their intervals, from best to worst."""
+"""Standardised rates, or composite scores, with their intervals from best to worst."""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayesprov.messages import singular
 from bayesprov.plots import card_parts
-from bayesprov.plots.labels import PERCENT, label_providers, short
-from bayesprov.plots.style import INK, new_figure, styled
-from bayesprov.results.cards.flags import MIN_CASES, TOO_FEW
-from bayesprov.results.cards.ranking import direction_text
+from bayesprov.plots.labels import in_units
+from bayesprov.plots.style import INK, PURPLE, styled
+from bayesprov.plots.subject import Subject
+from bayesprov.results.cards.flags import TOO_FEW
+from bayesprov.results.composite.fit import CompositeFit
+from bayesprov.results.composite.weighting import Weights
 from bayesprov.results.provider.fit import ProviderFit
-from bayesprov.results.provider.standardised_rates import Method
 
 
 @styled
 def caterpillar(
     fit: ProviderFit,
     level: str | None = None,
-    method: Method = "indirect",
+    method: str = "indirect",
     *,
     stratum: Any = None,
-    min_cases: int = MIN_CASES,
-    ci_prob: float = 0.95,
+    **options: Any,
 ) -> Figure:
     """Draw each provider's standardised rate and interval, coloured by its flag.
 
-    Without a `stratum`, it shows all patients together. The other options are those of `rates`.
+    Without a `stratum`, it shows all patients together. The `options` are those of `rates`, such as
+    `reference`, `within`, `period`, `min_cases` and `ci_prob`.
     """
-    options = {"method": method, "min_cases": min_cases, "ci_prob": ci_prob}
-    table = card_parts.table_for(fit, "rates", level, stratum, **options)
-    level, additive = fit.level_named(level), not fit.about.family.by_ratio
-    table["name"] = card_parts.provider_names(fit, level)
-    table = table.sort_values("mean", ascending=not fit.higher_is_better, ignore_index=True)
-    place = np.arange(1, len(table) + 1)
+    subject = Subject.of(fit, level, stratum, options | {"method": method}, "ProviderModel")
+    return with_flags(subject)
 
-    figure = new_figure(8.5, 5)
-    axes = figure.subplots()
-    for flag, colour in card_parts.FLAG_COLOURS.items():
-        if (chosen := table["flag"] == flag).any():
-            look = {"color": colour, "label": f"{flag.capitalize()} ({chosen.sum():,})"}
-            card_parts.draw_intervals(axes, place[chosen], table[chosen], len(table), **look)
-    card_parts.join_if_dense(axes, table["mean"])
+
+@styled
+def composite(fit: CompositeFit, weights: Weights = None, **options: Any) -> Figure:
+    """Draw each provider's composite score and interval, coloured by its flag.
+
+    Beside it is the observed score, of those that have all its indicators. The `options` are those
+    of `flags`, such as `domain`, `reference`, `period` and `ci_prob`.
+    """
+    subject = Subject.of(fit, weights, None, options, "CompositeModel")
+    return with_flags(subject)
+
+
+@styled
+def with_flags(subject: Subject) -> Figure:
+    what = "directly " * (subject.options.get("method") == "direct") + subject.what
+    table, falling = subject.estimates(), subject.higher_is_better
+    axes, table = card_parts.draw_in_order(
+        subject, table, table["flag"], card_parts.FLAG_COLOURS, falling=falling
+    )
     # The intervals of providers with too few cases would squash the rest, so they run off the top.
     top = np.fmax(table["upper"][table["flag"] != TOO_FEW].max(), table["mean"].max())
     if table["upper"].max() > top and (table["flag"] != TOO_FEW).any():
         bottom = min(table["lower"].min(), table["mean"].min())
         axes.set_ylim(bottom - 0.04 * (top - bottom), top + 0.06 * (top - bottom))
-    if method == "indirect":
-        average = (
-            table["mean"] - table["difference"] if additive else table["mean"] / table["ratio"]
+    if subject.is_score:
+        _observed(axes, table.dropna(subset="observed"), len(table))
+    if not np.isnan(subject.usual):
+        axes.axhline(subject.usual, color=INK, lw=1, ls="--", label="Reference")
+    axes.set_ylabel(subject.axis_label(what + in_units(axes.yaxis, subject.write)))
+    heading = f"Estimates with {100 * subject.options.get('ci_prob', 0.95):g}% intervals"
+    absent = len(subject.names) - len(table)
+    note = f". Not shown: {absent:,} with no score" * bool(absent)
+    return card_parts.finish(axes, f"{subject.title(heading)}\nAgainst {subject.against}{note}")
+
+
+def _observed(axes: Axes, rows: pd.DataFrame, providers: int) -> None:
+    if len(rows):
+        low, high = axes.get_ylim()
+        # A few tiny providers' scores would squash all the intervals, so they wait at the edge.
+        bounds = (
+            min(low, rows["observed"].quantile(0.02, "lower")),
+            max(high, rows["observed"].quantile(0.98, "higher")),
         )
-        axes.axhline(average.median(), color=INK, lw=1, ls="--", label="All patients")
-    elif level == fit.about.levels[0]:  # further in, each has an average of its own
-        label = f"Average {singular(level)}"
-        axes.axhline(table["expected"][0], color=INK, lw=1, ls="--", label=label)
-    what = fit.about.family.measure
-    label_providers(axes, table["name"], level, what)
-    axes.set_ylabel(
-        f"{method.capitalize()}ly standardised {what} of {short(fit.about.outcome)}"
-        f"\n({direction_text(fit.higher_is_better)})"
-    )
-    heading = f"Standardised {what}s by {singular(level)}, with {100 * ci_prob:g}% intervals"
-    if method == "direct" and (depth := fit.about.levels.index(level)):
-        parent = singular(fit.about.levels[depth - 1])
-        heading += f"\nRates include the {parent}'s effect, and flags compare within the {parent}"
-    axes.set_title(card_parts.title(heading, stratum))
-    if fit.about.family.is_share:
-        axes.yaxis.set_major_formatter(PERCENT)
-    card_parts.finish(axes, 5)
-    return figure
+        look: Any = {"color": PURPLE, "label": "Observed", "ms": card_parts.marker_size(providers)}
+        card_parts.scatter_within(axes, rows["x"], rows["observed"], bounds, **look)
+        margin = 0.02 * (bounds[1] - bounds[0])
+        axes.set_ylim(bounds[0] - margin, bounds[1] + margin)

@@ -5,10 +5,9 @@ from matplotlib.figure import Figure
 from scipy.cluster.hierarchy import leaves_list, linkage
 
 from bayesprov.errors import DataError
-from bayesprov.messages import singular
 from bayesprov.plots.checks import require_fit
 from bayesprov.plots.labels import short
-from bayesprov.plots.style import DIVERGING, INK, new_figure, styled
+from bayesprov.plots.style import DIVERGING, INK, WIDTH, new_figure, styled
 from bayesprov.results.mixed_fit import MixedFit
 from bayesprov.results.posterior import correlation_matrices
 
@@ -36,22 +35,22 @@ def correlation_map(fit: MixedFit, level: str | None = None, *, cluster: bool = 
     )
     shown, labels = np.tri(count - 1, dtype=bool), [short(name) for name in fit.strata[order]]
     numbered = count <= _MOST_WITH_NUMBERS
-    side = max(3.4, count * (0.44 if numbered else 0.2)) + 0.07 * max(map(len, labels))
-    figure = new_figure(side + 1.8, side + 0.8)
+    side = max(2.6, count * (0.44 if numbered else 0.2)) + 0.08 * max(map(len, labels))
+    figure = new_figure(max(side + 1.2, WIDTH), side + 0.8)
     axes = figure.subplots()
     image = axes.imshow(np.where(shown, mean, np.nan), cmap=DIVERGING, vmin=-1, vmax=1)
     if numbered:
         for row, column in zip(*np.nonzero(shown), strict=True):
             value, weight = mean[row, column], "bold" if clear[row, column] else "normal"
-            look = {"color": "white" if abs(value) > 0.6 else INK, "weight": weight, "size": 9}
+            look = {"color": "white" if abs(value) > 0.6 else INK, "weight": weight, "size": 10}
             axes.text(column, row, f"{value:.2f}", look, ha="center", va="center")
     else:
         axes.plot(*np.nonzero(shown * clear)[::-1], "o", color=INK, mec="white", mew=0.5, ms=4)
-    axes.set_xticks(range(count - 1), labels[:-1], rotation=90, fontsize=9)
-    axes.set_yticks(range(count - 1), labels[1:], fontsize=9)
+    axes.set_xticks(range(count - 1), labels[:-1], rotation=90)
+    axes.set_yticks(range(count - 1), labels[1:])
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     key = f"{'Bold' if numbered else 'Dotted'} where the 95% interval excludes 0"
-    axes.set_title(f"Correlations of {singular(level)} effects\n{key}")
+    figure.suptitle(f"Correlations of {fit.about.noun(level)} effects\n{key}")
     figure.colorbar(image, shrink=0.6, label="Posterior mean correlation")
     return figure

@@ -4,10 +4,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bayesprov.errors import DataError
-from bayesprov.messages import singular
 from bayesprov.plots.checks import require_fit
-from bayesprov.plots.labels import short
-from bayesprov.plots.style import BLUE, GREY, INK, new_figure, styled
+from bayesprov.plots.labels import folded, short
+from bayesprov.plots.style import BLUE, GREY, INK, WIDTH, new_figure, styled
 from bayesprov.results.mixed_fit import MixedFit
 
 _MOST_SHOWN = 30
@@ -31,7 +30,9 @@ def correlation_posteriors(
     count, several = len(table), table["level"].nunique() > 1
     table = table.loc[table["mean"].abs().nlargest(_MOST_SHOWN).index].sort_index()
 
-    figure = new_figure(8, 1.3 + len(table) * float(np.clip(3 / len(table), 0.3, 1.2)))
+    figure = new_figure(
+        WIDTH, 1.3 + len(table) * float(np.clip(3 / len(table), 0.4 + 0.15 * several, 1.2))
+    )
     axes, names, figures = figure.subplots(), [], []
     for place, row in enumerate(table.itertuples()):
         counts = np.histogram(
@@ -44,11 +45,11 @@ def correlation_posteriors(
         axes.stairs(tops, counts[1], baseline=place, fill=True, color=colour, alpha=0.5, lw=0)
         axes.plot([row.lower, row.upper], [place] * 2, color=INK, lw=1.8, solid_capstyle="butt")
         axes.plot(row.mean, place, "o", color=INK, ms=4.5)
-        pair = f"{short(row.first, 20)} and {short(row.second, 20)}"
-        names.append(f"{short(singular(row.level), 16)}: {pair}" if several else pair)
+        pair = f"{short(row.first, 18)} and\n{short(row.second, 18)}"
+        names.append(f"{short(fit.about.noun(row.level), 16)}:\n{pair}" if several else pair)
         figures.append(
-            f"{row.mean:.2f} ({row.lower:.2f} to {row.upper:.2f})"
-            + ", mostly prior" * row.mostly_prior
+            f"{row.mean:.2f}{', mostly prior' * row.mostly_prior}"
+            f"\n({row.lower:.2f} to {row.upper:.2f})"
         )
     axes.set(xlim=(-1.02, 1.02), ylim=(len(table) - 0.75, -0.9))
     axes.set_yticks(range(len(table)), names)
@@ -61,9 +62,9 @@ def correlation_posteriors(
     axes.grid(axis="y")
     axes.set_axisbelow(True)
     axes.set_xlabel(f"Correlation, with its mean and {100 * ci_prob:g}% interval")
-    whose = "providers'" if several else singular(table["level"].iloc[0])
+    whose = "providers'" if several else fit.about.noun(table["level"].iloc[0])
     shown = f" (the strongest {len(table)} of {count})" if count > len(table) else ""
-    figure.suptitle(f"Correlation of {whose} effects between strata{shown}")
+    figure.suptitle(folded(f"Correlation of {whose} effects between strata{shown}"), size=11)
     return figure
 
 

@@ -7,28 +7,35 @@ from matplotlib.figure import Figure
 
 from bayesprov.errors import DataError
 from bayesprov.plots import card_parts
-from bayesprov.plots.labels import short
-from bayesprov.plots.style import BLUE, INK, ORANGE, SKY, new_figure, styled
-from bayesprov.results.cards.ranking import direction_text
+from bayesprov.plots.style import BLUE, INK, ORANGE, SKY, styled
+from bayesprov.plots.subject import Subject
 from bayesprov.results.cards.reliability import volume_groups
 from bayesprov.results.provider.fit import ProviderFit
 
 
 @styled
 def effect_by_volume(
-    fit: ProviderFit, level: str | None = None, *, stratum: Any = None, groups: int | None = None
+    fit: ProviderFit,
+    level: str | None = None,
+    *,
+    stratum: Any = None,
+    groups: int | None = None,
+    **options: Any,
 ) -> Figure:
     """Draw each provider's shrunken ratio against its cases, with pooled ratios by volume.
 
     Where the observed line leaves the shrunken one at low volume, small providers are shrunk
     towards a target that is not theirs, and volume belongs in `traits`. Groups with a hidden count
     have no observed ratio. Without a `stratum`, it shows all patients together. By default there
-    are up to eight `groups`.
+    are up to eight `groups`. The `options` are those of `rates`.
     """
-    table = card_parts.table_for(fit, "rates", level, stratum).query("cases > 0")
+    subject = Subject.of(fit, level, stratum, options, "ProviderModel")
+    if not (subject.family.is_count or subject.family.has_cases):
+        raise DataError("Estimates have no volume. `funnel` draws them against their precision.")
+    table = subject.estimates().query("cases > 0")
     if table.empty:
         raise DataError(f"The stratum {str(stratum)!r} has no cases.")
-    noun, additive = fit.about.noun(fit.level_named(level)), not fit.about.family.by_ratio
+    noun, additive = subject.noun, not subject.family.by_ratio
     cases, expected = table["cases"].to_numpy(), (table["cases"] * table["expected"]).to_numpy()
     shrunken = table["difference" if additive else "ratio"].to_numpy()
     groups = int(np.clip(len(table) // 5, 2, 8)) if groups is None else groups
@@ -42,8 +49,7 @@ def effect_by_volume(
         "Shrunken": total(weights * shrunken) / total(weights),
         "Observed": total(table["events"] - additive * expected) / total(weights),
     }
-    figure = new_figure(8, 5)
-    axes = figure.subplots()
+    axes = card_parts.new_axes()
     look: dict[str, Any] = {
         "ms": card_parts.marker_size(len(table) / 3),
         "rasterized": len(table) > card_parts.DENSE,
@@ -57,12 +63,9 @@ def effect_by_volume(
             typical, values, color=colour, marker=marker, ms=5, label=f"{name}, by volume group"
         )
     axes.axhline(0 if additive else 1, color=INK, lw=0.6)
-    card_parts.log_cases_axis(axes, "Cases")
-    what = "Difference from" if additive else "Ratio to"
-    reading = f"{short(fit.about.outcome)}; {direction_text(fit.higher_is_better)}"
+    card_parts.log_cases_axis(axes, subject.family.size.capitalize())
     axes.set_ylabel(
-        f"{what} an average {noun}\n({reading})"
+        subject.axis_label(f"{'difference from' if additive else 'ratio to'} the reference")
     )
-    axes.set_title(card_parts.title(f"Effect against volume, by {noun}", stratum))
-    card_parts.finish(axes, 3)
-    return figure
+    heading = subject.title("Effect against volume")
+    return card_parts.finish(axes, f"{heading}\nAgainst {subject.against}", 2)

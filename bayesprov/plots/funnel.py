@@ -9,10 +9,9 @@ from matplotlib.figure import Figure
 
 from bayesprov.errors import DataError
 from bayesprov.plots import card_parts
-from bayesprov.plots.labels import short
-from bayesprov.plots.style import BLUE, GREY, INK, VERMILION, new_figure, styled
-from bayesprov.results.cards.flags import MIN_CASES, TOO_FEW
-from bayesprov.results.cards.ranking import direction_text
+from bayesprov.plots.style import BLUE, GREY, INK, VERMILION, record_marks, styled
+from bayesprov.plots.subject import Subject
+from bayesprov.results.cards.flags import TOO_FEW
 from bayesprov.results.provider.fit import ProviderFit
 from bayesprov.results.provider.funnel import ABOVE, BELOW, INSIDE, Funnel, checked_limits
 
@@ -24,25 +23,22 @@ def funnel(
     *,
     stratum: Any = None,
     limits: float | Sequence[float] = (0.95, 0.998),
-    overdispersed: bool = False,
-    min_cases: int = MIN_CASES,
     scale: float = 1.0,
+    **options: Any,
 ) -> Figure:
     """Draw each provider's observed over expected events against its effective cases.
 
     A point's colour says which side of the narrowest limits it lies on. Without a `stratum`, it
     shows all patients together. `scale` multiplies points and limits alike, as 100 does for
-    standardised mortality ratios. The other options are those of the fit's `funnel`.
+    standardised mortality ratios. The `options` are those of the fit's `funnel`.
     """
     if isinstance(scale, bool) or not (isinstance(scale, int | float) and 0 < scale < np.inf):
         raise DataError(f"`scale` must be a positive number, not {scale!r}.")
-    options = {"limits": limits, "overdispersed": overdispersed, "min_cases": min_cases}
-    table = card_parts.table_for(fit, "funnel", level, stratum, **options)
-    noun, additive = fit.about.noun(fit.level_named(level)), not fit.about.family.by_ratio
-    limits = checked_limits(limits)
+    subject = Subject.of(fit, level, stratum, options | {"limits": limits}, "ProviderModel")
+    table, noun, additive = subject.table("funnel"), subject.noun, not subject.family.by_ratio
     # The limits are those of all providers together, of which a published view hides some.
-    whole = card_parts.table_for(fit.fit, "funnel", level, stratum) if "hidden" in table else table
-    shape, hidden = Funnel.of(fit, whole), table["events"].isna().sum()
+    shape = Funnel.of(subject.fit, subject.table("funnel", exact=True))
+    limits, hidden = checked_limits(limits), table["events"].isna().sum()
     table["value"] = scale * table["observed_difference" if additive else "observed_ratio"]
     table = table.dropna(subset=["value", "effective_cases"])
     if table.empty:
@@ -55,11 +51,10 @@ def funnel(
     mouth = [scale * shape.quantile(smallest, (1 + side * limits[-1]) / 2)[0] for side in (-1, 1)]
     bounds = min(mouth[0], judged["value"].min()), max(mouth[1], judged["value"].max())
 
-    figure = new_figure(8, 5.2)
-    axes = figure.subplots()
+    axes = card_parts.new_axes()
     above, below = (BLUE, VERMILION) if fit.higher_is_better else (VERMILION, BLUE)
     look = {
-        "ms": card_parts.marker_size(len(table) / 3),
+        "ms": card_parts.marker_size(len(table) / 2),
         "rasterized": len(table) > card_parts.DENSE,
     }
     for position, colour in (
@@ -83,13 +78,12 @@ def funnel(
     axes.axhline(centre, color=INK, lw=0.6)
     margin = 0.04 * (bounds[1] - bounds[0])
     axes.set(xlim=(grid[0], grid[-1]), ylim=(bounds[0] - margin, bounds[1] + margin))
-    card_parts.log_cases_axis(axes, "Effective cases")
-    what = "Observed less expected" if additive else "Observed over expected"
-    what += "" if scale == 1 else f", times {scale:g}"
-    outcome = short(fit.about.outcome)
-    axes.set_ylabel(f"{what}\n({outcome}; {direction_text(fit.higher_is_better)})")
-    heading = f"Each {noun} against the limits for {'any' if overdispersed else 'an average'} one"
+    record_marks(axes, table[[]].assign(x=sizes, y=table["value"].clip(*bounds)))
+    size = subject.family.size
+    card_parts.log_cases_axis(axes, "Precision" if size == "estimates" else f"Effective {size}")
+    what = "observed less expected" if additive else "observed over expected"
+    axes.set_ylabel(subject.axis_label(what + f", times {scale:g}" * (scale != 1)))
+    heading = subject.title(f"Each {noun}'s own results, and the limits of chance")
+    against = f"any {noun}" if options.get("overdispersed") else subject.against
     note = f"\n{hidden:,} with hidden counts not shown" if hidden else ""
-    axes.set_title(card_parts.title(heading, stratum) + note)
-    card_parts.finish(axes, 3)
-    return figure
+    return card_parts.finish(axes, f"{heading}\nAgainst {against}{note}", 2)

@@ -10,77 +10,81 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from bayesprov.arguments import whole
-from bayesprov.columns.lookup import positions_of
-from bayesprov.messages import singular
-from bayesprov.plots.checks import require_fit
-from bayesprov.plots.labels import PERCENT, short
+from bayesprov.formats import Decimals, format_in
+from bayesprov.plots.labels import count_text, in_units, short
 from bayesprov.plots.style import BLUE, GREY, INK, ORANGE, new_figure, styled
+from bayesprov.plots.subject import Subject, place_in
 from bayesprov.results.composite.fit import CompositeFit
 
 
 @styled
-def pulls(fit: CompositeFit, provider: Any, indicator: Any, *, most: int = 8) -> Figure:
+def pulls(
+    fit: CompositeFit, provider: Any, indicator: Any, *, most: int = 8, period: Any = None
+) -> Figure:
     """Draw `fit.explain(provider, indicator)`: the pulls, and the evidence as steps.
 
-    The `most` strongest of the other indicators have a row each, and the rest share one.
+    The `most` strongest of the provider's other cells have a row each, and the rest share one.
     """
-    require_fit(fit, "CompositeModel")
-    table = fit.explain(provider, indicator)
-    own = int(positions_of([indicator], fit.strata, "indicator")[0])
-    cell, steps = table.iloc[own], _steps(table, own, whole("most", most, 1))
+    subject = Subject.of(fit, None, indicator, {"period": period}, "CompositeModel")
+    table, families = subject.fit.explain(provider, indicator), fit.about.families
+    own = subject.column + len(families) * (subject.fit.period_position or 0)
+    means = subject.fit.point_rates()["mean"].to_numpy().reshape(-1, len(families))
+    writes = [format_in(*each) for each in zip(families, means.T, strict=True)]
+    cell, steps = table.iloc[own], _steps(table, own, whole("most", most, 1), writes)
+    write, measure = writes[subject.column], subject.family.measure
     start = cell["shrunken"] - steps["evidence"].sum()
     ends, last = start + steps["evidence"].cumsum().to_numpy(), len(steps) + 1
 
     figure = new_figure(10, 2.6 + 0.38 * len(steps))
     balance, path = figure.subplots(1, 2, sharey=True, width_ratios=[2, 3])
-    _bars(balance, steps["pull"], 0.0, margin=0.4)
+    _bars(balance, steps["pull"], 0.0, 0.4, write)
     balance.axvline(0, color=GREY, linewidth=0.8)
-    balance.set(title="Pulls at the balance", xlabel="Percentage points")
-    balance.xaxis.set_major_formatter(lambda pull, _: PERCENT(pull).removesuffix("%"))
+    balance.set(title="Pulls at the balance", xlabel="Pull" + in_units(balance.xaxis, write))
 
-    _bars(path, steps["evidence"], ends - steps["evidence"], margin=0.22)
+    _bars(path, steps["evidence"], ends - steps["evidence"], 0.22, write)
     path.vlines([start, *ends], range(last), range(1, last + 1), GREY, lw=0.8, zorder=0)
     path.plot(start, 0, "o", color=INK, markerfacecolor="white", markersize=8)
     path.plot(cell["shrunken"], last, "o", color=INK, markersize=8)
-    label = f"Population rate, {cell['population']:.1%}"
+    label = f"Population {measure}, {write(cell['population'])}"
     line = path.axvline(cell["population"], color=INK, lw=1, linestyle="--", label=label, zorder=0)
-    path.set(title="What each one's own counts add", xlabel="Rate", ylim=(last + 0.6, -0.6))
-    path.xaxis.set_major_formatter(PERCENT)
+    path.set(title="What each one's own counts add", ylim=(last + 0.6, -0.6))
+    path.set_xlabel(measure.capitalize() + in_units(path.xaxis, write))
 
-    labels = [f"{_origin(cell)}: {start:.1%}", *steps.index, f"Shrunken: {cell['shrunken']:.1%}"]
+    origin = (
+        "The population's"
+        if not cell["trials"]
+        else "Likely"
+        if np.isnan(cell["observed"])
+        else "Observed"
+    )
+    origin += f" ({count_text(subject.family, cell['events'], cell['trials'])})"
+    labels = [f"{origin}: {write(start)}", *steps.index, f"Shrunken: {write(cell['shrunken'])}"]
     balance.set_yticks(range(len(labels)), labels)
-    figure.suptitle(f"What moves {short(indicator)} at {singular(fit.provider)} {short(provider)}")
+    name = short(subject.names[place_in(fit.ids(), provider)], 50)
+    figure.suptitle(subject.title(f"What moves an estimate at {subject.noun} {name}"))
     keys = [Patch(color=BLUE, label="Down"), Patch(color=ORANGE, label="Up"), line]
     figure.legend(handles=keys, loc="outside lower center", ncols=3)
     return figure
 
 
-def _bars(axes: Axes, sizes: pd.Series, left: Any, margin: float) -> None:
+def _bars(axes: Axes, sizes: pd.Series, left: Any, margin: float, write: Decimals) -> None:
     colours = [ORANGE if size > 0 else BLUE for size in sizes]
     bars = axes.barh(np.arange(1, len(sizes) + 1), sizes, 0.6, left=left, color=colours)
-    places = 2 if sizes.abs().max() < 0.01 else 1
-    texts = [f"{100 * size:+.{places}f}" for size in sizes]
+    texts = [f"{write.scale * size:+.{write.places + 1}f}" for size in sizes]
     axes.bar_label(bars, texts, padding=3, fontsize=9, bbox={"color": "white", "pad": 0})
     axes.use_sticky_edges = False
     axes.margins(x=margin)
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3))
 
 
-def _origin(cell: pd.Series) -> str:
-    if not cell["trials"]:
-        return "No cases, so the population's"
-    if np.isnan(cell["events"]):
-        return f"Hidden count of {cell['trials']:,}, likely"
-    return f"Observed, {cell['events']:,.0f} of {cell['trials']:,}"
-
-
-def _steps(table: pd.DataFrame, own: int, most: int) -> pd.DataFrame:
+def _steps(table: pd.DataFrame, own: int, most: int, writes: list[Decimals]) -> pd.DataFrame:
     sizes = table[["pull", "evidence"]]
     others = table.drop(index=own).sort_values("evidence", key=abs, ascending=False)
     labels = ["The population" if table["trials"][own] else "The population's spread"]
-    for _, row in others.iloc[:most].iterrows():
-        seen = "no rate" if np.isnan(row["observed"]) else f"observed {row['observed']:.1%}"
-        labels.append(f"{short(row['indicator'], 26)} (r = {row['correlation']:.2f}, {seen})")
+    for place, row in zip(others.index, others.iloc[:most].to_dict("records"), strict=False):
+        write, when = writes[place % len(writes)], f" in {row['period']}" if "period" in row else ""
+        seen = "no result" if np.isnan(row["observed"]) else f"observed {write(row['observed'])}"
+        labels.append(f"{short(row['indicator'], 26)}{when} (r = {row['correlation']:.2f}, {seen})")
     steps = sizes.loc[[own, *others.index[:most]]].set_axis(labels)
     if len(rest := others.index[most:]):
         steps.loc[f"The other {len(rest)}"] = sizes.loc[rest].sum()

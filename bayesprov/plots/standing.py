@@ -9,8 +9,8 @@ from bayesprov.errors import DataError
 from bayesprov.messages import singular
 from bayesprov.plots.card_parts import PALE
 from bayesprov.plots.checks import require_table
-from bayesprov.plots.labels import PERCENT, short
-from bayesprov.plots.style import INK, new_figure, styled
+from bayesprov.plots.labels import PERCENT, folded, short
+from bayesprov.plots.style import INK, WIDTH, new_figure, styled
 
 
 @styled
@@ -28,7 +28,7 @@ def standing(table: pd.DataFrame, row: int, level: str, what: str, *, rates: boo
     if not (isinstance(row, int | np.integer) and -len(table) <= row < len(table)):
         raise DataError(f"`row` must be a position from 0 to {len(table) - 1}, not {row!r}.")
     own, means = table.iloc[row], table["mean"].dropna()
-    figure = new_figure(7.5, 3.2)
+    figure = new_figure(WIDTH, 3.2)
     axes = figure.subplots()
     bins = int(np.clip(2 * np.sqrt(len(means)), 8, 50))
     top = axes.hist(means, bins, color=PALE, edgecolor="white", linewidth=0.5)[0].max()  # type: ignore[union-attr]
@@ -36,7 +36,7 @@ def standing(table: pd.DataFrame, row: int, level: str, what: str, *, rates: boo
     axes.vlines(own["mean"], 0, 1.12 * top, INK, "dotted", lw=1)
     axes.plot(own["mean"], 1.12 * top, "o", color=INK, ms=8)
     interval = "" if np.isnan(own["lower"]) else ", with its interval"
-    axes.set_title(f"Where {short(singular(level))} {short(own[level])} stands{interval}")
+    axes.set_title(folded(f"Where {singular(level)} {short(own[level], 50)} stands{interval}"))
     axes.set(xlabel=what, ylabel="Providers", ylim=(0, 1.22 * top))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     if rates:

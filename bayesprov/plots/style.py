@@ -6,6 +6,8 @@ from io import BytesIO
 from typing import Any
 
 import matplotlib as mpl
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
@@ -14,6 +16,7 @@ BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PURPLE, SKY, GREY, INK = "#CC79A7", "#56B4E9", "#9AA0A6", "#222222"
 SERIES = (BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY)
 DIVERGING = "RdBu_r"
+WIDTH = 5.6  # inches, at which a figure's text can still be read on a phone
 
 _SETTINGS: Any = {
     "axes.prop_cycle": cycler(color=SERIES),
@@ -34,6 +37,10 @@ _SETTINGS: Any = {
 class StyledFigure(Figure):
     """A figure that keeps the style when it is drawn, which is when most tick labels are made."""
 
+    # Where each provider is drawn, for a page to point at: its `x` and `y` and any `lower`, `upper`
+    # and `observed`, indexed by its row in the fit's tables.
+    marks: tuple[tuple[Axes, pd.DataFrame], ...] = ()
+
     def draw(self, renderer: Any) -> None:
         with mpl.rc_context(_SETTINGS):
             super().draw(renderer)
@@ -51,6 +58,11 @@ class StyledFigure(Figure):
 def new_figure(width: float = 7.0, height: float = 4.5) -> Figure:
     """Return a figure that pyplot does not hold, so that it needs no closing and shows once."""
     return StyledFigure(figsize=(width, height), dpi=110, layout="constrained")
+
+
+def record_marks(axes: Axes, marks: pd.DataFrame) -> None:
+    figure: Any = axes.figure
+    figure.marks += ((axes, marks),)
 
 
 def styled[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:

@@ -1,36 +1,42 @@
 """Each provider's probability of each tier."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from bayesprov.plots.checks import require_fit
-from bayesprov.plots.labels import MOST_NAMED, PERCENT, label_providers, weights_text
-from bayesprov.plots.style import INK, new_figure, styled
-from bayesprov.results.cards.ranking import direction_text, tier_of
+from bayesprov.plots import card_parts
+from bayesprov.plots.labels import MOST_NAMED, PERCENT, label_providers
+from bayesprov.plots.style import INK, record_marks, styled
+from bayesprov.plots.subject import Subject
+from bayesprov.results.cards.ranking import direction_text
 from bayesprov.results.composite.fit import CompositeFit
-from bayesprov.results.composite.weighting import DEFAULT_SCHEME, Weights
+from bayesprov.results.composite.weighting import Weights
 
 _MOST_BARS = 200
 
 
 @styled
-def tiers(fit: CompositeFit, weights: Weights = DEFAULT_SCHEME, n: int = 5) -> Figure:
-    """Stack each provider's tier probabilities, in order of its shrunken composite.
+def tiers(
+    fit: CompositeFit, weights: Weights = None, n: int | None = None, **options: Any
+) -> Figure:
+    """Stack each provider's tier probabilities, in order of its tier and its composite score.
 
-    Past 200 providers, each bar is the average of some neighbours.
+    Past 200 providers, each bar is the average of some neighbours. The `options` are those of the
+    fit's `tiers`, such as `cuts`, `domain` and `period`.
     """
-    require_fit(fit, "CompositeModel")
-    higher = fit.weighting(weights).higher_is_better
-    order = fit.composite(weights)["mean"].dropna().sort_values(ascending=not higher).index
-    table = fit.tiers(weights, n).loc[order]
-    shares = table[[f"p_tier_{tier + 1}" for tier in range(n)]].to_numpy()
+    subject = Subject.of(fit, weights, None, options, "CompositeModel")
+    higher, table = subject.higher_is_better, subject.table("tiers", n=n)
+    table = table.assign(mean=subject.table("composite")["mean"]).dropna(subset="tier")
+    table = table.sort_values(["tier", "mean"], ascending=[True, not higher])
+    shares = table.filter(regex=r"^p_tier_\d+$").to_numpy()
+    n = shares.shape[1]
     per_bar = -(-len(table) // _MOST_BARS)
     edges = np.r_[0 : len(table) : per_bar, len(table)]
     bars = np.add.reduceat(shares, edges[:-1]) / np.diff(edges)[:, None]
 
-    figure = new_figure(8.5, 4.8)
-    axes, tops = figure.subplots(), bars.cumsum(axis=1)
+    axes, tops = card_parts.new_axes(), bars.cumsum(axis=1)
     colours = colormaps["RdYlBu_r"](np.linspace(0.06, 0.94, n))
     for tier, colour in enumerate(colours):
         end = {0: ", the best", n - 1: ", the worst"}.get(tier, "")
@@ -41,12 +47,11 @@ def tiers(fit: CompositeFit, weights: Weights = DEFAULT_SCHEME, n: int = 5) -> F
         )
     if len(table) <= MOST_NAMED:
         axes.vlines(edges + 0.5, 0, 1, "white", linewidth=1.5)
-    cuts = np.flatnonzero(np.diff(tier_of(np.arange(1.0, len(table) + 1), n))) + 1.5
-    axes.vlines(cuts, 0, 1, INK, "dashed", linewidth=1, label="Edges of the assigned tiers")
-    about = f"shrunken score ({direction_text(higher)})" + f", {per_bar} to a bar" * (per_bar > 1)
-    label_providers(axes, table[fit.provider], fit.provider, about)
+    cuts = np.flatnonzero(np.diff(table["tier"].to_numpy(int))) + 1.5
+    axes.vlines(cuts, 0, 1, INK, "dashed", linewidth=1, label="Edges of the tiers")
+    order = f"best first ({direction_text(higher)})" + f", {per_bar} to a bar" * (per_bar > 1)
+    label_providers(axes, subject.names[table.index], subject.noun, order)
     axes.set(xlim=(0.5, len(table) + 0.5), ylim=(0, 1), ylabel="Probability of each tier")
-    axes.set_title(f"How sure the tiers are under {weights_text(weights)}")
     axes.yaxis.set_major_formatter(PERCENT)
-    figure.legend(loc="outside lower center", ncols=6, columnspacing=1, handlelength=1.3)
-    return figure
+    record_marks(axes, table[[]].assign(x=np.arange(1, len(table) + 1), y=0.5, lower=0, upper=1))
+    return card_parts.finish(axes, subject.title("How sure the tiers are"))

@@ -1,8 +1,6 @@
 """Write a fit's report as one HTML page, or as one workbook."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from datetime import date
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,17 +10,9 @@ from bayesprov.files import atomic_path
 from bayesprov.io.reading import Table
 from bayesprov.reporting.disclosure.published import (
     Published,
-    PublishedComposite,
-    PublishedProviders,
-    PublishedReadmission,
     publish,
 )
-from bayesprov.reporting.findings import not_converged
-from bayesprov.reporting.html.audit import audit_sections
-from bayesprov.reporting.html.composite_page import composite_report, composite_sheet
-from bayesprov.reporting.html.page import Body, render
-from bayesprov.reporting.html.provider_page import provider_report, provider_sheet
-from bayesprov.reporting.html.readmission_page import readmission_report
+from bayesprov.reporting.html.writing import page_of
 from bayesprov.reporting.workbook import write_workbook
 from bayesprov.results.composite.weighting import Weights
 from bayesprov.results.fit import Fit
@@ -92,27 +82,5 @@ def report(
         if workbook:
             write_workbook(view, temporary, title)
         else:
-            temporary.write_text(_page(view, provider, title), encoding="utf-8")
+            temporary.write_text(page_of(view, provider, title), encoding="utf-8")
     return Path(path).expanduser()
-
-
-def _page(view: Published, provider: Any, title: str | None) -> str:
-    body, today = _body(view, provider), date.today()
-    return render(
-        body if title is None else replace(body, title=str(title)),
-        audit_sections(view, sheet=provider is not None),
-        subtitle=f"{body.title} · " * (title is not None) + f"Written {today.day} {today:%B %Y}",
-        alarm="" if view.converged else not_converged(view),
-        notice=view.notice,
-    )
-
-
-def _body(view: Published, provider: Any) -> Body:
-    if isinstance(view, PublishedProviders):
-        return provider_report(view) if provider is None else provider_sheet(view, provider)
-    if isinstance(view, PublishedComposite):
-        return composite_report(view) if provider is None else composite_sheet(view, provider)
-    if provider is not None:
-        raise DataError("A readmission fit has no providers. Leave `provider` out.")
-    assert isinstance(view, PublishedReadmission)
-    return readmission_report(view)

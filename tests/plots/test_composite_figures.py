@@ -47,16 +47,16 @@ def test_each_square_of_the_map_lies_under_its_own_labels():
         assert squares[row, column] == pytest.approx(means[tuple(pair)])
 
 
-@pytest.mark.parametrize(("weights", "word"), [("equal", "lower"), ({"QI03": 1}, "higher")])
-def test_rankings_start_with_the_best_and_say_which_way_they_read(weights, word):
-    axes = bp.plots.composite(awkward_fit(), weights).axes[0]
-    means = awkward_fit().composite(weights)["mean"].dropna().sort_values(ascending=word == "lower")
-    np.testing.assert_allclose(line(axes, "Shrunken").get_ydata(), means)
-    assert f"{word} is better" in axes.get_ylabel()
-    axes = bp.plots.tiers(awkward_fit(), weights).axes[0]
-    best = awkward_fit().tiers(weights)["p_best"][means.index]
+@pytest.mark.parametrize("weights", ["equal", "standardised", {"QI03": 1}])
+def test_scores_and_tiers_start_with_the_best(weights):
+    fit = awkward_fit()
+    means = fit.composite(weights)["mean"].dropna().sort_values()
+    ((axes, marks),) = bp.plots.composite(fit, weights).marks
+    np.testing.assert_allclose(marks["y"], means)
+    assert "lower is better" in axes.get_ylabel()
+    axes = bp.plots.tiers(fit, weights, cuts=(0.2, 0.9)).axes[0]
+    best = fit.tiers(weights, cuts=(0.2, 0.9))["p_best"][means.index].dropna()
     np.testing.assert_allclose(axes.patches[0].get_data().values, best)
-    assert f"{word} is better" in axes.get_xlabel()
 
 
 def test_labels_with_dollar_signs_stay_text():

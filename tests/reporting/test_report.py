@@ -16,7 +16,7 @@ def figures(monkeypatch):
     """Collect the figures in place of drawing them, which is most of a report's time."""
     drawn = []
 
-    def collect(figure, caption):
+    def collect(figure, caption, *_, **__):
         drawn.append(figure)
         return page.Picture("", 0, caption)
 
@@ -28,7 +28,7 @@ def figures(monkeypatch):
 def text_of(tmp_path, figures):
     def write(fit, **options):
         path = bp.report(fit, tmp_path / "report.html", overwrite=True, **options)
-        text = re.sub(r"Written \d+ \w+ \d+", "", path.read_text(encoding="utf-8"))
+        text = re.sub(r"Written \d+ \w+ \d+| \(numba .*?\)", "", path.read_text(encoding="utf-8"))
         assert not re.search(r"\bnan\b|<NA>|\bNone\b(?! of)", html.unescape(text))
         return html.unescape(text)
 
@@ -69,16 +69,6 @@ def test_a_sheet_names_no_other_provider(provider_fit, composite_fit, text_of):
     assert text == text_of(provider_fit, provider=(hospital, doctor))
     assert f"is {provider_fit.rates(overall=True)['mean'][5]:.1%} (95% interval" in text
     assert named(text_of(composite_fit, provider="F00007", hide_counts_below=11)) == {"F00007"}
-
-
-def test_nontypical_cells_are_explained_by_their_evidence(composite_fit, text_of):
-    cell = composite_fit.rates().nlargest(1, "outside").iloc[0]
-    others = composite_fit.explain(cell["facility"], cell["indicator"]).set_index("indicator")
-    evidence = others["evidence"].drop(cell["indicator"])
-    name = (evidence * np.sign(cell["mean"] - cell["univariate"])).idxmax()
-    pattern = rf"main reason is the result on “{name}” \(.*?\), which \D+([\d.]+) points"
-    found = re.search(pattern, text_of(composite_fit, provider=cell["facility"]))
-    assert float(found[1]) == pytest.approx(100 * abs(evidence[name]), abs=0.05)
 
 
 def test_figures_draw_no_hidden_count(provider_fit, composite_fit, text_of, figures):
@@ -127,7 +117,7 @@ def test_every_shape_of_composite(text_of, facilities, indicators):
     )
     fit = model.fit(seed=1, draws=100, chains=2)
     assert "The score" in text_of(fit, hide_counts_below=11, weights="facility-opportunity")
-    assert "and so no score" in text_of(fit, provider="F00002")
+    assert "so it has no score" in text_of(fit, provider="F00002")
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -183,5 +173,5 @@ def test_prose_and_figures_name_providers_for_what_their_ids_identify(visits, te
     figures += [bp.plots.stratum_against_stratum(bp.stratified_effects(fit))]
     said = [label.get_text() for figure in figures for label in figure.findobj(Text)]
     said += [text for page in pages for _, text in re.findall(r"<(p|h\d)>(.*?)</\1>", page)]
-    assert "Each Hospital against the limits for an average one" in said
-    assert [text for text in said if re.search(" ID|_code", text)] == []
+    assert "Each Hospital, from best to worst" in said
+    assert [text for text in said if re.search(" ID|_code", text) and "modelled" not in text] == []

@@ -4,6 +4,7 @@ import platform
 from importlib.metadata import version
 
 import bayesprov
+from bayesprov import formats
 from bayesprov.reporting import wording as w
 from bayesprov.reporting.disclosure.notes import naming_nobody
 from bayesprov.reporting.disclosure.published import (
@@ -22,31 +23,34 @@ _OPTIONS = {
     "strata": "Strata",
     "trials": "Denominators",
     "expected": "Expected rates, as an offset",
+    "expected_events": "Expected events",
+    "exposure": "Exposure",
+    "period": "Periods",
     "traits": "Providers' traits",
     "mundlak": "Mundlak split",
     "event": "Label of an event",
     "suppressed_below": "Source counts censored below",
 }
-_MEASURES = {"sd": "SD", "icc": "Share of variance (ICC)", "median_odds_ratio": "Median odds ratio"}
+_MEASURES = {"sd": "SD", "icc": "Share of variance (ICC)"}
 
 
 def audit_sections(view: Published, sheet: bool) -> list[Section]:
     return [
         Section("Convergence", _convergence(view)),
         Section("Data", _data(view, sheet)),
-        Section("Model and priors", _model(view)),
+        Section("Model and priors", _model(view, sheet)),
         Section("Versions and seed", _versions(view)),
     ]
 
 
 def _convergence(view: Published) -> list[Block]:
-    table = convergence(view.fit).sort_values("r_hat", ascending=False, na_position="first")
+    table = convergence(view.whole).sort_values("r_hat", ascending=False, na_position="first")
     of = ColumnMaker(table.rename(columns={"eti95_lb": "lower", "eti95_ub": "upper"}))
-    columns = [of.label("parameter"), *of.estimate("Mean", w.significant)]
-    columns += [of.number("mcse_mean", "Monte Carlo error", w.significant)]
-    columns += [of.number("r_hat", "R-hat", w.decimals(3))]
+    columns = [of.label("parameter"), *of.estimate("Mean", formats.significant)]
+    columns += [of.number("mcse_mean", "Monte Carlo error", formats.significant)]
+    columns += [of.number("r_hat", "R-hat", formats.Decimals(3))]
     columns += [
-        of.number(f"ess_{part}", f"{part.title()} ESS", w.count) for part in ("bulk", "tail")
+        of.number(f"ess_{part}", f"{part.title()} ESS", formats.count) for part in ("bulk", "tail")
     ]
     note = (
         f"A fit converges when each of these has R-hat at most {HIGHEST_R_HAT} and effective "
@@ -61,8 +65,8 @@ def _convergence(view: Published) -> list[Block]:
 def _data(view: Published, sheet: bool) -> list[Block]:
     about = view.about
     sizes = {"Rows fitted": about.rows}
-    sizes |= {w.capital(w.plural(level)): size for level, size in about.units.items()}
-    blocks: list[Block] = [Facts({name: w.count(size) for name, size in sizes.items()})]
+    sizes |= {w.capital(w.plural(about.noun(level))): size for level, size in about.units.items()}
+    blocks: list[Block] = [Facts({name: formats.count(size) for name, size in sizes.items()})]
     notes = list(map(w.capital, naming_nobody(view.notes) if sheet else view.notes))
     if not any("for missing values" in note for note in notes):
         notes.insert(0, "No row was left out for missing values.")
@@ -70,17 +74,16 @@ def _data(view: Published, sheet: bool) -> list[Block]:
     if isinstance(view, PublishedProviders) and len(view.strata) > 1:
         of, rates = ColumnMaker(table := totals(view)), about.family.is_count
         columns = [of.label("stratum", w.capital(about.roles.strata))]
-        columns += [
-            of.number(name, name.title(), w.count) for name in ("cases", "events")[: 1 + rates]
-        ]
-        write = w.format_in(about.family, table["observed"])
+        columns.append(of.number("cases", w.capital(about.family.size), formats.count))
+        columns += [of.number("events", "Events", formats.count)] * rates
+        write = formats.format_in(about.family, table["observed"])
         blocks.append(
             PageTable("Totals by group", [*columns, of.number("observed", "Observed", write)])
         )
     return blocks
 
 
-def _model(view: Published) -> list[Block]:
+def _model(view: Published, sheet: bool) -> list[Block]:
     about = view.about
     facts = {"Counts" if isinstance(view, PublishedComposite) else "Formula": about.formula}
     for name, label in _OPTIONS.items():
@@ -88,23 +91,27 @@ def _model(view: Published) -> list[Block]:
             facts[label] = ", ".join(value) if isinstance(value, list | tuple) else str(value)
     facts |= {f"Prior: {name}": prior for name, prior in about.priors.items()}
     of = ColumnMaker(table := view.coefficients())
-    columns = [of.label("term"), *of.estimate("Mean", w.significant)]
-    columns.append(of.number("sd", "SD", w.significant))
+    columns = [of.label("term"), *of.estimate("Mean", formats.significant)]
+    columns.append(of.number("sd", "SD", formats.significant))
     note = "On the link's scale, per unit of each term."
-    blocks: list[Block] = [model_text(about), Facts(facts)]
+    blocks: list[Block] = [model_text(about) if sheet else view.methods(), Facts(facts)]
     blocks.append(PageTable("Coefficients", columns, note, folded=len(table) > PAGE_ROWS))
     if about.random_levels:
         table = view.variation()
-        of = ColumnMaker(table.assign(measure=table["measure"].map(_MEASURES)))
+        of = ColumnMaker(
+            table.assign(
+                measure=[_MEASURES.get(m, w.capital(m.replace("_", " "))) for m in table["measure"]]
+            )
+        )
         names = [n for n in ("level", "stratum") if n in table and table[n].nunique() > 1]
-        columns = [*map(of.label, [*names, "measure"]), *of.estimate("Mean", w.significant)]
+        columns = [*map(of.label, [*names, "measure"]), *of.estimate("Mean", formats.significant)]
         blocks.append(PageTable("Variation of the effects", columns, folded=len(table) > PAGE_ROWS))
     return blocks
 
 
 def _versions(view: Published) -> list[Block]:
-    sizes = view.fit.idata["posterior"].sizes
-    fitted_with = view.fit.idata.attrs.get("bayesprov_version", bayesprov.__version__)
+    sizes = view.whole.idata["posterior"].sizes
+    fitted_with = view.whole.idata.attrs.get("bayesprov_version", bayesprov.__version__)
     libraries = [f"{name} {version(name)}" for name in _LIBRARIES]
     facts = {
         "Seed": str(view.about.seed),

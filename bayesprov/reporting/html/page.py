@@ -2,17 +2,17 @@
 
 import base64
 import hashlib
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from io import BytesIO
-from typing import TYPE_CHECKING, Self
+from typing import Any, Self
 
+import numpy as np
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from bayesprov.reporting.html.table import PAGE_ROWS, PRINTED_ROWS, PageTable
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from bayesprov.reporting.html.table import PAGE_ROWS, PageTable
 
 _DOTS_PER_INCH = 170
 _PIXELS_PER_INCH = 96
@@ -25,13 +25,40 @@ class Picture:
     png: str
     width: int
     caption: str
+    marks: dict[str, Any] | None = None  # where the page's script points at a provider
 
     @classmethod
-    def of(cls, figure: "Figure", caption: str) -> Self:
+    def of(cls, figure: Any, caption: str, first: int | None = None, joined: bool = False) -> Self:
+        """Draw a figure of the providers that the page numbers from `first`, if it is of any."""
         image = BytesIO()
-        figure.savefig(image, format="png", dpi=_DOTS_PER_INCH, metadata={"Software": None})
+        with warnings.catch_warnings():  # the tables have every label in the reader's own fonts
+            warnings.filterwarnings(
+                "ignore", "Glyph .* missing from font|.* does not support .* natively"
+            )
+            figure.savefig(image, format="png", dpi=_DOTS_PER_INCH, metadata={"Software": None})
         width = round(figure.get_figwidth() * _PIXELS_PER_INCH)
-        return cls(base64.b64encode(image.getvalue()).decode("ascii"), width, caption)
+        png = base64.b64encode(image.getvalue()).decode("ascii")
+        if first is None:
+            return cls(png, width, caption)
+        table = pd.concat([_placed(*each) for each in figure.marks])
+        table = (1000 * table).round().fillna(-1).astype(int).assign(owner=first + table.index)
+        height = round(1000 * figure.get_figheight() / figure.get_figwidth())
+        return cls(
+            png, width, caption, table.to_dict("list") | {"joined": joined, "height": height}
+        )
+
+
+def _placed(axes: Any, marks: pd.DataFrame) -> pd.DataFrame:
+    """Return marks in widths of the figure from its top left. An interval is cut at the edge."""
+    box, (low, high) = axes.figure.bbox, sorted(axes.get_ylim())
+    marks = marks.dropna(subset=["x", "y"]).astype(float)
+    placed = marks[[]]
+    for name in marks.columns.drop("x"):
+        inside = marks[name].clip(low, high)
+        values = inside.where(inside == marks[name]) if name == "observed" else inside
+        x, y = axes.transData.transform(np.c_[marks["x"], values.fillna(low)]).T
+        placed = placed.assign(x=x, **{name: (box.height - y) * values.where(values.isna(), 1)})
+    return placed / box.width
 
 
 @dataclass(frozen=True)
@@ -69,6 +96,7 @@ class Body:
     findings: dict[str, list[str]]  # by topic
     tallies: Sequence[Tally]
     sections: Sequence[Section]
+    directory: dict[str, Any] | None = None  # of the providers, where there is a search
 
 
 def render(body: Body, audit: Sequence[Section], *, subtitle: str, alarm: str, notice: str) -> str:
@@ -81,7 +109,7 @@ def render(body: Body, audit: Sequence[Section], *, subtitle: str, alarm: str, n
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters["kind"] = lambda block: type(block).__name__
-    script = environment.get_template("tables.js").render()
+    script = environment.get_template("report.js").render()
     return environment.get_template("report.html").render(
         body=body,
         audit=audit,
@@ -91,5 +119,4 @@ def render(body: Body, audit: Sequence[Section], *, subtitle: str, alarm: str, n
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode("ascii"),
         page_rows=PAGE_ROWS,
-        printed_rows=PRINTED_ROWS,
     )

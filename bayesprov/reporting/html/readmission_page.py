@@ -1,9 +1,10 @@
 """The report on a `ReadmissionModel` fit."""
 
-from bayesprov import plots
+from bayesprov import formats, plots
 from bayesprov.reporting import wording as w
 from bayesprov.reporting.disclosure.published import PublishedReadmission
 from bayesprov.reporting.findings import findings_of
+from bayesprov.reporting.html.glossary import readmission_glossary
 from bayesprov.reporting.html.page import Block, Body, Picture, Section
 from bayesprov.reporting.html.table import ColumnMaker, PageTable
 from bayesprov.results.odds_ratios import odds_ratios
@@ -24,35 +25,31 @@ def readmission_report(view: PublishedReadmission) -> Body:
     if len(odds := odds_ratios(view.fit)):
         of = ColumnMaker(odds := odds.assign(term=odds["term"].map(w.term_name)))
         write = w.ratio_format(odds.loc[(odds["upper"] - odds["lower"]).fillna(1).idxmin()])
-        text = (
-            "An odds ratio above 1 goes with more readmissions, all else equal. It is per unit of "
-            "a number, or against the reference category, so ratios in different units cannot be "
-            "compared by size."
-        )
-        caption = "Each factor's odds ratio, with its 95% interval."
-        grid = PageTable(
-            "Odds ratios", [of.label("term", "Factor"), *of.estimate("Odds ratio", write)]
-        )
+        text = "An odds ratio above 1 goes with more readmissions, all else equal."
+        caption = "Each odds ratio with its 95% interval, per unit or against its reference."
+        against = ColumnMaker(odds.fillna({"reference": "One unit less"}))
+        columns = [of.label("term", "Factor"), *of.estimate("Odds ratio", write)]
+        grid = PageTable("Odds ratios", [*columns, against.label("reference", "Compared with")])
         picture = Picture.of(plots.odds_ratios(odds), caption)
         sections.append(Section("Risk factors", [text, picture, grid]))
     if view.scores:
         sections.append(Section("How well it predicts", _performance(view)))
-    return Body("Risk of readmission", findings_of(view), [], sections)
+    return Body("Risk of readmission", findings_of(view), [], [*sections, readmission_glossary()])
 
 
 def _performance(view: PublishedReadmission) -> list[Block]:
     table, groups = view.scores["performance"], view.scores["calibration"]
     names, readings = zip(*map(_MEASURES.__getitem__, table["measure"]), strict=True)
     of = ColumnMaker(table.assign(measure=names, reading=readings))
-    columns = [of.label("measure"), *of.estimate("Value", w.decimals(3)), of.label("reading")]
+    columns = [of.label("measure"), *of.estimate("Value", formats.Decimals(3)), of.label("reading")]
     note = "The intervals reflect both the fit and the sample of validation patients."
     blocks: list[Block] = [PageTable("On the validation data", columns, note)]
     if len(shown := groups.dropna(subset="observed")):
         caption = "Discharges in groups of similar risk. Points on the diagonal are predicted well."
         blocks.append(Picture.of(plots.calibration(shown), caption))
-    of, write = ColumnMaker(groups), w.format_for(groups["predicted"], rates=True)
-    columns = [of.label("group"), of.number("cases", "Discharges", w.count)]
-    columns += [of.number("events", "Readmitted", w.count)]
+    of, write = ColumnMaker(groups), formats.format_for(groups["predicted"], rates=True)
+    columns = [of.label("group"), of.number("cases", "Discharges", formats.count)]
+    columns += [of.number("events", "Readmitted", formats.count)]
     columns += [of.number(name, name.title(), write) for name in ("predicted", "observed")]
     return [
         *blocks,

@@ -1,30 +1,34 @@
-"""A table for the page: formatted once here, and compact enough for tens of thousands of rows.
+"""A table for the page: formatted once here, and compact enough for a quarter of a million rows.
 
 A column is its distinct texts in sorted order, and each row's place among them. So the page's
-script sorts by whole numbers, and never parses or formats a value.
+script sorts by whole numbers, and holds no more digits than it shows.
 """
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesprov.arrays import Integers
+from bayesprov.formats import Format
 from bayesprov.reporting.columns import ESTIMATES
-from bayesprov.reporting.wording import Format, capital, roughly
+from bayesprov.reporting.wording import capital, roughly
 
 PAGE_ROWS = 15
-PRINTED_ROWS = 200  # also what a reader without script gets
+_PRINTED_ROWS = {False: 200, True: 60}  # by whether it is folded; also what shows without script
 _BLANKS = ["\N{EN DASH}", "hidden"]
+
+type Formats = Format | pd.Series  # one, or one for each row
 
 
 @dataclass(frozen=True, eq=False)
 class PageColumn:
+    name: str
     header: str
-    kind: Literal["label", "number", "interval", "flag"]
+    kind: str  # provider, label, number, interval or flag
     texts: list[str]  # of the values, in order; codes past these are blanks
     codes: Integers
 
@@ -35,6 +39,11 @@ class PageTable:
     columns: Sequence[PageColumn]
     note: str = ""
     folded: bool = False  # closed until the reader asks
+    part: str = ""  # the heading of one provider's rows on its card
+    owners: Sequence[
+        Integers
+    ] = ()  # each row's provider by its number on the page, then its parents
+    moves: dict[str, Any] | None = None  # what moved each row's estimate
 
     @property
     def size(self) -> int:
@@ -45,17 +54,22 @@ class PageTable:
         columns = []
         for column in self.columns:
             texts, known = column.texts + _BLANKS, len(column.texts)
-            codes = column.codes[:PRINTED_ROWS]
+            codes = column.codes[: _PRINTED_ROWS[self.folded]]
             columns.append(
                 [(column.kind + " blank" * (c >= known), texts[c]) for c in codes.tolist()]
             )
         return [list(row) for row in zip(*columns, strict=True)]
 
     def data(self) -> dict[str, Any]:
-        columns = [
-            {"kind": c.kind, "texts": c.texts, "codes": c.codes.tolist()} for c in self.columns
-        ]
-        return {"columns": columns, "blanks": _BLANKS, "page": PAGE_ROWS, "printed": PRINTED_ROWS}
+        return {
+            "columns": [vars(column) | {"codes": column.codes.tolist()} for column in self.columns],
+            "owners": [owner.tolist() for owner in self.owners],
+            "blanks": _BLANKS,
+            "page": PAGE_ROWS,
+            "printed": _PRINTED_ROWS[self.folded],
+            "part": self.part,
+            "moves": self.moves,
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,52 +78,70 @@ class ColumnMaker:
 
     table: pd.DataFrame
 
-    def label(self, name: str, header: str | None = None) -> PageColumn:
-        codes, labels = pd.factorize(self.table[name])
+    def label(self, name: str, header: str | None = None, kind: str = "label") -> PageColumn:
+        """A categorical sorts by its categories, and any other column naturally."""
+        values = self.table[name]
+        codes, labels = pd.factorize(values, sort=isinstance(values.dtype, pd.CategoricalDtype))
         texts = [str(label) for label in labels]
-        order = sorted(range(len(texts)), key=lambda place: _naturally(texts[place]))
-        codes = np.append(np.argsort(order), -1)[codes]
-        return self._column(header or capital(name), "label", [texts[i] for i in order], codes)
+        if not isinstance(values.dtype, pd.CategoricalDtype):
+            order = sorted(range(len(texts)), key=lambda place: _naturally(texts[place]))
+            codes, texts = np.append(np.argsort(order), -1)[codes], [texts[i] for i in order]
+        return self._column(name, header or capital(name), kind, texts, codes)
 
-    def number(self, name: str, header: str, write: Format) -> PageColumn:
-        rounded = name in ESTIMATES
-        values = self.table[name].astype(float)
-        codes, distinct = pd.factorize(values, sort=True)
-        texts = list(map(write, distinct.tolist()))
-        if rounded and "hidden" in self.table:
-            codes = np.where(codes < 0, -1, 2 * codes + (self.table["hidden"] & self._coarse))
-            used, codes[codes >= 0] = np.unique(codes[codes >= 0], return_inverse=True)
-            texts = [roughly(texts[code // 2]) if code % 2 else texts[code // 2] for code in used]
-        return self._column(header, "number", texts, codes)
+    def number(self, name: str, header: str, write: Formats) -> PageColumn:
+        rows, codes, writes = self._in_order(name, write)
+        values = self.table[name].to_numpy(float)[rows].tolist()
+        texts = [each(value) for each, value in zip(writes, values, strict=True)]
+        if name in ESTIMATES and "hidden" in self.table:
+            # A hidden row loses its last digits along with its interval.
+            coarse = self.table["hidden"] & (
+                self.table["lower"].isna() if "lower" in self.table else True
+            )
+            texts = [roughly(t) if c else t for t, c in zip(texts, coarse.iloc[rows], strict=True)]
+        return self._column(name, header, "number", texts, codes)
 
-    @property
-    def _coarse(self) -> pd.Series:
-        """Mark the rows that have lost their interval, and with it their last digits."""
-        return self.table["lower"].isna()
-
-    def interval(self, write: Format) -> PageColumn:
+    def interval(self, write: Formats) -> PageColumn:
         """Join `lower` and `upper`. The column sorts by the lower end."""
-        ends = self.table[["lower", "upper"]].to_numpy(float)
-        order = np.argsort(ends[:, 0])[: np.count_nonzero(~np.isnan(ends[:, 0]))]
-        codes = np.full(len(ends), -1)
-        codes[order] = np.arange(len(order))
-        texts = [f"{write(lower)} to {write(upper)}" for lower, upper in ends[order].tolist()]
-        return self._column("95% interval", "interval", texts, codes)
+        rows, codes, writes = self._in_order("lower", write)
+        ends = self.table[["lower", "upper"]].to_numpy(float)[rows].tolist()
+        texts = [
+            f"{each(lower).split(' ')[0]} to {each(upper)}"  # a unit in words comes once
+            for each, (lower, upper) in zip(writes, ends, strict=True)
+        ]
+        return self._column("interval", "95% interval", "interval", texts, codes)
 
-    def estimate(self, header: str, write: Format) -> list[PageColumn]:
+    def estimate(self, header: str, write: Formats) -> list[PageColumn]:
         return [self.number("mean", header, write), self.interval(write)]
 
-    def flag(self, order: Sequence[str]) -> PageColumn:
+    def flag(self, name: str, header: str, order: Sequence[str]) -> PageColumn:
         texts = [capital(flag) + mark for flag in order for mark in ("", " (borderline)")]
-        codes = 2 * pd.Index(order).get_indexer(self.table["flag"]) + self.table["borderline"]
-        return self._column("Verdict", "flag", texts, codes.to_numpy())
+        close = (
+            self.table["borderline"].eq(True)
+            if name == "flag" and "borderline" in self.table
+            else 0
+        )
+        codes = 2 * pd.Index(order).get_indexer(self.table[name]) + np.asarray(close)
+        return self._column(name, header, "flag", texts, codes)
 
-    def _column(self, header: str, kind: Any, texts: list[str], codes: Integers) -> PageColumn:
-        """Merge values that read the same, so that the page holds no more digits than it shows."""
+    def _in_order(self, name: str, write: Formats) -> tuple[Integers, Integers, list[Format]]:
+        """Return the rows that have a value from the least, their places, and their formats."""
+        values = self.table[name].to_numpy(float)
+        rows = np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
+        codes = np.full(len(values), -1)
+        codes[rows] = np.arange(len(rows))
+        if isinstance(write, pd.Series):
+            return rows, codes, write[self.table.index[rows]].tolist()
+        return rows, codes, [write] * len(rows)
+
+    def _column(
+        self, name: str, header: str, kind: str, texts: list[str], codes: Integers
+    ) -> PageColumn:
+        """Merge values that read the same."""
         places, distinct = pd.factorize(np.array(texts, object))
-        hidden = self.table["hidden"].to_numpy() if "hidden" in self.table else 0
-        codes = np.where(codes < 0, len(distinct) + hidden, np.append(places, 0)[codes])
-        return PageColumn(header, kind, distinct.tolist(), codes)
+        hidden = self.table["hidden"].eq(True).to_numpy() if "hidden" in self.table else 0
+        known = np.append(places, 0)[np.maximum(codes, -1)]
+        codes = np.where(codes < 0, len(distinct) + hidden, known)
+        return PageColumn(name, header, kind, distinct.tolist(), codes)
 
 
 def _naturally(text: str) -> list[str]:

@@ -1,0 +1,114 @@
+"""What a provider's card and its own sheet say of it, and the directory in which it is found."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesprov import formats
+from bayesprov.plots.subject import Subject
+from bayesprov.reporting import wording as w
+from bayesprov.reporting.findings.verdicts import TWO_READINGS
+from bayesprov.reporting.html.level_tables import LevelTables
+from bayesprov.reporting.naming import peer_of
+from bayesprov.results.cards.flags import BETTER, NO_DIFFERENT, TOO_FEW, WORSE
+from bayesprov.results.cards.over_time import IMPROVING, NO_CLEAR_CHANGE, WORSENING
+
+_MOST_CHOICES = 300  # an attribute with more values can be searched, but is no filter
+_VERDICTS = {
+    BETTER: "is clearly better than",
+    WORSE: "is clearly worse than",
+    NO_DIFFERENT: "is not clearly different from",
+    TOO_FEW: "has too little published data to be judged against",
+}
+_TRENDS = {
+    IMPROVING: "has clearly improved",
+    WORSENING: "has clearly worsened",
+    NO_CLEAR_CHANGE: "has not clearly changed",
+}
+
+
+def sentences(level: LevelTables) -> list[list[str]]:
+    """Return what is said of each of a level's providers. The first is its verdict."""
+    parts = [part for subject in level.judged for part in _verdicts(level, subject)]
+    if level.ranks is not None:
+        tiers = level.pooled.table("ranks", exact=True)["tier"].max()
+        parts.append([_rank(row, tiers) for row in level.ranks.to_dict("records")])
+    if (trends := level.trends) is not None:
+        span = f"From {trends['from_period'][0]} to {trends['to_period'][0]} it "
+        parts.append(
+            (span + trends["trend"].map(_TRENDS) + " against the others.").fillna("").tolist()
+        )
+    return [list(filter(None, said)) for said in zip(*parts, strict=True)]
+
+
+def _verdicts(level: LevelTables, subject: Subject) -> tuple[list[str], ...]:
+    view, rows = level.view, subject.estimates().to_dict("records")
+    when = f"“{subject.stratum}”" if subject.stratum is not None else view.period
+    opening = f"This {subject.noun}" if when is None else f"In {when}, this {subject.noun}"
+    peer, write, good = peer_of(view, level.level), subject.write, subject.higher_is_better
+    what = subject.what + f" of “{view.about.outcome}”" * (not subject.is_composite)
+    reading = f"; {'higher' if good else 'lower'} is better."
+    if not np.isnan(subject.usual):
+        reading = f", against {write(subject.usual)} for the reference{reading}"
+
+    def verdict(row: Any) -> str:
+        close = " The call is close enough that another run could change it."
+        return (
+            f"{opening} {_VERDICTS[row['flag']]} {peer}.{close * (row.get('borderline') is True)}"
+        )
+
+    def estimate(row: Any) -> str:
+        if np.isnan(row["mean"]):
+            return "The source hides or lacks its results on all that counts, so it has no score."
+        text = f"Its {what} is {w.with_interval(row, write)}{reading}"
+        if subject.is_score and row["indicators"] < (least := subject.weighting.min_indicators):
+            text += f" A verdict takes results on {least} indicators; it has {row['indicators']}."
+        return text
+
+    def own_counts(row: Any) -> str:
+        if (place := row.get("own_counts")) not in ("far above", "far below"):
+            return ""
+        side = BETTER if (place == "far above") == good else WORSE
+        text = f"By its own counts alone it did {side} than chance can explain."
+        return text if side == row["flag"] else f"{text} {TWO_READINGS}"
+
+    return tuple([say(row) for row in rows] for say in (verdict, estimate, own_counts))
+
+
+def _rank(row: Any, tiers: int) -> str:
+    if np.isnan(row["mean"]):
+        return ""
+    rank, among = w.with_interval(row, formats.count), formats.count(row["out_of"])
+    tier = "" if pd.isna(row["tier"]) else f", and it is in tier {row['tier']} of {tiers}"
+    return f"Among {among}, where 1 is the best, its expected rank is {rank}{tier}."
+
+
+def directory(levels: list[LevelTables]) -> dict[str, Any]:
+    """Return every provider in the order of their numbers on the page. Texts are written once."""
+    texts: dict[str, int] = {}
+    providers, attributes = [], []
+    for level in levels:
+        view = level.view
+        units, ids = view.units(level.level), view.ids(level.level).astype(str)
+        details = units.drop(columns=[*ids, view.about.level(level.level).label], errors="ignore")
+        details = details.astype(str).mask(details.isna() | details.eq(""), "")
+        names = {name for each in view.about.effect_terms for name in each.attributes}
+        attributes.append(details[[name for name in details if name in names]])
+        flags = level.judged[0].estimates()["flag"] if len(level.judged) == 1 else [""] * len(ids)
+        rows = level.names, ids.to_numpy().tolist(), details.to_numpy().tolist(), flags
+        providers += [
+            {
+                "name": name,
+                "key": "/".join(path if level is levels[0] else [level.level, *path]),
+                "about": " · ".join(filter(None, [w.capital(level.pooled.noun), *about])),
+                "flag": w.capital(flag),
+                "said": [texts.setdefault(sentence, len(texts)) for sentence in said],
+            }
+            for name, path, about, flag, said in zip(*rows, sentences(level), strict=True)
+        ]
+    table = pd.concat(attributes).fillna("")
+    filters = {
+        name: table[name].tolist() for name in table if 1 < table[name].nunique() <= _MOST_CHOICES
+    }
+    return {"providers": providers, "texts": list(texts), "filters": filters}
