@@ -24,7 +24,7 @@ test-lowest: $(READY)
 docs: $(READY)
 	$(BIN)/python -m pip install -q -c constraints.txt -e ".[docs]"
 	$(BIN)/zensical build --clean --strict
-	@echo "Open site/index.html"
+	@echo "Open site/index.html. For its search, serve it: $(BIN)/zensical serve"
 
 lint: $(READY)
 	$(BIN)/ruff check .

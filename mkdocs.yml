@@ -6,7 +6,6 @@ theme:
   features: [content.code.copy, navigation.sections, search.highlight]
 plugins:
   - search
-  - offline
   - mkdocstrings:
       handlers:
         python:

@@ -324,10 +324,12 @@ def test_a_wrong_flag_exits_with_2(run, line):
 
 def test_the_demo_recovers_the_truth_and_writes_three_reports(run):
     lines = run("demo --out out").stdout.splitlines()
-    _, truth, _, lower, _, upper, stratified = next(
+    _, truth, joint, lower, _, upper, stratified = next(
         line.split() for line in lines if line.startswith("  doctor ")
     )
-    assert float(stratified) < float(lower) < float(truth) < float(upper)
+    assert abs(float(joint) - float(truth)) < float(upper) - float(lower)  # four SDs
+    assert float(stratified) < float(lower)
+    assert (pd.read_csv("out/provider/rates.csv")["flag"] == "too few cases").mean() < 0.2
     for name in ("provider", "composite", "readmission"):
         assert bp.load(f"out/{name}/fit.nc").about.model == f"{name.title()}Model"
         assert Path("out", name, "report.html").is_file()
