@@ -45,7 +45,8 @@ class Readings:
     @classmethod
     def joined(cls, parts: Sequence[tuple[Integers, Self]], rows: int) -> Self:
         """Put readings of some of the rows together. Rows that none has are empty."""
-        whole = cls(*np.zeros((4, rows)), np.full(rows, np.nan))
+        least, most, size, error = np.zeros((4, rows))
+        whole = cls(least, most, size, error, np.full(rows, np.nan))
         for positions, part in parts:
             for name, values in vars(part).items():
                 if name in _ARRAYS:
