@@ -37,6 +37,7 @@ COLUMNS = {
     "trials": "eligible",
 }
 SCHEMES = ["facility-opportunity", "population-opportunity", "equal", "population-numerator"]
+WEIGHTS = "population-opportunity"  # where one scheme is shown
 
 
 def nontypical_case(seed: int) -> pd.DataFrame:
@@ -73,14 +74,14 @@ def main() -> None:
         options.facilities, options.indicators, years=2, seed=seed
     )
     first, second = counts[counts["year"] == 1], counts[counts["year"] == 2]
-    model = bp.CompositeModel(first, **COLUMNS)
+    model = bp.CompositeModel(first, **COLUMNS, min_indicators=1)  # the paper ranks every facility
     fit = model.with_priors(bp.Priors.shwartz()).fit(seed=seed)
     fits = {"paper": fit, "default": model.fit(seed=seed)}
     case = bp.CompositeModel(nontypical_case(seed), **COLUMNS).fit(seed=seed)
 
     true_rates = truth.rates.to_numpy().ravel()
     rates = stacked("prior", {p: f.rates().assign(true=true_rates) for p, f in fits.items()})
-    forecast = stacked("prior", {p: bp.forecast_check(f, second) for p, f in fits.items()})
+    forecast = stacked("prior", {p: bp.forecast_check(f, second, WEIGHTS) for p, f in fits.items()})
     changes = {f"observed to shrunken, {s}": fit.tier_changes(s) for s in SCHEMES}
     changes |= {f"{a} to {b}": fit.tier_changes(a, b) for a, b in combinations(SCHEMES, 2)}
     tables = {
@@ -90,15 +91,15 @@ def main() -> None:
         "ranks": stacked("weights", {s: fit.ranks(s) for s in SCHEMES}),
         "tiers": stacked("weights", {s: fit.tiers(s) for s in SCHEMES}),
         "tier_changes": stacked("comparison", changes),
-        "payments": fit.payments(budget=1_000_000, penalties=1_000_000),
+        "payments": fit.payments(WEIGHTS, budget=1_000_000, penalties=1_000_000),
         "forecast": forecast,
         "qi4_pulls": case.explain("Example", "QI 4"),
     }
     figures = {
         "shrinkage": bp.plots.shrinkage(fit),
         "correlations": bp.plots.correlation_map(fit),
-        "composites": bp.plots.composite(fit),
-        "tiers": bp.plots.tiers(fit),
+        "composites": bp.plots.composite(fit, WEIGHTS),
+        "tiers": bp.plots.tiers(fit, WEIGHTS),
         "qi4_shrinkage": bp.plots.shrinkage(case, "Example"),
         "qi4_pulls": bp.plots.pulls(case, "Example", "QI 4"),
     }

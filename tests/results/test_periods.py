@@ -142,8 +142,9 @@ def years(seed, persistence):
 @pytest.mark.slow
 def test_intervals_cover_the_latest_and_the_next_true_rates():
     covered = []
-    for seed in range(3):
+    for seed in range(5):
         fit, truth = years(seed, 0.9)
+        print(fit.variation().query("measure == 'persistence'"))
         tables = {6: fit.rates(), 7: fit.forecast()}
         true = {year: pd.Series(truth.rates.loc[year].to_numpy().ravel()) for year in tables}
         covered.append([true[y].between(t["lower"], t["upper"]).mean() for y, t in tables.items()])
@@ -153,7 +154,9 @@ def test_intervals_cover_the_latest_and_the_next_true_rates():
 
 @pytest.mark.slow
 def test_with_no_true_change_almost_nobody_has_a_trend():
-    assert years(0, 1.0)[0].trends()["trend"].isin(["improving", "worsening"]).mean() < 0.01
+    share = years(0, 1.0)[0].trends()["trend"].isin(["improving", "worsening"]).mean()
+    print(share)
+    assert share < 0.01
 
 
 def test_every_kind_of_indicator_drifts_and_is_pooled():

@@ -110,7 +110,8 @@ def test_california_forecasts_2015_better_from_drift_than_from_one_year_or_all(r
     ).fit(seed=1)
     table = bp.forecast_check(fit, rows.query("YEAR == 2015")).query("target == 'cell rates'")
     errors = 100 * table.set_index("estimate")["rmse"]
-    print(fit, fit.variation().query("measure == 'persistence'"), errors, sep="\n")
+    print(errors)
     assert set(table["count"]) == {1660}
     np.testing.assert_allclose(errors[["observed", "joint"]], [2.516, 2.149], atol=0.01)
-    assert errors["forecast"] <= 2.10 < errors["pooled years"]
+    assert errors["forecast"] <= 2.10
+    assert errors["forecast"] < errors["pooled years"] < errors["joint"]
