@@ -231,7 +231,7 @@ class MixedFit(Fit):
         """
         self._check_period(period)
         sds = {level: self.draws(f"sd_{level}") for level in self.about.random_levels}
-        between = sum(sd**2 for sd in sds.values())
+        between: Any = sum(sd**2 for sd in sds.values())
         measures: dict[tuple[str, str], dict[Any, Floats]] = {}
         residuals: dict[tuple[str, str], dict[Any, Floats]] = {}
 

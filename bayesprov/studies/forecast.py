@@ -142,7 +142,7 @@ def _laid_out(fit: CompositeFit, later: Encoded) -> CellCounts:
             )
     found = np.ix_(providers >= 0, indicators >= 0)
     place = np.ix_(providers[providers >= 0], indicators[indicators >= 0])
-    counts = replace(fit.counts, **{k: np.zeros(v.shape) for k, v in fit.counts.arrays.items()})
+    counts = fit.counts.changed(np.zeros_like)
     for name, values in CellCounts.of(design).arrays.items():
         counts.arrays[name][place] = values[found]
     return counts

@@ -35,7 +35,7 @@ class CellCounts:
         grids = np.zeros((len(_ARRAYS), *design.shape[:-1], level.size, len(design.strata)))
         cells = (*period, level.unit, design.stratum)
         grids[:, *cells] = (*design.observed, design.offset)
-        counts = cls(*grids, design.families)  # type: ignore[call-arg, arg-type]
+        counts = cls(**dict(zip(_ARRAYS, grids, strict=True)), families=design.families)
         counts.offset[:] = counts.usual_offset[..., None, :]
         counts.offset[cells] = design.offset
         for grid in counts.arrays.values():
@@ -58,9 +58,12 @@ class CellCounts:
     def arrays(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _ARRAYS}
 
+    def changed(self, change: Callable[[Floats], Any]) -> Self:
+        """Change every array alike."""
+        return replace(self, **{name: change(grid) for name, grid in self.arrays.items()})
+
     def take(self, index: Any) -> Self:
-        """Index every array alike, in any axis but the indicators'."""
-        return replace(self, **{name: grid[index] for name, grid in self.arrays.items()})
+        return self.changed(lambda grid: grid[index])
 
     def rows(self, indicators: Any) -> Observed:
         cells = Observed(self.lowest, self.highest, self.trials, self.error)
@@ -130,13 +133,19 @@ class CellCounts:
         outcomes = np.where((self.lowest == 0) | (self.lowest == self.highest), self.lowest, top)
         return np.where(self.published, self.rate_of(outcomes), np.nan)
 
-    @property
-    def own_predictor(self) -> Floats:
-        """What each cell says alone, on the link's scale. Half an event keeps a count's finite."""
-        counted, size = self.has("is_count"), self.trials + self.has("is_share")
-        rates = ((self.lowest + self.highest) / 2 + 0.5) / np.where(self.measured, size, np.nan)
-        linked = np.where(counted, self.to_link(np.where(counted, rates, 0.5)), self.lowest)
-        return np.where(self.measured, linked, np.nan)
+    def own_predictor(self, centre: Floats) -> Floats:
+        """Return what each cell says alone, on the link's scale.
+
+        With no events, or nothing else, that would be infinite. Such a cell gains the cases in
+        which half an event, or half a non-event, is expected at the `centre`.
+        """
+        outcomes, usual = (self.lowest + self.highest) / 2, self.rate(centre.clip(-25, 25))
+        none = self.has("is_count") & (outcomes == 0)
+        every = self.has("is_count") & self.has("is_share") & (outcomes == self.trials) & ~none
+        added = 0.5 / np.select([none, every], [usual, 1 - usual], np.inf)
+        size = np.where(self.measured, self.trials + added, np.nan)
+        linked = self.to_link(np.where(self.has("is_count"), outcomes + added * usual, 0) / size)
+        return np.where(self.has("is_count"), linked, outcomes / size)
 
     def mean_rate(self, rates: Floats) -> Floats:
         """Average over the providers by their sizes. An indicator that none has gets no rate."""

@@ -54,7 +54,7 @@ class CellDraws:
         return effect + self.target(rows).astype(np.float32) if self.traits.size else effect
 
     def rates_at(self, departure: Floats, offset: Floats) -> Floats:
-        predictors = departure.astype(self.precision, copy=False) + offset.astype(self.precision)
+        predictors: Floats = departure + offset.astype(self.precision)
         predictors += self.intercept[..., None, :].astype(self.precision)
         return self.counts.rate(predictors)
 

@@ -76,9 +76,9 @@ class CellTables(CardOverTime):
     def _shrinkage(self) -> pd.DataFrame:
         draws = self._cell_draws
         # Without traits, the population's own draws serve, and they are not thinned.
-        every = {"intercept": self.draws("intercept"), "sd": self.draws(f"sd_{self.provider}")}
-        every["slopes"] = np.empty((*every["sd"].shape, 0))
-        return shrinkage_table(draws, draws if draws.traits.size else replace(draws, **every))
+        intercept, sd = self.draws("intercept"), self.draws(f"sd_{self.provider}")
+        every = replace(draws, intercept=intercept, sd=sd, slopes=np.empty((*sd.shape, 0)))
+        return shrinkage_table(draws, draws if draws.traits.size else every)
 
     def _grid(self, column: str) -> Floats:
         return self._shrinkage[column].to_numpy().reshape(self.counts.trials.shape)
@@ -272,7 +272,7 @@ class CellTables(CardOverTime):
         splitter = self.whole._splitter.for_all_providers
         terms, start = self._closed(slice(None), *splitter.all_evidence(self.period_position or 0))
         cell, names = (self.provider, "indicator"), self.strata.to_numpy()
-        arrays = {"start": (cell, start), "mean": (cell, self._grid("mean"))}
+        arrays: dict[str, Any] = {"start": (cell, start), "mean": (cell, self._grid("mean"))}
         arrays["evidence"] = ((*cell, "source_period", "source"), terms)
         labels = {self.provider: self.providers.to_numpy(), "indicator": names, "source": names}
         dataset = xr.Dataset(arrays, labels)

@@ -75,7 +75,7 @@ class CompositeFit(CellTables):
         """A report asks for many tables of one score, so the last few are kept."""
         weighting, kept = self.weighting(weights, **options), self._scorings
         key = tuple(np.asarray(field).tobytes() for field in vars(weighting).values())
-        scoring = kept[key] = kept.pop(key, None) or Scoring(self._cell_draws, weighting)
+        scoring = kept[key] = kept.pop(key, Scoring(self._cell_draws, weighting))
         for old in list(kept)[:-_SCORINGS_KEPT]:
             kept.pop(old, None)
         return scoring

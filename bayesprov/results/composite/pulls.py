@@ -51,7 +51,7 @@ class Splitter:
     def for_all_providers(self) -> Self:
         """A splitter that explains every cell in seconds. A small fit's is the same."""
         draws, counts = self.draws, self.draws.counts
-        cost = counts.trials.size + _COST_OF_A_RANGE * (counts.highest > counts.lowest).sum()
+        cost = counts.trials.size + _COST_OF_A_RANGE * int((counts.highest > counts.lowest).sum())
         kept = slice(
             None, None, max(len(draws.sd) // max(_MOST_CELL_DRAWS // cost, _FEWEST_DRAWS), 1)
         )
@@ -84,10 +84,7 @@ class Splitter:
 
     def _cells(self, rows: slice) -> _Cells:
         draws = self.draws
-        counts = replace(
-            draws.counts,
-            **{name: grid[:, rows].swapaxes(0, 1) for name, grid in draws.counts.arrays.items()},
-        )
+        counts = draws.counts.changed(lambda grid: grid[:, rows].swapaxes(0, 1))
         effect = draws.effect[:, :, rows].swapaxes(1, 2).astype(float)
         predictor = effect + draws.intercept[:, None] + counts.offset
         if draws.traits.size:
@@ -137,13 +134,14 @@ class Splitter:
         precision = periods[:, period, :, None] * indicators[:, indicator, None, :]
         precision[:, period, indicator], own_precision = 0, precision[:, period, indicator].copy()
         own, line = predictor[:, *cell], replace(counts, families=(family,))
+        origin: Floats
         if rows.trials:
             # A Newton step from `d` has the same mean, and less noise.
             slope = (score[:, 0] - periods @ effect @ indicators).reshape(
                 len(self._precision), -1, effect[0].size
             )
             step = self._solve(information, slope.mT[:, None])[:, 0].mT
-            pulls = -precision * (effect + step.reshape(effect.shape))
+            pulls: Any = -precision * (effect + step.reshape(effect.shape))
             if family.is_count:
                 pulls, origin = pulls / rows.trials, family.completed(rows, own) / rows.trials
             else:

@@ -29,7 +29,7 @@ class Scoring:
 
     def _values_at(self, departure: Floats) -> Floats:
         if self.weighting.standardised:
-            return departure / self.cells.spread[:, None].astype(np.float32)
+            return np.divide(departure, self.cells.spread[:, None], dtype=np.float32)
         # All are scored on one case mix, so that sicker patients count against nobody.
         return self.cells.rates_at(departure, self._usual_offset)
 
@@ -48,7 +48,8 @@ class Scoring:
         cells, counts = self.cells, self.cells.counts
         if not self.weighting.standardised:
             return self.weighting.score(counts.standardised(counts.observed))
-        own = counts.own_predictor - counts.offset - cells.intercept.mean(axis=0)
+        centre = counts.offset + cells.intercept.mean(axis=0)
+        own = counts.own_predictor(centre) - centre
         values = np.where(counts.published, own, np.nan) / cells.spread.mean(axis=0)
         return self.weighting.score(values)
 
@@ -113,7 +114,7 @@ class Scoring:
         total = np.sum(self.cells.in_chunks(covariances), axis=0)
         return total / (total.sum() or np.nan)
 
-    def _volumes(self) -> tuple[Floats, Booleans]:
+    def _volumes(self) -> tuple[Floats | Integers, Booleans]:
         """Return each provider's patients, and whether all its cells count patients.
 
         Without patients it is the size that the indicators share, or else their number.

@@ -21,7 +21,9 @@ _DROP = 24.5  # in log density: 7 SDs of a normal
 
 def population_and_univariate(draws: CellDraws) -> Floats:
     """Return both rates, each providers by indicators."""
-    counts, own = draws.counts, draws.counts.own_predictor
+    counts = draws.counts
+    centres = draws.intercept.mean(axis=0) + counts.offset + draws.traits @ draws.slopes.mean(0).T
+    starts = np.where(counts.measured, counts.own_predictor(centres), centres)
 
     def of_indicator(part: slice) -> Floats:
         k, family = part.start, counts.families[part.start]
@@ -31,9 +33,7 @@ def population_and_univariate(draws: CellDraws) -> Floats:
         covariance = np.atleast_2d(np.cov(np.column_stack([mean, slopes]).T, ddof=0))
         variance = (weights @ covariance * weights).sum(axis=1)
         stretch = np.sqrt(variance / covariance[0, 0]) if slopes.size else weights[:, 0]
-        centre = mean.mean() + counts.offset[:, k] + draws.traits @ slopes.mean(axis=0)
-        start = np.where(counts.measured[:, k], own[:, k], centre)
-        cells = np.column_stack([*counts.rows(k), start, centre, stretch])
+        cells = np.column_stack([*counts.rows(k), starts[:, k], centres[:, k], stretch])
         distinct, copy_of = np.unique(cells, axis=0, return_inverse=True)
         points = representative_points(mean - mean.mean(), draws.sd[:, k], family.by_ratio)
         chunks = parts(len(distinct), _CHUNK_CELLS)

@@ -2,9 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.special import expit, logit
 
 import bayesprov as bp
+from bayesprov.families.binomial import Binomial
+from bayesprov.families.poisson import Poisson
 from tests.composite_cases import (
     awkward_counts,
     awkward_fit,
@@ -72,3 +76,14 @@ def test_a_rounded_percentage_is_observed_and_a_hidden_count_is_not():
         replace(counts, hidden_below=11).observed, [[0, np.nan, 0.97, 1, 0]]
     )
     assert counts.published.sum() == 1
+
+
+@given(st.floats(-8, 8), st.integers(1, 10**6))
+def test_no_events_never_look_worse_than_the_population_nor_all_events_better(centre, cases):
+    families = (Binomial(), Binomial(), Poisson())
+    counts = cell_counts(
+        [[0, cases, 0]], [[0, cases, 0]], [[cases, cases, cases / 1e3]], families=families
+    )
+    none, every, unexposed = counts.own_predictor(np.full((1, 3), centre))[0]
+    assert -np.inf < none < centre < every < np.inf
+    assert -np.inf < unexposed < centre
