@@ -135,5 +135,5 @@ def _own_counts(counts: CellCounts, centre: Floats, spread: Floats) -> pd.Series
         dispersion = rows.error**2 + (family.is_count and family.is_share)
         chance = Chance(family, sizes[:, k], centre[:, k], spread[:, k], dispersion)
         ends = rows[:2] if family.is_count else [family.rate(rows.outcome)] * 2
-        labels.append(chance.labels(*ends).set_axis(cells[:, k]))
+        labels.append(chance.labels(np.array(ends)).set_axis(cells[:, k]))
     return pd.concat(labels)
