@@ -6,7 +6,6 @@ import numpy as np
 from numpy.random import Generator
 
 from bayesprov.arrays import Floats
-from bayesprov.sampling.grid.kernels.cells import evaluate_grid
 from bayesprov.sampling.grid.kernels.series import set_drift
 from bayesprov.sampling.grid.kernels.sweeps import Schedule, run_grid_sweeps
 from bayesprov.sampling.grid.layout import (
@@ -55,8 +54,8 @@ class GridSampler:
 
     def __init__(self, target: Target) -> None:
         self.grid, self.traits = lay_out(target), standardised_traits(target)
-        stand_ins = StandIns(self.grid)
-        self.mean, self.total, self.sd = stand_ins.mean, stand_ins.total, stand_ins.sd
+        stand_ins = StandIns(target, self.grid)
+        self.mean = stand_ins.mean
         coefficient_at, covariance_at = population_positions(target)
         measured = stand_ins.effective_providers()
         lagging = measured < _LAGGING_SHARE * np.median(measured)
@@ -78,14 +77,16 @@ class GridSampler:
         pilot.schedule = replace(self.schedule, rounds=1, sweeps=1)
         nowhere = np.empty((0, 0)), np.empty((0, 0, 0), np.float32)
         for _ in range(_PILOT_ROUNDS):
-            mean, square = np.zeros((2, *self.total.shape))
+            mean, square = np.zeros((2, *self.grid.size.shape))
             for sweep in range(-_PILOT_SWEEPS // 2, _PILOT_SWEEPS):
                 pilot.run(_PILOT_DRAW, _PILOT_DRAW + 1, 1, *nowhere)
                 if sweep >= 0:
                     centre, variance = conditional_priors(pilot.state)
                     mean += centre / _PILOT_SWEEPS
                     square += (centre**2 + variance) / _PILOT_SWEEPS
-            stand_ins.refit(mean, np.maximum(square - mean**2, _LEAST_PRIOR_SHARE * self.sd**2))
+            stand_ins.refit(
+                mean, np.maximum(square - mean**2, _LEAST_PRIOR_SHARE * stand_ins.sd**2)
+            )
         self.log_odds = float(pilot.state.drift.log_odds)
 
     def start(self, rng: Generator) -> "GridChain":
@@ -105,9 +106,7 @@ class GridChain:
         log_odds = sampler.log_odds + _START_LOG_ODDS * rng.standard_normal()
         set_drift(state.drift, self.grid.times, log_odds)
         state.coefficients[:, -periods:] = sampler.mean.reshape(size, periods)
-        total = sampler.total + sampler.sd * rng.standard_normal(sampler.sd.shape)
-        evaluate_grid(self.grid, total, state.cells)
-        state.columns[:, :size] = (total - sampler.mean).swapaxes(0, 1)
+        state.cells.total[:] = sampler.mean
 
     def run(self, start: int, stop: int, stride: int, population: Floats, effects: Floats) -> None:
         for begin, end in ((start, min(stop, 0)), (max(start, 0), stop)):

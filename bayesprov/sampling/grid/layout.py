@@ -186,6 +186,7 @@ def new_state(grid: Grid, traits: Floats) -> State:
         drift=_new_drift(periods),
         cells=new_cells(shape),
         columns=columns,
+        is_placed=np.zeros((), bool),
         moves=Moves(
             cells=new_move(),
             single_cells=new_move(),

@@ -1,12 +1,14 @@
 """Fit the stand-ins of the grid's counts. A poor fit costs speed, never exactness."""
 
 import numpy as np
+from scipy.special import softmax
 
 from bayesprov.arrays import Floats
 from bayesprov.sampling.cell_fit import averaged_slopes, match_moments
 from bayesprov.sampling.grid.kernels.cells import evaluate_grid
 from bayesprov.sampling.grid.kernels.state import Grid, State
-from bayesprov.sampling.grid.layout import new_cells
+from bayesprov.sampling.grid.layout import by_indicator, new_cells, row_cells
+from bayesprov.sampling.target import Target
 
 _NEWTON_STEPS = 12
 _LONGEST_MEAN_STEP, _LONGEST_TOTAL_STEP = 1.0, 1.5  # on a count's link scale
@@ -14,6 +16,42 @@ _MOMENT_STEPS = 2
 _FARTHEST_LOCATION = 100.0  # from the total; a flatter stand-in would lose digits in its square
 _LEAST_PRECISION = 1e-3
 _PROVIDERS = (1, 3)  # the axes of tiles and lanes
+_WIDE = 20  # counts in a range whose edges are too sharp for the nodes of `match_moments`
+_BOX_NODES, _BOX_REACH = 32, 5.0  # how many, and how many SDs they span beyond the likeliest
+
+
+class _WideRanges:
+    """Ranges that are boxes with soft edges: a total plus normal noise lies between two limits."""
+
+    def __init__(self, target: Target) -> None:
+        design = target.design
+        wide = (design.outcome_upper - design.outcome > _WIDE) & (design.trials > 0)
+        self.cell = row_cells(design)[wide]
+        self._limits, self._noise = np.empty((2, len(self.cell))), np.empty(len(self.cell))
+        for k in np.unique(design.stratum[wide]):
+            own, family = wide & (design.stratum == k), design.families[k]
+            rows, at = design.observed.take(own), own[wide]
+            rates = np.array([rows.outcome - 0.5, rows.outcome_upper + 0.5]) / rows.trials
+            rates = rates.clip(0, 1 if family.is_share else None)
+            self._noise[at] = 1 / family.information(rows, family.to_link(rates.mean(axis=0)))
+            with np.errstate(divide="ignore"):
+                self._limits[:, at] = family.to_link(rates) - design.offset[own]
+            self._limits[:, at] -= by_indicator(target, target.intercept_mean)[k]
+
+    def fit(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        """Return the precisions, and the slopes at these means, that match the moments."""
+        sd = np.sqrt(variance + self._noise)
+        low, high = (self._limits - mean) / sd
+        likeliest = np.clip(0, low, high)
+        low, high = (
+            np.maximum(low, likeliest - _BOX_REACH),
+            np.minimum(high, likeliest + _BOX_REACH),
+        )
+        nodes = np.linspace(low, high, 2 * _BOX_NODES + 1)[1::2]
+        weights = softmax(-(nodes**2) / 2, axis=0)
+        shift = np.sum(weights * nodes, axis=0)
+        curvature = (1 - np.sum(weights * (nodes - shift) ** 2, axis=0)) / sd**2
+        return np.array([curvature, shift / sd]) / (1 - curvature * variance)
 
 
 class StandIns:
@@ -22,7 +60,8 @@ class StandIns:
     `mean`, `total` and `sd` are that fit's intercepts and its normal posteriors of the cells.
     """
 
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, target: Target, grid: Grid) -> None:
+        self._wide = _WideRanges(target)
         self._grid, self._cells = grid, new_cells(grid.size.shape)
         self._is_count = (grid.size > 0) & (grid.precision == 0)
         self.mean = np.zeros_like(grid.size[:, :1, :, :1])
@@ -32,6 +71,7 @@ class StandIns:
             self._write(curvature, slope, self.total)
             self._step_alone()
         self.refit(self.mean, self._variance)
+        self.sd = self._posterior(self.mean, self._variance)[1]
 
     @property
     def _variance(self) -> Floats:
@@ -84,7 +124,13 @@ class StandIns:
             precision, linear = match_moments(
                 self._log_likelihood, total, sd, precision, precision * self._grid.location
             )
-            self._write(precision, linear - precision * total, total)
+            slope, wide = linear - precision * total, self._wide.cell
+            prior = [np.broadcast_to(each, total.shape).flat[wide] for each in (mean, variance)]
+            (precision.flat[wide], slope.flat[wide]), total.flat[wide] = (
+                self._wide.fit(*prior),
+                prior[0],
+            )
+            self._write(precision, slope, total)
 
     def effective_providers(self) -> Floats:
         """Return how many exact scores would say as much about each indicator's SD."""

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from bayesprov.sampling.grid.chain import GridSampler
 from bayesprov.sampling.grid.kernels.cells import evaluate_grid, refuse
 from bayesprov.sampling.grid.layout import lay_out, new_cells, row_cells
 from bayesprov.sampling.kernels.metropolis import new_move
@@ -50,3 +51,15 @@ def test_lanes_are_refused_independently_with_metropolis_chances():
         tally[4 * (0 in refused) + 2 * (2 in refused) + (5 in refused)] += 1
     first, second, third = ([chance, 1 - chance] for chance in np.exp(log_ratio[[0, 2, 5]]))
     assert stats.chisquare(tally, 4000 * np.kron(np.kron(first, second), third)).pvalue > 1e-4
+
+
+def test_a_rounded_percentage_of_a_million_has_a_stand_in_as_wide_as_its_range():
+    """One that hugged an edge would leave the cell to crawl across the range."""
+    target = Case(("logit",), 100).specification().target()
+    percent = np.random.default_rng(0).integers(1, 40, len(target.design.outcome))
+    lowest, highest = 1e4 * (percent - 0.5), 1e4 * (percent + 0.5)
+    design = replace(target.design, outcome=lowest, outcome_upper=highest, trials=0 * lowest + 1e6)
+    grid, cell = GridSampler(replace(target, design=design)).grid, row_cells(design)
+    low, high = special.logit([lowest / 1e6, highest / 1e6]) - design.offset
+    np.testing.assert_allclose(grid.precision.flat[cell] ** -0.5, (high - low) / 12**0.5, rtol=0.2)
+    assert (np.abs(grid.location.flat[cell] - (low + high) / 2) < 0.1 * (high - low)).all()

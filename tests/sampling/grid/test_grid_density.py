@@ -40,7 +40,6 @@ class Coordinates:
         self.last = len(case.kinds) - 1
         self.free = self.grid.precision[:, 0] < FIXED  # indicators by periods by lanes
         self.free[..., PROVIDERS:] = False
-        self.state.coefficients[:] += 0.1
         self.chain.run(-3, -2, 1, np.empty((0, 0)), np.empty((0, 0, 0), np.float32))
         self.variance = detach(self.state, self.last)
         self.moving = np.arange(len(self.state.indicator.regression.position)) != self.last

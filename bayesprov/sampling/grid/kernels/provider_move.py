@@ -104,6 +104,24 @@ def _propose_tile(grid: Grid, state: State, drift: Drift, tile: int, keep: float
 
 
 @kernel
+def _take_proposal(state: State) -> None:
+    copy_cells(state.cells, state.proposed)
+    for k in range(len(state.precision)):
+        set_deviations(state, k)
+
+
+@kernel
+def place_cells(grid: Grid, state: State, rng: Generator) -> None:
+    """Start from a draw of the stand-ins' posterior. Far outside it, a cell could stick."""
+    for tile in range(len(state.columns)):
+        _centre_tile(grid, state, state.drift, tile)
+        draw_normals(state.providers.deviation, 1.0, rng)
+        _propose_tile(grid, state, state.drift, tile, 0.0)
+    _take_proposal(state)
+    state.is_placed[()] = True
+
+
+@kernel
 def _move_tile(grid: Grid, state: State, tile: int, rate: float, rng: Generator) -> None:
     """Propose each provider from the stand-ins' posterior, and accept on its excess."""
     move, log_ratio = state.moves.providers, state.series.log_ratio
@@ -203,6 +221,4 @@ def move_providers(grid: Grid, state: State, walks: int, rate: float, rng: Gener
         if decide(move, reached - density, rng):
             density = reached
             set_drift(state.drift, grid.times, log_odds)
-            copy_cells(state.cells, state.proposed)
-            for k in range(len(state.precision)):
-                set_deviations(state, k)
+            _take_proposal(state)

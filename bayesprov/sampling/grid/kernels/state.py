@@ -8,7 +8,7 @@ lanes are providers without data, which change nothing in the posterior.
 from dataclasses import dataclass
 from typing import Any
 
-from bayesprov.arrays import Floats, Integers
+from bayesprov.arrays import Booleans, Floats, Integers
 from bayesprov.sampling.kernels.bundle import Bundle
 from bayesprov.sampling.kernels.leapfrog import Particle
 from bayesprov.sampling.kernels.metropolis import Move
@@ -166,6 +166,7 @@ class State(Bundle):
     drift: Drift
     cells: Cells
     columns: Floats  # tiles by indicators' deviations and then traits by periods by lanes
+    is_placed: Booleans  # one value: whether the cells have had their first draw
     moves: Moves
     proposed_drift: Drift
     proposed: Cells

@@ -9,7 +9,7 @@ from bayesprov.arrays import Booleans, Floats, Integers
 from bayesprov.compiling.kernel import kernel
 from bayesprov.sampling.grid.kernels.indicator_move import move_indicator
 from bayesprov.sampling.grid.kernels.population_move import move_population
-from bayesprov.sampling.grid.kernels.provider_move import move_providers
+from bayesprov.sampling.grid.kernels.provider_move import move_providers, place_cells
 from bayesprov.sampling.grid.kernels.state import Grid, State
 from bayesprov.sampling.kernels.bundle import Bundle
 from bayesprov.sampling.kernels.covariance import record_covariance
@@ -63,6 +63,8 @@ def run_grid_sweeps(
     effects: Floats,
 ) -> None:
     """Run draws `start` to `stop`. Those before 0 are warm-up, which tunes and records nothing."""
+    if not state.is_placed[()]:
+        place_cells(grid, state, rng)
     for draw in range(start, stop):
         rate = tuning_rate(draw)
         for sweep in range(schedule.rounds * schedule.sweeps):
