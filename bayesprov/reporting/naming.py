@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesprov.formats import Format, format_in, two_places
 from bayesprov.reporting import wording as w
 from bayesprov.reporting.disclosure.published import Published, PublishedComposite
 
@@ -46,12 +47,12 @@ def peer_of(view: Published, level: str) -> str:
     )
 
 
-def score_format(view: PublishedComposite) -> w.Format:
+def score_format(view: PublishedComposite) -> Format:
     """Return the format of a composite's scores: SDs, or the units that its indicators share."""
     if (weighting := view.weighting()).standardised:
-        return w.two_places
+        return two_places
     family = view.about.families[int(weighting.shares.any(axis=0).argmax())]
-    return w.format_in(family, view.exact("composite")["mean"])
+    return format_in(family, view.exact("composite")["mean"])
 
 
 def latest_strata(view: Published) -> list[Any] | None:

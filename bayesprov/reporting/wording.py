@@ -9,21 +9,9 @@ import numpy as np
 from bayesprov.formats import (
     Decimals,
     Format,
-    count,
-    format_for,
-    format_in,
-    probability,
     significant,
-    two_places,
-    whole_percent,
 )
 from bayesprov.messages import singular
-
-__all__ = ["Decimals", "Format", "count", "format_for", "format_in", "probability", "significant"]
-__all__ += ["singular", "two_places", "whole_percent"]
-
-PARTS = {2: "half", 3: "third", 4: "quarter", 5: "fifth"}
-decimals = Decimals
 
 
 def plural(column: str) -> str:

@@ -3,8 +3,9 @@ import pytest
 from bayesprov.families.binomial import Binomial
 from bayesprov.families.normal import Normal
 from bayesprov.families.poisson import Poisson
+from bayesprov.formats import format_in, probability
 from bayesprov.reporting import wording
-from bayesprov.reporting.wording import number_of, probability
+from bayesprov.reporting.wording import number_of
 
 
 @pytest.mark.parametrize(
@@ -46,4 +47,4 @@ def test_rounded_numbers_terms_and_plurals():
     ],
 )
 def test_each_family_prints_in_its_own_units(family, values, first):
-    assert wording.format_in(family, values)(values[0]) == first
+    assert format_in(family, values)(values[0]) == first

@@ -79,10 +79,6 @@ class PublishedComposite(PublishedCard):
         """How many providers are measured on enough indicators to be judged."""
         return int(self.weighting().judged.sum())
 
-    @property
-    def tier_count(self) -> int:
-        return int(self.exact("ranks")["tier"].max())
-
     @cached_property
     def hidden(self) -> HiddenCells:
         assert self.below is not None

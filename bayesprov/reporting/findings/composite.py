@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bayesprov.formats import probability
 from bayesprov.reporting import tables
 from bayesprov.reporting import wording as w
 from bayesprov.reporting.disclosure.published import PublishedComposite
@@ -59,7 +60,7 @@ def _dominant(view: PublishedComposite) -> str:
         return ""
     row = table.loc[table["variance_share"].idxmax()]
     return (
-        f"“{row['indicator']}” alone makes {w.probability(row['variance_share'])} of the score's "
+        f"“{row['indicator']}” alone makes {probability(row['variance_share'])} of the score's "
         f"variance between {w.plural(view.about.noun(view.provider))}, so the score mostly repeats "
         "that one indicator."
     )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bayesprov.formats import two_places
 from bayesprov.reporting import wording as w
 from bayesprov.reporting.disclosure.view import PublishedCard
 from bayesprov.reporting.findings.verdicts import farthest_first
@@ -38,6 +39,6 @@ def trends(view: PublishedCard, level: str, *which: Any, **how: Any) -> list[str
         said.append(
             f"Each {noun}'s standing persists from one period to the next with a correlation of "
             f""
-            f"{w.with_interval(rows.iloc[0], w.two_places)}."
+            f"{w.with_interval(rows.iloc[0], two_places)}."
         )
     return said

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from bayesprov.formats import Decimals, format_in
 from bayesprov.formula.covariates import formula_columns
 from bayesprov.reporting import tables
 from bayesprov.reporting import wording as w
@@ -57,7 +58,7 @@ def _data(view: PublishedProviders, size: float, usual: float) -> str:
     what += f" to its {family.size}" * (family.measure == "ratio")
     if not (family.has_cases or family.is_count):
         what = f"the mean of the {family.size} of “{about.outcome}”"
-    value = w.format_in(family, [usual])(usual)
+    value = format_in(family, [usual])(usual)
     value += f" units of “{about.roles.exposure}”" * (" per " in value)
     seen = f"The measure is {what}" if np.isnan(usual) else f"Overall, {what} was {value}"
     direction = "higher" if view.higher_is_better else "lower"
@@ -131,7 +132,7 @@ def _spread(view: PublishedProviders, level: str, usual: float) -> str:
     cases = view.exact("cells", level)["cases"].to_numpy().reshape(-1, len(view.strata)).sum(axis=0)
     sd = np.sqrt(view.draws(f"sd_{level}") ** 2 @ cases / cases.sum()).mean()
     ends = family.rate(family.to_link(usual) + ndtri(0.9) * sd * np.array([-1, 1]))
-    low, high = map(w.format_in(family, ends), ends)
+    low, high = map(format_in(family, ends), ends)
     among = w.plural(about.noun(level))
     among += f" within one {about.noun(facts.within)}" if facts.within else ""
     among += " with the same traits" * bool(facts.trait_terms)
@@ -147,9 +148,9 @@ def _gap(view: PublishedProviders) -> str:
     row, family = split.set_index("part").loc["within"], view.about.family
     sign = 1 if row["mean"] >= 0 else -1
     size, ends = abs(row["mean"]), sorted(sign * row[["lower", "upper"]])
-    write, unit = w.format_in(family, [size]), ""
+    write, unit = format_in(family, [size]), ""
     if family.is_share:
-        write, unit = w.Decimals(1 if size >= 0.005 else 2, 100), " percentage points"
+        write, unit = Decimals(1 if size >= 0.005 else 2, 100), " percentage points"
     return (
         f"{'For like patients at' if family.has_cases else 'At'} the same "
         f"{view.about.noun(view.about.levels[0])}, the {family.measure} is {write(size)}{unit} "

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from bayesprov.formats import Decimals, two_places
 from bayesprov.formula.terms import terms_of
 from bayesprov.reporting import wording as w
 from bayesprov.reporting.disclosure.notes import without_small_counts
@@ -27,7 +28,7 @@ def readmission_findings(view: PublishedReadmission) -> dict[str, list[str]]:
         row = view.variation().set_index("measure").loc["median_odds_ratio"]
         topics["Who is at risk"].append(
             "Patients differ in ways that the model does not see: of two who look alike, the odds "
-            f"of the one at higher risk are typically {w.with_interval(row, w.two_places)} times "
+            f"of the one at higher risk are typically {w.with_interval(row, two_places)} times "
             "the other's."
         )
     return topics
@@ -72,14 +73,14 @@ def _predictions(view: PublishedReadmission) -> list[str]:
     if view.held_out is None:
         return ["This report does not test the predictions on other patients."]
     measures = view.scores["performance"].set_index("measure")
-    auc = w.with_interval(measures.loc["auc"], w.Decimals(1, 100, "%"))
+    auc = w.with_interval(measures.loc["auc"], Decimals(1, 100, "%"))
     sentences = [
         "In the validation data, a discharge that ended in readmission was given a higher risk "
         f"than one that did not in {auc} of pairs. Guessing gives 50%."
     ]
     if not np.isnan((slope := measures.loc["calibration_slope"])["mean"]):
         sentences.append(
-            f"The calibration slope is {w.with_interval(slope, w.two_places)}, where 1 is ideal "
+            f"The calibration slope is {w.with_interval(slope, two_places)}, where 1 is ideal "
             "and less means that the predicted risks are too extreme."
         )
     return sentences + [without_small_counts(note, view.below) for note in view.held_out["notes"]]

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from bayesprov.formats import two_places
 from bayesprov.reporting import wording as w
 from bayesprov.reporting.disclosure.published import Published
 from bayesprov.results.cards.reliability import cases_for
@@ -40,7 +41,7 @@ def correlations(view: Published, level: str, kind: str) -> str:
     if len(table) == 1:
         row = table.iloc[0]
         first, second = f"“{row['first']}”", f"“{row['second']}”"
-        figure = f"the correlation is {w.with_interval(row, w.two_places)}"
+        figure = f"the correlation is {w.with_interval(row, two_places)}"
         if informed.empty or row["lower"] <= 0 <= row["upper"]:
             return (
                 f"The data cannot tell whether {providers} that run high for {first} also do "
@@ -63,7 +64,7 @@ def correlations(view: Published, level: str, kind: str) -> str:
         + f", and {opposite:,} {w.agreeing(opposite, 'goes', 'go')} opposite ways"
         * bool(opposite)
         + f". The strongest link is between “{row['first']}” and “{row['second']}”, with a "
-        f"correlation of {w.with_interval(row, w.two_places)}."
+        f"correlation of {w.with_interval(row, two_places)}."
     )
 
 

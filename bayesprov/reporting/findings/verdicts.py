@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from bayesprov.formats import significant
 from bayesprov.reporting import wording as w
 from bayesprov.reporting.disclosure.masking import far_out
 from bayesprov.reporting.disclosure.published import Published
@@ -116,7 +117,7 @@ def _particulars(rows: pd.DataFrame, providers: int, side: str) -> str:
         return text
     row = rows.iloc[0]
     if pd.notna(row["expected_count"]):
-        expected = w.significant(row["expected_count"], 2)
+        expected = significant(row["expected_count"], 2)
         said.append(f"{row['events']:,.0f} observed against {expected} expected")
     if row["flag"] != side:
         said.append(f"its verdict is “{row['flag']}”")
