@@ -39,7 +39,8 @@ class HiddenCells:
             else np.zeros(level.size, np.int64)
             for level in nested
         ]
-        sums, name = fit.idata["providers"], nested[-1].name
+        sums: Any = fit.idata["providers"]
+        name = nested[-1].name
         cases, events = (
             sums[f"site_{n}" if crossed else f"{n}_{name}"] for n in ("cases", "events")
         )
