@@ -81,7 +81,7 @@ def test_shmi_takes_one_command(run, real_file):
     columns = ["PROVIDER_CODE", "PROVIDER_NAME"]
     assert len(rates) == len(rates[columns].merge(published[columns])) == 118
     assert "AIREDALE" in page() and "118 trusts" in page()
-    assert pd.ExcelFile("out/tables.xlsx").sheet_names
+    assert len(bp.read_table("out/tables.xlsx", sheet="rates")) == 118
 
 
 @pytest.mark.parametrize(
