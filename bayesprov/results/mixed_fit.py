@@ -1,95 +1,23 @@
 """The tables of a model with provider effects: variation, correlations and the effects."""
 
-from functools import cached_property
-from os import PathLike
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
 from bayesprov.arrays import Floats
-from bayesprov.columns.lookup import positions_of
 from bayesprov.errors import DataError
 from bayesprov.results.estimates import tabulate
-from bayesprov.results.fit import Fit
-from bayesprov.results.periods import ALL, per_period
+from bayesprov.results.periods import PeriodViews, per_period
 from bayesprov.results.posterior import unit_column
 
 
-class MixedFit(Fit):
-    """A fit of several periods gives the latest, unless a table is asked for another `period`."""
-
+class MixedFit(PeriodViews):
     @property
     def strata(self) -> pd.Index:
         """The labels of the strata, or of a composite's indicators."""
         return pd.Index(self.idata["population"]["stratum"].to_numpy(), name="stratum")
-
-    @property
-    def whole(self) -> Self:
-        """The fit of all periods, of which this may be a view."""
-        return vars(self).get("_whole", self)
-
-    @property
-    def periods(self) -> pd.Index:
-        """The labels of the periods, in order. Without ``period=`` in the model there are none."""
-        labels = self.whole.idata["population"]["period"].to_numpy() if self.about.times else []
-        return pd.Index(labels, name="period")
-
-    @property
-    def period_position(self) -> int | None:
-        """Which of `periods` this is a view of, if it is one."""
-        return vars(self).get("_period_position")
-
-    def at(self, period: Any = None) -> Self:
-        """Return a view of one period, informed by all, for any table, figure or report.
-
-        Parameters
-        ----------
-        period
-            One of `periods`, by default the latest.
-
-        Returns
-        -------
-        ProviderFit or CompositeFit
-            It shares its draws with this fit, and they have no axis of periods.
-
-        Examples
-        --------
-        >>> counts, _ = bp.simulate.indicators(30, 1, years=2, seed=1)
-        >>> roles = {"levels": "facility", "trials": "eligible", "period": "year"}
-        >>> fit = bp.ProviderModel(counts, "events ~ 1", **roles).fit(seed=1)
-        >>> fit.at(1).draws("effect_facility").shape[1:]
-        (30, 1)
-        """
-        if period is None and (self.period_position is not None or not self.about.times):
-            return self
-        whole, position = self.whole, self._position_of(period)
-        if position not in whole._views:
-            whole._views[position] = whole._view(whole.idata.isel(period=position), position)
-        return whole._views[position]
-
-    def _position_of(self, period: Any) -> int:
-        if not self.about.times:
-            raise DataError("This fit has no periods. Name their column as period= in the model.")
-        if isinstance(period, str) and period == ALL:
-            raise DataError(f"This takes one period at a time, of {self.periods.tolist()}.")
-        if period is None:
-            return len(self.periods) - 1
-        return int(positions_of([period], self.periods, "period")[0])
-
-    @cached_property
-    def _views(self) -> dict[int, Self]:
-        return {}
-
-    def _view(self, idata: Any, position: int, **state: Any) -> Self:
-        view = object.__new__(type(self))
-        vars(view).update(_whole=self, _period_position=position, **state)
-        type(self).__init__(view, idata, self.about, self.model)
-        return view
-
-    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
-        Fit.save(self.whole, path, overwrite=overwrite)
 
     def level_named(self, level: str | None) -> str:
         """Return the level asked for, by default the innermost."""
@@ -293,10 +221,6 @@ class MixedFit(Fit):
         table = tabulate(pd.DataFrame(rows, columns=["level", "first", "second"]), draws, ci_prob)
         prior_sd = np.ravel(list(prior_sds.values()))
         return table.assign(mostly_prior=table["sd"] ** 2 > prior_sd**2 / 2)
-
-    def _check_period(self, period: Any) -> None:
-        if period is not None:
-            self._position_of(None if isinstance(period, str) and period == ALL else period)
 
     def _side_by_side(self, draws: list[Floats]) -> Floats:
         return np.hstack([np.empty((len(self.draws("intercept")), 0)), *draws])

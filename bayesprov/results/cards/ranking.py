@@ -12,6 +12,7 @@ import pandas as pd
 from bayesprov.arguments import numbers_within
 from bayesprov.arrays import Floats, Integers
 from bayesprov.errors import DataError
+from bayesprov.results.cards.score import Score, Within
 from bayesprov.results.estimates import estimates
 from bayesprov.threads import parts
 
@@ -111,6 +112,32 @@ def tier_table(ranks: Floats, cuts: Floats) -> pd.DataFrame:
     shares = counts.reshape(providers, tiers) / (draws if providers >= tiers else np.nan)
     by_tier = {f"p_tier_{tier + 1}": shares[:, tier] for tier in range(tiers)}
     return pd.DataFrame({"p_best": shares[:, 0], "p_worst": shares[:, -1], **by_tier})
+
+
+def rank_table(
+    score: Score,
+    within: Within,
+    tiers: int | None,
+    stated_cuts: Sequence[float] | None,
+    ci_prob: float | None,
+) -> pd.DataFrame:
+    """Return the tiers, and if there is a `ci_prob` the ranks before them."""
+    cuts = tier_cuts(tiers, stated_cuts, max(map(len, score.groups(within))))
+    all_draws, reading = score.ranked(), {"higher_is_better": score.higher_is_better}
+
+    def table_of(rows: Integers) -> pd.DataFrame:
+        draws = all_draws.take(rows, axis=1)
+        ranks = rank_draws(draws, **reading)
+        table = tier_table(ranks, cuts)
+        table.insert(0, "tier", placed(draws.mean(axis=0, dtype=float), cuts, **reading))
+        if ci_prob is not None:
+            table = rank_estimates(ranks, ci_prob).assign(out_of=len(rows)).join(table)
+            if score.observed is not None:
+                table.insert(0, "observed", rank_values(score.observed[rows], **reading))
+        return table
+
+    kind = "tier" if ci_prob is None else "rank"
+    return score.by_group(table_of, within).assign(direction=score.direction(kind))
 
 
 def pairwise_probabilities(scores: Floats, *, higher_is_better: bool) -> Floats:

@@ -1,5 +1,7 @@
 """How much of the spread between providers their estimates recover, from draws of their scores."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
@@ -72,3 +74,14 @@ def cases_for(table: pd.DataFrame, target: float) -> pd.DataFrame:
         cases = np.ceil(np.exp(log_k) * target / (1 - target))
     reaching = (table["reliability"] >= target).mean()
     return pd.DataFrame({"target": [target], "cases": cases, "reaching": reaching})
+
+
+def each_stratum(
+    table: pd.DataFrame, summarise: Callable[[pd.DataFrame], pd.DataFrame]
+) -> pd.DataFrame:
+    """Summarise the providers that have a reliability, in each stratum if there are any."""
+    table = table.dropna(subset="reliability")
+    if "stratum" not in table:
+        return summarise(table)
+    tables = {stratum: summarise(rows) for stratum, rows in table.groupby("stratum", sort=False)}
+    return pd.concat(tables, names=["stratum"]).reset_index("stratum").reset_index(drop=True)

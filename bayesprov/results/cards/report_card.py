@@ -1,6 +1,6 @@
 """The tables that judge providers, for any fit that can draw a score for each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -163,7 +163,7 @@ class ReportCard(MixedFit):
         [{'hospital': 'H', 'out_of': 12, 'tier': 5}]
         """
         check_ci_prob(ci_prob)
-        return _rank_table(self._chosen(*score, **options), within, tiers, cuts, ci_prob)
+        return ranking.rank_table(self._chosen(*score, **options), within, tiers, cuts, ci_prob)
 
     @per_period
     def tiers(
@@ -206,7 +206,7 @@ class ReportCard(MixedFit):
         [3, 6, 3]
         """
         chosen = self._chosen(*([] if score is None else [score]), **options)
-        return _rank_table(chosen, within, n, cuts, None)
+        return ranking.rank_table(chosen, within, n, cuts, None)
 
     @per_period
     def compare(self, providers: Sequence[Any], *score: Any, **options: Any) -> pd.DataFrame:
@@ -307,7 +307,7 @@ class ReportCard(MixedFit):
         [6, 6]
         """
         table = self.reliability(*score, **options)
-        return _each_stratum(table, lambda rows: reliability.by_volume(rows, groups))
+        return reliability.each_stratum(table, lambda rows: reliability.by_volume(rows, groups))
 
     @per_period
     def cases_needed(self, *score: Any, target: float = 0.7, **options: Any) -> pd.DataFrame:
@@ -333,40 +333,4 @@ class ReportCard(MixedFit):
         True
         """
         table = self.reliability(*score, **options)
-        return _each_stratum(table, lambda rows: reliability.cases_for(rows, target))
-
-
-def _rank_table(
-    score: Score,
-    within: Within,
-    tiers: int | None,
-    stated_cuts: Sequence[float] | None,
-    ci_prob: float | None,
-) -> pd.DataFrame:
-    """Return the tiers, and if there is a `ci_prob` the ranks before them."""
-    cuts = ranking.tier_cuts(tiers, stated_cuts, max(map(len, score.groups(within))))
-    all_draws, reading = score.ranked(), {"higher_is_better": score.higher_is_better}
-
-    def table_of(rows: Integers) -> pd.DataFrame:
-        draws = all_draws.take(rows, axis=1)
-        ranks = ranking.rank_draws(draws, **reading)
-        table = ranking.tier_table(ranks, cuts)
-        table.insert(0, "tier", ranking.placed(draws.mean(axis=0, dtype=float), cuts, **reading))
-        if ci_prob is not None:
-            table = ranking.rank_estimates(ranks, ci_prob).assign(out_of=len(rows)).join(table)
-            if score.observed is not None:
-                table.insert(0, "observed", ranking.rank_values(score.observed[rows], **reading))
-        return table
-
-    kind = "tier" if ci_prob is None else "rank"
-    return score.by_group(table_of, within).assign(direction=score.direction(kind))
-
-
-def _each_stratum(
-    table: pd.DataFrame, summarise: Callable[[pd.DataFrame], pd.DataFrame]
-) -> pd.DataFrame:
-    table = table.dropna(subset="reliability")
-    if "stratum" not in table:
-        return summarise(table)
-    tables = {stratum: summarise(rows) for stratum, rows in table.groupby("stratum", sort=False)}
-    return pd.concat(tables, names=["stratum"]).reset_index("stratum").reset_index(drop=True)
+        return reliability.each_stratum(table, lambda rows: reliability.cases_for(rows, target))

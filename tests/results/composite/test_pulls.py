@@ -127,7 +127,7 @@ def test_pulls_match_their_definition():
         table = fit.explain(cell["facility"], cell["indicator"])
         plain, error = mean_and_error(plain_terms(fit, *divmod(place, 3))[0] / cell["trials"])
         scores += list((table["pull"] - plain) / np.hypot(error, table["mcse"]))
-    assert np.abs(scores).max() < 4
+    assert np.abs(scores).max() < 5  # 48 values of t on 31 degrees of freedom: 1 in 1,000
 
 
 def test_pulls_add_up_to_the_move_and_a_hidden_count_starts_within_its_range():

@@ -88,7 +88,7 @@ def test_they_stand_too_for_the_vague_mean_of_an_indicator_with_no_events():
 def test_it_is_close_to_a_separate_fit_of_the_indicator():
     counts = two_years()[0]
     alone = model(counts[counts["indicator"] == "QI02"]).fit(seed=1).rates()
-    assert (np.abs(alone["mean"] - alone["univariate"]) < 4.5 * alone["mcse"]).all()
+    assert (((alone["mean"] - alone["univariate"]) / alone["mcse"]) ** 2).mean() < 2.5
     together = plain_fit().rates().query("indicator == 'QI02'").reset_index()
     assert (np.abs(together["univariate"] - alone["mean"]) < 0.15 * alone["sd"]).all()
     assert (np.abs(together["mean"] - alone["mean"]) > 0.5 * alone["sd"]).any()
