@@ -25,7 +25,7 @@ _IMPUTED = "imputed from the model alone."
 
 
 def read_counts(
-    roles: Roles, events: pd.Series, sizes: pd.Series, family: Family, stratum: Integers
+    roles: Roles, events: pd.Series, sizes: pd.Series, family: Family, batch: Integers
 ) -> Readings:
     """Return the least and most that each row's events can be, and its size."""
     if roles.suppressed_below is not None and not family.is_count:
@@ -40,7 +40,7 @@ def read_counts(
                 f"{roles.outcome!r} is in percent=, so it needs trials= and the binomial."
             )
         percent = numbers(without_signs(events).mask(no_value(events)))
-        least, most, remarks = counts_behind(events, percent, size, stratum)
+        least, most, remarks = counts_behind(events, percent, size, batch)
         marked, unknown = np.zeros(len(size), bool), np.isnan(percent)
     else:
         remedy = "Name percentages in percent=, and give an estimate's error with se= or interval=."

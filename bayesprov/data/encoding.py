@@ -95,7 +95,7 @@ def _usable_rows(frame: pd.DataFrame, roles: Roles) -> _Rows:
             columns = _columns(frame, roles)
     keys = Keys.read(roles, columns)
     families = families_of(roles, columns, keys.strata)
-    readings = read_outcome(roles, columns, families, keys.strata.codes)
+    readings = read_outcome(roles, columns, families, keys)
     usable, more = screen(frame, columns, roles, keys, readings, families)
     notes += more
     if not usable.all():

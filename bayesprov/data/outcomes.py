@@ -11,6 +11,7 @@ from bayesprov.columns.spelling import as_truth
 from bayesprov.columns.values import binary, each_cell, no_value, numbers
 from bayesprov.data.counts import read_counts, whole_numbers
 from bayesprov.data.estimates import read_estimates
+from bayesprov.data.keys import Keys, joint
 from bayesprov.data.offset import with_expected
 from bayesprov.data.readings import Readings
 from bayesprov.data.roles import Roles
@@ -20,21 +21,27 @@ from bayesprov.messages import refuse
 
 
 def read_outcome(
-    roles: Roles, columns: Mapping[str, pd.Series], families: tuple[Family, ...], stratum: Integers
+    roles: Roles, columns: Mapping[str, pd.Series], families: tuple[Family, ...], keys: Keys
 ) -> Readings:
-    """Return every row's reading. `stratum` is -1 where it is missing."""
+    """Return every row's reading."""
+    stratum = keys.strata.codes  # -1 where it is missing
+    batch = joint(keys.groups.values(), len(stratum))
     if len(distinct := dict.fromkeys(families)) == 1:
-        return _read(roles, columns, families[0], stratum)
+        return _read(roles, columns, families[0], stratum, batch)
     parts = []
     for family in distinct:
         rows = np.flatnonzero(np.array([*(each == family for each in families), False])[stratum])
         own = {name: columns[name].iloc[rows] for name in roles.values}
-        parts.append((rows, _read(roles, own, family, stratum[rows])))
+        parts.append((rows, _read(roles, own, family, stratum[rows], batch[rows])))
     return Readings.joined(parts, len(stratum))
 
 
 def _read(
-    roles: Roles, columns: Mapping[str, pd.Series], family: Family, stratum: Integers
+    roles: Roles,
+    columns: Mapping[str, pd.Series],
+    family: Family,
+    stratum: Integers,
+    batch: Integers,
 ) -> Readings:
     sizes = {
         "cases": roles.trials,
@@ -44,7 +51,7 @@ def _read(
     if family.size not in sizes:
         readings = read_estimates(roles, columns, family)
     elif (size := sizes[family.size]) is not None:
-        readings = read_counts(roles, columns[roles.outcome], columns[size], family, stratum)
+        readings = read_counts(roles, columns[roles.outcome], columns[size], family, batch)
     else:
         readings = _read_patients(roles, columns[roles.outcome], family)
     readings = with_expected(readings, roles, columns, family, stratum)

@@ -117,11 +117,11 @@ def test_a_rounded_percentage_is_every_count_that_rounds_to_it(cells):
 
 
 @pytest.mark.parametrize("spelt", [float, np.float32, "{}%".format])
-def test_each_indicator_has_its_own_rounding(spelt):
-    table = pd.DataFrame({"site": list("ABAB"), "kind": list("xxyy"), "n": 42_000})
+@pytest.mark.parametrize("apart", ["strata", "period"])
+def test_each_stratum_and_period_has_its_own_rounding(spelt, apart):
+    table = pd.DataFrame({"site": list("ABAB"), "kind": [1, 1, 2, 2], "n": 42_000})
     table["score"] = pd.Series([spelt(value) for value in (0, 4, 0, 4.1)])
-    names = {"provider": "site", "indicator": "kind", "events": "score", "trials": "n"}
-    design = encode_counts(table, **names, percent="score").design
+    design = design_of("score ~ 1", table, trials="n", percent="score", **{apart: "kind"})
     assert design.outcome.tolist() == [0, 1470, 0, 1701]
     assert design.outcome_upper.tolist() == [210, 1890, 21, 1743]
 
