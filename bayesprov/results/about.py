@@ -1,6 +1,8 @@
 """The facts about a model and its fit that are not draws. All of them can be written as JSON."""
 
 from dataclasses import asdict, dataclass, field, replace
+from functools import cache
+from importlib.metadata import version
 from typing import Any, Self
 
 from bayesprov.data.design import Design, EffectTerm
@@ -10,6 +12,8 @@ from bayesprov.families import catalogue
 from bayesprov.families.family import Family
 from bayesprov.messages import singular
 from bayesprov.sampling.convergence import Diagnosis
+
+_version = cache(version)  # each look-up reads files
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,7 @@ class About:
     seed: int | None = None
     diagnosis: Diagnosis | None = None
     acceptance: dict[str, float] = field(default_factory=dict)  # by move of a tuned sampler
+    libraries: dict[str, str] = field(default_factory=dict)  # the versions that made the draws
     reported: dict[str, Any] = field(default_factory=dict)  # a command's options and scores
 
     @classmethod
@@ -152,6 +157,8 @@ class About:
         return replace(self, priors=texts, correlation_prior_sds=correlation_sds)
 
     def with_sampling(self, sampler: str, seed: int, diagnosis: Diagnosis, **more: Any) -> Self:
+        used = ("pymc", "nutpie") if sampler == "nuts" else ("numba",)
+        more["libraries"] = {name: _version(name) for name in (*used, "numpy", "arviz-stats")}
         return replace(self, sampler=sampler, seed=seed, diagnosis=diagnosis, **more)
 
     def lines(self) -> list[str]:

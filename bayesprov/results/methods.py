@@ -1,9 +1,9 @@
 """The Methods paragraph of a paper, from the facts that a fit records."""
 
 from collections.abc import Sequence
-from importlib.metadata import version
 from typing import Any
 
+from bayesprov import __version__
 from bayesprov.families.family import Family
 from bayesprov.results.about import About, LevelFacts
 from bayesprov.sampling.convergence import HIGHEST_R_HAT, LEAST_ESS
@@ -86,13 +86,9 @@ def methods(fit: Any, *, notes: Sequence[str] | None = None, reference: str | No
     said += [f"The fit used {about.rows:,} rows.", *(n[:1].upper() + n[1:] for n in notes)]
     if not any("left out" in note.lower() for note in notes):
         said.append("The model left out no row of the table that it was given.")
-    libraries = ["pymc", "nutpie"] if about.sampler == "nuts" else ["numba"]
-    installed = ", ".join(
-        f"{name} {version(name)}" for name in (*libraries, "numpy", "arviz-stats")
-    )
-    release = fit.idata.attrs.get("bayesprov_version", version("bayesprov"))
-    # A saved fit records only bayesprov's own version.
-    said.append(f"The software was bayesprov {release}{f' ({installed})' * bool(fit.model)}.")
+    release = fit.idata.attrs.get("bayesprov_version", __version__)
+    libraries = ", ".join(f"{name} {number}" for name, number in about.libraries.items())
+    said.append(f"The software was bayesprov {release}{f' ({libraries})' * bool(libraries)}.")
     return " ".join(said)
 
 
