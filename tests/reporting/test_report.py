@@ -148,6 +148,39 @@ def test_bad_options_leave_no_file(request, tmp_path, name, options, message):
     assert not list(tmp_path.iterdir())
 
 
+def test_strata_that_are_years_give_no_pooled_verdict(text_of):
+    counts, _ = bp.simulate.indicators(12, 1, years=[2018, 2019], mean=-1, seed=1)
+    own = counts["facility"] == "F00001"
+    counts.loc[own, ["events", "eligible"]] = np.array([[200, 20_000], [300, 500]])
+    roles = {"levels": "facility", "strata": "year", "trials": "eligible"}
+    fit = bp.ProviderModel(counts, "events ~ 1", **roles).fit(seed=1, draws=100, warn=False)
+    assert fit.rates(overall=True)["flag"][0] == "better"
+    sheet = text_of(fit, provider="F00001")
+    assert "In “2019”, this facility is clearly worse" in sheet and "clearly better" not in sheet
+    assert "12 facilities, in 2019" in text_of(fit)
+
+
+def test_a_crossed_surgeon_has_a_sheet_of_its_own(text_of):
+    table, _ = bp.simulate.visits(
+        {"hospital": 5}, 200, crossed={"surgeon": 12}, link="logit", seed=1
+    )
+    model = bp.ProviderModel(table, "outcome ~ 1", levels="hospital", crossed="surgeon")
+    fit = model.fit(seed=1, draws=60, chains=2, warn=False)
+    row = fit.rates("surgeon").iloc[3]
+    text = text_of(fit, provider=row["surgeon"])
+    assert set(re.findall(r"\b[HS]\d+\b", text)) == {row["surgeon"]}
+    assert f"is {row['mean']:.1%} (95% interval" in text and "at the same hospital" in text
+
+
+def test_every_page_says_how_to_read_it(composite_fit, stays, text_of):
+    assert "<dt>Nontypical</dt>" in text_of(composite_fit)
+    train = stays[0].assign(band=np.where(stays[0]["x1"] > 0.5, "b", "a"))
+    model = bp.ReadmissionModel(train, "readmitted ~ band", patient="patient", order="visit")
+    text = text_of(model.fit(seed=1, draws=50, warn=False))
+    assert "How to read this" in text
+    assert re.search(r'band = b</td>.*<td class="label">a</td>', text)
+
+
 def test_an_earlier_report_is_kept(readmission_fit, tmp_path):
     (path := tmp_path / "report.html").write_text("earlier")
     with pytest.raises(bp.DataError, match="already exists"):
