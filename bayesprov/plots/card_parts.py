@@ -46,7 +46,7 @@ def draw_in_order(
             axes.plot(
                 rows["x"], rows["mean"], "o", ms=marker_size(count), mew=0, label=label, **look
             )
-    if dense:  # the intervals merge, and would hide their own points
+    if table["lower"].count() > DENSE:  # the intervals merge, and would hide their own points
         axes.plot(table["x"], table["mean"], color=INK, lw=1.2)
     label_providers(axes, subject.names[table.index], subject.noun, order)
     record_marks(axes, table[["x", "lower", "upper"]].assign(y=table["mean"]))

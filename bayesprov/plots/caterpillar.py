@@ -39,8 +39,8 @@ def caterpillar(
 def composite(fit: CompositeFit, weights: Weights = None, **options: Any) -> Figure:
     """Draw each provider's composite score and interval, coloured by its flag.
 
-    Beside it is the observed score, of those that have all its indicators. The `options` are those
-    of `flags`, such as `domain`, `reference`, `period` and `ci_prob`.
+    A score of rates has the observed one beside it, where that is of all indicators. The `options`
+    are those of `flags`, such as `domain`, `reference`, `period` and `ci_prob`.
     """
     subject = Subject.of(fit, weights, None, options, "CompositeModel")
     return with_flags(subject)
@@ -58,7 +58,7 @@ def with_flags(subject: Subject) -> Figure:
     if table["upper"].max() > top and (table["flag"] != TOO_FEW).any():
         bottom = min(table["lower"].min(), table["mean"].min())
         axes.set_ylim(bottom - 0.04 * (top - bottom), top + 0.06 * (top - bottom))
-    if subject.is_score:
+    if subject.is_score and not subject.weighting.standardised:
         _observed(axes, table.dropna(subset="observed"), len(table))
     if not np.isnan(subject.usual):
         axes.axhline(subject.usual, color=INK, lw=1, ls="--", label="Reference")

@@ -37,8 +37,8 @@ def shrinkage(
     """Draw how far, and which way, the observed rates were shrunken.
 
     With no `provider` there is a panel for each indicator, or for those named, and a point for
-    each provider with a published rate. With one there is a row for each of its indicators.
-    Where those differ in their units, each is drawn as its distance from the population, in SDs.
+    each provider with a published rate. One far beyond the others is drawn at the edge. With a
+    `provider` there is a row for each indicator, in SDs from the population if their units differ.
     """
     subject = Subject.of(fit, None, None, {"period": period}, "CompositeModel")
     cells, count = subject.fit.point_rates(), len(fit.strata)
@@ -97,7 +97,8 @@ def _one_provider(fit: CompositeFit, cells: pd.DataFrame, title: str) -> Figure:
 
 def _all_providers(fit: CompositeFit, cells: pd.DataFrame) -> Figure:
     # Where each cell has its own population rate, that becomes the origin.
-    own = bool(cells.groupby("column")["population"].nunique().max() > 1)
+    first = cells.groupby("column")["population"].transform("first")
+    own = not np.allclose(cells["population"], first, rtol=1e-4, atol=0)
     origin = cells["population"] * own
     cells = cells.assign(size=cells["mean"], **{name: cells[name] - origin for name in _RATES})
     by_indicator = cells.groupby("column")
@@ -106,11 +107,11 @@ def _all_providers(fit: CompositeFit, cells: pd.DataFrame) -> Figure:
     rows, side = -(-count // columns), max((WIDTH - 0.2) / columns, 1.8)
     figure = new_figure(columns * side + 0.2, rows * min(side, 4) + 1.1)
     for place, (_, group) in enumerate(by_indicator, 1):
-        axes, first = figure.add_subplot(rows, columns, place), group.iloc[0]
+        axes, cell = figure.add_subplot(rows, columns, place), group.iloc[0]
         _panel(axes, group, side)
-        write = format_in(fit.about.families[first["column"]], group["size"])
+        write = format_in(fit.about.families[cell["column"]], group["size"])
         unit, _ = in_units(axes.xaxis, write), in_units(axes.yaxis, write)
-        axes.set_title(wrapped(f"{first['indicator']}{unit}", int(9 * side)), fontsize=10)
+        axes.set_title(wrapped(f"{cell['indicator']}{unit}", int(9 * side)), fontsize=10)
     less = ", less the population's for such a provider" * own
     figure.supylabel("Shrunken" + ", less the population's" * own, fontsize=10)
     figure.supxlabel(f"Observed{less}", fontsize=10)
@@ -128,6 +129,10 @@ def _all_providers(fit: CompositeFit, cells: pd.DataFrame) -> Figure:
 
 def _panel(axes: Axes, cells: pd.DataFrame, side: float) -> None:
     population, cells = cells["population"].iloc[0], cells.dropna(subset="observed")
+    # A few tiny providers' results would squash the rest, so they wait at the edge.
+    low, high = cells["observed"].quantile([0.05, 0.95])
+    if high > low:
+        cells["observed"] = cells["observed"].clip(2 * low - high, 2 * high - low)
     size = float(np.clip(25 * side / np.sqrt(len(cells) + 1), 1.2, 6))
     look: Any = {"ms": size, "mew": 0, "alpha": 0.75, "rasterized": len(cells) > 200}
     for mark in ("typical", "nontypical"):

@@ -18,7 +18,7 @@ from bayesprov.results.cards.ranking import direction_text
 NEXT = "Next"
 _OF_A_SCORE = ("domain", "min_indicators", "ci_prob")
 _REFERENCES = {
-    "patients": "the patients' average",
+    "patients": "the overall average",
     "provider": "a typical {noun}",
     "expected": "the expected values",
     "average": "the average {noun}",

@@ -126,7 +126,7 @@ def card_of(page, query):
 
 
 def part(card, heading, tag):
-    return card.locator(f"xpath=h3[starts-with(., '{heading}')]/following::{tag}[1]")
+    return card.locator(f"xpath=h3[. = '{heading}']/following::{tag}[1]")
 
 
 def facts(card, heading):
@@ -257,7 +257,9 @@ def test_the_bar_counts_the_rows_of_its_table(homes_page):
         status = grid.get_by_role("status").text_content()
         assert f"of {count} that" in status if int(count) else status.startswith("No rows")
     assert count == "1"
-    assert "so it has no score" in card_of(homes_page, "F00005").text_content()
+    card = card_of(homes_page, "F00005")
+    assert "The source hides or lacks its results" in card.text_content()
+    assert set(frame(part(card, "By indicator", "table"))["Events"]) == {"\N{EN DASH}"}
 
 
 def test_a_sheet_explains_only_its_own_cells_and_no_hidden_one(browser, tmp_path):
@@ -316,7 +318,8 @@ def test_sorting_is_by_value_with_hidden_cells_last(page, doctors):
 def test_labels_stay_text(page, homes_page):
     for label in ODD_LABELS:
         assert card_of(page, label).locator("h2").text_content() == f"{label} at ward W0"
-    assert page.title() == page.locator("h1").text_content() == ODD_LABELS[0]
+    assert page.locator("h1").text_content() == ODD_LABELS[0]
+    assert page.title().endswith(ODD_LABELS[0])
     assert page.evaluate("window.ran") is None
     for each in (page, homes_page):
         assert each.locator("i, u, s, h2 b, img:not([src^='data:'])").count() == 0

@@ -15,6 +15,7 @@ from bayesprov.results.cards.flags import BETTER, NO_DIFFERENT, TOO_FEW, WORSE
 from bayesprov.results.cards.over_time import IMPROVING, NO_CLEAR_CHANGE, WORSENING
 
 _MOST_CHOICES = 300  # an attribute with more values can be searched, but is no filter
+_MOST_NAMED = 6
 _VERDICTS = {
     BETTER: "is clearly better than",
     WORSE: "is clearly worse than",
@@ -31,6 +32,8 @@ _TRENDS = {
 def sentences(level: LevelTables) -> list[list[str]]:
     """Return what is said of each of a level's providers. The first is its verdict."""
     parts = [part for subject in level.judged for part in _verdicts(level, subject)]
+    if level.is_pooled and len(level.view.strata) > 1:
+        parts += [_flagged_strata(level, flag) for flag in (WORSE, BETTER)]
     if level.ranks is not None:
         tiers = level.pooled.table("ranks", exact=True)["tier"].max()
         parts.append([_rank(row, tiers) for row in level.ranks.to_dict("records")])
@@ -74,6 +77,19 @@ def _verdicts(level: LevelTables, subject: Subject) -> tuple[list[str], ...]:
         return text if side == row["flag"] else f"{text} {TWO_READINGS}"
 
     return tuple([say(row) for row in rows] for say in (verdict, estimate, own_counts))
+
+
+def _flagged_strata(level: LevelTables, flag: str) -> list[str]:
+    """Name the strata that have a flag, which the verdict over all of them need not share."""
+    names = np.array([f"“{name}”" for name in level.view.strata])
+    on = "on" if level.pooled.is_composite else "for"
+
+    def sentence(own: list[str]) -> str:
+        listed = own if len(own) <= _MOST_NAMED else [f"{len(own)} of the {len(names)}"]
+        return f"Taken one by one, it is clearly {flag} {on} {w.joined(listed)}." if own else ""
+
+    flagged = level.cells["flag"].eq(flag).to_numpy().reshape(-1, len(names))
+    return [sentence(names[row].tolist()) for row in flagged]
 
 
 def _rank(row: Any, tiers: int) -> str:

@@ -60,6 +60,11 @@ def providers_glossary(level: LevelTables) -> Section:
     terms = {"Reference": f"What providers are compared with: {reference}."}
     if subject.is_composite:
         terms["Reference"] += " For one indicator, the tables give the reference's own result."
+        if subject.weighting.standardised:
+            terms["SDs"] = (
+                "Standard deviations between providers, which put unlike indicators on one scale. "
+                "On each indicator, about two thirds of providers truly lie between -1 and 1."
+            )
     else:
         terms["Expected"] = "What the reference would have had with the same patients."
         terms[subject.what.capitalize()] = (

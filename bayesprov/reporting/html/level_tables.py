@@ -13,34 +13,14 @@ from bayesprov.arrays import Integers
 from bayesprov.plots.subject import NEXT, Subject
 from bayesprov.reporting import tables
 from bayesprov.reporting import wording as w
-from bayesprov.reporting.disclosure.view import PublishedCard
 from bayesprov.reporting.html.moves import moves_of
 from bayesprov.reporting.html.page import Block
-from bayesprov.reporting.html.table import ColumnMaker, Formats, PageColumn, PageTable
+from bayesprov.reporting.html.result_columns import ORDERS, result_columns
+from bayesprov.reporting.html.table import ColumnMaker, PageTable
 from bayesprov.reporting.naming import latest_strata, names_in
-from bayesprov.results.cards.flags import BETTER, NO_DIFFERENT, TOO_FEW, WORSE
-from bayesprov.results.cards.over_time import IMPROVING, NO_CLEAR_CHANGE, WORSENING
 
 _MOST_ROWS = 260_000  # of one table
-_ORDERS = {
-    "flag": (WORSE, BETTER, NO_DIFFERENT, TOO_FEW),
-    "trend": (WORSENING, IMPROVING, NO_CLEAR_CHANGE, TOO_FEW),
-}
-_HEADERS = {
-    "flag": "Verdict",
-    "p_worse": "Chance of worse",
-    "p_best": "Chance of best tier",
-    "p_worst": "Chance of worst tier",
-    "p_improving": "Chance of improving",
-    "indicators": "Indicators measured",
-}
-_IN_OWN_UNITS = ("mean", "observed", "expected", "reference", "population", "difference")
-_FORMATS: dict[str, formats.Format] = {
-    **dict.fromkeys(("events", "indicators", "tier", "out_of"), formats.count),
-    **dict.fromkeys(("ratio", "reliability"), formats.two_places),
-    **dict.fromkeys(("p_worse", "p_best", "p_worst", "p_improving"), formats.probability),
-    "cases": lambda size: formats.significant(size) if size % 1 else formats.count(size),
-}
+_AS_STRATA = {"indicator": "stratum", "trials": "cases"}
 _VERDICT = ("mean", "lower", "flag")
 _COUNTS = ("own_counts", "cases", "events", "observed", "expected", "reference")
 _RESULT = (*_VERDICT, "ratio", "difference", "p_worse", *_COUNTS)
@@ -50,7 +30,7 @@ _RESULT = (*_VERDICT, "ratio", "difference", "p_worse", *_COUNTS)
 class LevelTables:
     """With `only`, a level and a row of it, they keep to that provider and those within it."""
 
-    view: PublishedCard
+    view: Any  # a published view, which answers to the names of its fit's tables
     level: str
     only: tuple[str, int] | None = None
 
@@ -82,6 +62,13 @@ class LevelTables:
         return names_in(self.view, self.view.units(self.level), self.level)
 
     @cached_property
+    def cells(self) -> pd.DataFrame:
+        """A row for each provider and stratum, with a composite's indicator as its `stratum`."""
+        if self.pooled.is_composite:
+            return self.view.rates().rename(columns=_AS_STRATA)
+        return self.view.rates(self.level)
+
+    @cached_property
     def ranks(self) -> pd.DataFrame | None:
         if not self.is_pooled or (self.pooled.is_composite and self.view.scored < 2):
             return None
@@ -106,9 +93,9 @@ class LevelTables:
         )
 
     def kept(self, table: pd.DataFrame) -> pd.DataFrame:
-        return (
-            table if self.only is None else table[self._places(table, self.only[0]) == self.only[1]]
-        )
+        if self.only is None:
+            return table
+        return table[self._places(table, self.only[0]) == self.only[1]]
 
     # The tables
 
@@ -126,25 +113,22 @@ class LevelTables:
             return []
         names = ["mean", "lower", "out_of", "tier", "p_best", "p_worst", "reliability"]
         note = "Rank 1 and tier 1 are the best. Read the interval with the rank."
-        look: Any = {
-            "note": note,
-            "write": formats.count,
-            "header": "Expected rank",
-            "folded": True,
-        }
-        table = self.ranks.sort_values("mean")
-        return self._grid("Ranks and tiers", "Rank and tier", table, names, **look)
+        table, caption = self.ranks.sort_values("mean"), "Ranks and tiers"
+        look: Any = {"write": formats.count, "header": "expected rank", "folded": True}
+        return self._grid(caption, "Rank and tier", table, names, note=note, **look)
 
     def by_stratum(self) -> list[Block]:
         view, composite = self.view, self.pooled.is_composite
         if len(view.strata) == 1 and not composite:
             return []
         names = [*_VERDICT, "shrinkage", *_COUNTS, "population"]
-        table = view.rates() if composite else view.rates(self.level)
-        return self._by(self._strata_word, table, names, True, explained=composite)
+        note = "Each verdict sets the estimate against the reference's result." * composite
+        if any(family.measure == "ratio" for family in view.about.families):
+            note += " Where there are expected events, results are ratios to them."
+        return self._by(self._strata_word, self.cells, names, True, note=note, explained=composite)
 
     def by_domain(self) -> list[Block]:
-        view: Any = self.view
+        view = self.view
         if not self.is_pooled or len(domains := tables.weighted_domains(view)) < 2:
             return []
         table = pd.concat([tables.domain_scores(view, each) for each in domains], ignore_index=True)
@@ -159,10 +143,8 @@ class LevelTables:
         note += " 0.10 is about 10% higher." * unit.startswith("log")
         write = self.pooled.write if unit == self.pooled.family.measure else formats.two_places
         table = _flagged_first(table, "trend", sign * table["mean"])
-        names, look = (
-            ["mean", "lower", "trend", "p_improving"],
-            {"write": write, "header": "Change"},
-        )
+        names = ["mean", "lower", "trend", "p_improving"]
+        look: Any = {"write": write, "header": "change"}
         return self._grid(f"Changes {span}", f"Change {span}", table, names, note=note, **look)
 
     def over_time(self) -> list[Block]:
@@ -173,27 +155,16 @@ class LevelTables:
         table = self.pooled.course()
         table = table.assign(**view.ids(self.level).loc[table.index]).sort_index(kind="stable")
         table = table.astype({"period": order}).reset_index(drop=True)
-        note = f"“{NEXT}” is the forecast, if the average stays as it last was." * (
-            not view.about.fixed
-        )
-        blocks = self._by("period", table, ["period", *_RESULT, "indicators"], note=note)
-        if (
-            len(view.strata) == 1
-            or view.about.units[self.level] * len(view.strata) * len(view.periods) > _MOST_ROWS
-        ):
+        note = f"“{NEXT}” is the forecast, if the average stays as it last was."
+        names = ["period", *_RESULT, "indicators"]
+        blocks = self._by("period", table, names, note=note * (not view.about.fixed))
+        if len(view.strata) == 1 or len(self.cells) * len(view.periods) > _MOST_ROWS:
             return blocks
         arguments = ("point_rates",) if self.pooled.is_composite else ("rates", self.level)
         table = view.history(*arguments).astype({"period": str}).astype({"period": order})
-        stratum = "indicator" if self.pooled.is_composite else "stratum"
-        keys = (
-            table["period"].cat.codes,
-            view.strata.get_indexer(table[stratum]),
-            self._places(table),
-        )
+        table = table.iloc[np.argsort(table.index % len(self.cells), kind="stable")]
         names = ["period", *_VERDICT, "cases", "events", "observed", "population"]
-        return blocks + self._by(
-            f"{self._strata_word} and period", table.iloc[np.lexsort(keys)], names, True
-        )
+        return blocks + self._by(f"{self._strata_word} and period", table, names, True)
 
     # What they share
 
@@ -203,9 +174,8 @@ class LevelTables:
 
     def _places(self, table: pd.DataFrame, level: str | None = None) -> Integers:
         ids = self.view.ids(level or self.level)
-        return pd.MultiIndex.from_frame(ids).get_indexer(
-            pd.MultiIndex.from_frame(table[ids.columns])
-        )
+        known, asked = map(pd.MultiIndex.from_frame, (ids, table[ids.columns]))
+        return known.get_indexer(asked)
 
     def _by(self, what: str, *arguments: Any, **options: Any) -> list[Block]:
         caption = f"Every {self.pooled.noun}, by {what}"
@@ -221,7 +191,7 @@ class LevelTables:
         *,
         note: str = "",
         folded: bool = False,
-        write: Formats | None = None,
+        write: Any = None,
         header: str | None = None,
         within: bool = False,
         explained: bool = False,
@@ -232,22 +202,18 @@ class LevelTables:
         """
         if len(table := self.kept(table)) > _MOST_ROWS:
             return [f"{caption}: its {len(table):,} rows are left to the exported tables."]
-        view, places, own = self.view, self._places(table), self.only and self.only[0] == self.level
+        view, places, subject = self.view, self._places(table), self.pooled
+        write, header = write or subject.write, header or subject.what
         if by_stratum:
-            table = table.rename(columns={"indicator": "stratum", "trials": "cases"})
-            write, names = table["stratum"].map(self.stratum_formats), ["stratum", *names]
+            table, names = table.rename(columns=_AS_STRATA), ["stratum", *names]
+            write = table["stratum"].map(self.stratum_formats)
             table["stratum"] = pd.Categorical(table["stratum"], view.strata)
-        of = ColumnMaker(table.assign(provider_name=self.names.to_numpy()[places]))
-        write, headers = (
-            self.pooled.write if write is None else write,
-            self._headers(by_stratum, header),
-        )
-        columns = (
-            [] if own else [of.label("provider_name", w.capital(self.pooled.noun), "provider")]
-        )
-        columns += [
-            _column(of, name, headers, write) for name in self._telling(table, names, by_stratum)
-        ]
+            header = "estimate" if subject.is_composite else header
+        headers = {"mean": header, "stratum": self._strata_word}
+        columns = result_columns(table, names, view.about.families, write, headers)
+        if not (own := self.only and self.only[0] == self.level):
+            of = ColumnMaker(self.names[places].to_frame("provider"))
+            columns.insert(0, of.label("provider", w.capital(subject.noun), "provider"))
         moves = moves_of(view, self.stratum_formats, np.unique(places)) if explained else None
         if self.only:
             caption = part if own else f"{caption} here"
@@ -261,47 +227,8 @@ class LevelTables:
         ]
         return [PageTable(caption, columns, note, folded, part, owners, moves)]
 
-    def _headers(self, by_stratum: bool, estimate: str | None) -> dict[str, str]:
-        families = self.view.about.families
-        sizes = list(dict.fromkeys(f.size for f in families if f.is_count or f.has_cases))
-        usual = "Estimate" if by_stratum and self.pooled.is_composite else self.pooled.what
-        return _HEADERS | {
-            "mean": estimate or usual,
-            "stratum": self._strata_word,
-            "cases": " or ".join(sizes),
-            "expected": "Reference" if "expected events" in sizes else "Expected",
-        }
-
-    def _telling(self, table: pd.DataFrame, names: Sequence[str], by_stratum: bool) -> list[str]:
-        families, idle = self.view.about.families, {"ratio" * ("difference" in table)}
-        if not any(family.is_count for family in families):
-            idle.add("events")
-        if self.pooled.is_composite:
-            idle.add("expected")
-        scored = self.pooled.is_composite and not by_stratum
-        if not (
-            all(f.has_cases for f in families)
-            or (not scored and any(f.is_count or f.has_cases for f in families))
-        ):
-            idle.add("cases")
-        blank = table["hidden"].eq(True).any() if "hidden" in table else False
-        return [
-            n for n in names if n in table and n not in idle and (blank or table[n].notna().any())
-        ]
-
-
-def _column(of: ColumnMaker, name: str, headers: dict[str, str], write: Formats) -> PageColumn:
-    header = w.capital(headers.get(name, name.replace("_", " ")))
-    if name == "lower":
-        return of.interval(write)
-    if name in _ORDERS:
-        return of.flag(name, header, _ORDERS[name])
-    if name in _IN_OWN_UNITS or name in _FORMATS:
-        return of.number(name, header, _FORMATS.get(name, write))
-    return of.label(name, header)
-
 
 def _flagged_first(table: pd.DataFrame, name: str, badness: pd.Series) -> pd.DataFrame:
     """Put the worst first, then the best, then the rest from worse to better."""
-    place = pd.Index(_ORDERS[name]).get_indexer(table[name])
+    place = pd.Index(ORDERS[name]).get_indexer(table[name])
     return table.iloc[np.lexsort([np.where(place == 1, badness, -badness), place])]

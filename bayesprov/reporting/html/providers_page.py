@@ -104,7 +104,7 @@ def _has_funnel(subject: Subject) -> bool:
 
 
 def _indicators(level: LevelTables) -> list[Block]:
-    view: Any = level.view
+    view = level.view
     table, noun = tables.indicators(view), level.pooled.noun
     of = ColumnMaker(table.assign(better=np.where(table["higher_is_better"], "Higher", "Lower")))
     share, writes = formats.Decimals(1, 100, "%"), table["indicator"].map(level.stratum_formats)

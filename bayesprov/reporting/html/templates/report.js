@@ -231,7 +231,7 @@ function partOf(grid, owner) {
   if (depth < 0) return [];
   const rows = table.owners[depth].flatMap((each, row) => (each === owner ? [row] : []));
   const columns = table.columns.filter(
-    ({ kind, name }) => (depth || kind !== "provider") && !(name in directory.filters),
+    ({ kind, name }) => (depth || kind !== "provider") && !Object.hasOwn(directory.filters, name),
   );
   const heading = make("h3", {}, depth ? `${grid.querySelector("summary").textContent} here` : table.part);
   const note = all(".note", grid).map((each) => each.cloneNode(true));
