@@ -14,13 +14,14 @@ _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 
 
 def names_in(view: Published, rows: pd.DataFrame, level: str) -> pd.Series:
-    """Return each row's provider as "Name (id)" or as its id, and its parent where ids recur."""
+    """Return each row's provider as "Name (id)" or as its id, and then all that it lies in."""
     facts, names = view.about.level(level), rows[level].astype(str)
     if facts.label:
         labels = rows[facts.label]
-        names = names.where(labels.isna(), labels.astype(str) + " (" + names + ")")
-    if facts.within:
-        names += f" at {view.about.noun(facts.within)} " + rows[facts.within].astype(str)
+        names = names.where(labels.isna() | (labels == ""), labels.astype(str) + " (" + names + ")")
+    while facts.within:
+        facts = view.about.level(facts.within)
+        names += f" at {view.about.noun(facts.name)} " + rows[facts.name].astype(str)
     return names
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesprov.arrays import Floats
 from bayesprov.errors import DataError
 from bayesprov.readmission.methods import METHODS
 from bayesprov.reporting.disclosure.masking import whole_counts, withhold
@@ -177,14 +178,15 @@ def totals(view: PublishedProviders | PublishedComposite) -> pd.DataFrame:
     sums = {
         n: cells[n].to_numpy().reshape(-1, len(strata)).sum(axis=0) for n in ("cases", "events")
     }
+    summed = [family.is_count or family.has_cases for family in view.about.families]
+    if view.about.roles.shrunken:  # what was published is shrunken, unlike the fit's own cells
+        sums["events"] = np.where(summed, sums["events"], shrunken_sums(view))
     table = pd.DataFrame({"stratum": strata, **sums})
     table["observed"] = table["events"] / table["cases"].where(table["cases"] > 0)
     if (expected := _expected_events(view)) is not None:
         table = table.assign(**expected)
     # Only a count has events. For an estimate they would be the sum of the estimates.
-    table["events"] = table["events"].where(
-        [f.is_count or f.has_cases for f in view.about.families]
-    )
+    table["events"] = table["events"].where(summed)
     return table if view.below is None else withhold(table, view.hidden.totals)
 
 
@@ -195,16 +197,25 @@ def _expected_events(view: PublishedProviders | PublishedComposite) -> dict[str,
             return None
         table = view.exact("benchmark")
         return {"expected_events": table["expected_events"], "observed_ratio": table["ratio"]}
-    if view.below is not None and view.about.roles.outcome in view.about.roles.percent:
-        return None  # it would add up the exact counts alone, which those of a range do not cover
-    cells, families = view.exact("point_rates"), view.about.families
-    against = np.resize([family.size == "expected events" for family in families], len(cells))
-    rates = pd.Series(cells.get("expected", np.nan), cells.index).mask(against, 1.0)
-    cells["expected"] = (cells["trials"] * rates).where(cells["events"].notna())
-    sums = cells.groupby("indicator", sort=False)[["events", "expected"]].sum().reset_index()
-    if not (expected := sums["expected"].where(sums["expected"] > 0)).any():
+    counts = view.fit.counts
+    expected = (counts.trials * counts.rate(counts.offset)).sum(axis=0)
+    if not (known := counts.has_expected & counts.has("is_count") & (expected > 0)).any():
         return None
-    return {"expected_events": expected, "observed_ratio": sums["events"] / expected}
+    # Hidden counts are the small ones, so leaving them out would raise the ratio.
+    events = counts.likely_events(_shrunken_cells(view)).sum(axis=0)
+    expected = np.where(known, expected, np.nan)
+    return {"expected_events": expected, "observed_ratio": events / expected}
+
+
+def _shrunken_cells(view: PublishedComposite) -> Floats:
+    return view.exact("point_rates")["mean"].to_numpy().reshape(-1, len(view.strata))
+
+
+def shrunken_sums(view: PublishedProviders | PublishedComposite) -> Floats:
+    """Add up each stratum's estimates after shrinkage, since a few vague ones can lie anywhere."""
+    if isinstance(view, PublishedProviders):
+        return view.fit.provider_draws()["all_events"].to_numpy()
+    return (view.fit.counts.trials * _shrunken_cells(view)).sum(axis=0)
 
 
 def disparity(view: PublishedProviders) -> pd.DataFrame | None:

@@ -4,23 +4,33 @@ from collections.abc import Sequence
 from typing import Any
 
 from bayesprov import __version__
+from bayesprov.columns.values import several
 from bayesprov.families.family import Family
 from bayesprov.results.about import About, LevelFacts
 from bayesprov.sampling.convergence import HIGHEST_R_HAT, LEAST_ESS
 
 _REFERENCES = {
-    "patients": "the level of care at which all expected results add up to the actual ones, so "
-    "that a large {noun} counts for more than a small one",
+    "patients": "the level of care at which all expected results add up to the actual ones",
     "provider": "a typical {noun}, whose effect is zero, with large and small ones counting alike",
     "average": "the average {noun}, which has the mean result on each indicator",
     "expected": "the expected values in the data, taken at face value",
 }
 
 
-def reference_text(about: About, level: str, reference: str | None = None) -> str:
+def reference_text(
+    about: About, level: str, reference: str | None = None, within: Any = None
+) -> str:
     """Say what a level's providers are compared with, by default under the fit's own reference."""
     usual = "average" if about.model == "CompositeModel" else about.reference
-    return _REFERENCES[reference or usual].format(noun=about.noun(level))
+    chosen = reference or usual
+    if chosen == "provider" and about.level(level).fixed:
+        chosen = "patients"  # fixed effects have no typical one
+    text, noun = _REFERENCES[chosen].format(noun=about.noun(level)), about.noun(level)
+    if chosen == "patients" and all(each.is_count or each.has_cases for each in about.families):
+        text += f", so that a large {noun} counts for more than a small one"
+    if within is not None and chosen != "expected":
+        text += f", among those with the same {' and '.join(several(within))}"
+    return text
 
 
 def model_text(about: About) -> str:
@@ -67,10 +77,16 @@ def _effect_text(about: About, level: LevelFacts) -> str:
     return f"{text}."
 
 
-def methods(fit: Any, *, notes: Sequence[str] | None = None, reference: str | None = None) -> str:
+def methods(
+    fit: Any,
+    *,
+    notes: Sequence[str] | None = None,
+    reference: str | None = None,
+    within: Any = None,
+) -> str:
     """Return the model, priors, reference, sampler, convergence, exclusions and versions.
 
-    A report passes the `notes` that it may show, and the `reference` that it was asked for.
+    A report passes the `notes` that it may show, and the `reference` and `within` that it uses.
     """
     about, notes = fit.about, fit.notes if notes is None else notes
     said = [model_text(about)]
@@ -79,8 +95,8 @@ def methods(fit: Any, *, notes: Sequence[str] | None = None, reference: str | No
         said.append(f"The priors, by parameter, were as follows: {priors}.")
     if about.discharges is None:
         said.append(
-            f"The reference was {reference_text(about, about.levels[0], reference)}. A provider "
-            "was called better or worse where its whole interval lay on that side of the reference."
+            f"The reference was {reference_text(about, about.levels[0], reference, within)}. A "
+            "provider was called better or worse where its whole interval lay on that side of it."
         )
     said += ["Estimates are posterior means, with equal-tailed 95% intervals.", _sampling_text(fit)]
     said += [f"The fit used {about.rows:,} rows.", *(n[:1].upper() + n[1:] for n in notes)]

@@ -111,3 +111,23 @@ def test_small_counts_stay_hidden_in_every_period(years):
     for row in (0, int(grid.any(axis=(1, 2)).argmax())):
         evidence = view.explain(years.providers[row], "QI01")["evidence"]
         assert evidence.isna().tolist() == blank[row, 0].ravel().tolist()
+
+
+def test_the_ratio_to_expected_events_counts_the_cells_that_were_hidden():
+    cells = pd.MultiIndex.from_product([range(60), [*"abc"]], names=["facility", "indicator"])
+    events = np.random.default_rng(1).binomial(100, 0.09, len(cells))
+    table = cells.to_frame(index=False).assign(eligible=100, risk=0.09)
+    table["events"] = np.where(events < 11, np.nan, events)
+    fit = bp.CompositeModel(table, **ROLES, expected="risk", suppressed_below=11).fit(**QUICK)
+    totals = result_tables(fit)["indicators"]
+    assert totals["expected_events"].tolist() == pytest.approx([540] * 3)
+    # The cells that are shown have a ratio of at least 11 / 9.
+    assert totals["observed_ratio"].mean() == pytest.approx(events.mean() / 9, abs=0.07)
+
+
+def test_a_provider_whose_indicators_count_no_patients_still_has_results():
+    rows = [(at, name, 20, np.nan, 20.0) for at in range(12) for name in "abc"]
+    rows += [(at, "d", 10, 100, np.nan) for at in range(5)]
+    table = pd.DataFrame(rows, columns=[*ROLES.values(), "e"])
+    fit = bp.CompositeModel(table, **ROLES, expected_events="e").fit(**QUICK)
+    assert "no published results" not in " ".join(findings(fit))

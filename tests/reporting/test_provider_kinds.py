@@ -36,6 +36,7 @@ def test_each_family_is_reported_in_its_own_units(roles, overall, hidden):
     said, tables = said_of(view), result_tables(view)
     assert overall in said
     assert ("not adjusted for how ill" in said) == ("exposure" in roles)
+    assert ("a large trust counts for more" in said) == ("se" not in roles)
     assert re.search(r"trusts? lies? beyond the 99.8% limits[^:]*: St. A \(A\)", said)
     assert not re.search(r"\bids?\b", said.partition("The data cover")[2])
     assert ("9 observed" in said_of(view.fit)) == bool(hidden)
@@ -58,6 +59,7 @@ def test_a_reports_choices_reach_its_tables_and_its_words():
     view = publish(fit, within="state")
     assert view.rates().equals(fit.rates(within="state"))
     assert "the average for their state" in said_of(view)
+    assert "among those with the same state" in view.methods()
     # A row's rate over its ratio is its state's rate, so the cover must be in the same state.
     model = bp.ProviderModel(
         table.assign(state=[*"xyyyx"]),
@@ -124,3 +126,35 @@ def test_a_rounded_percentage_of_few_events_is_hidden():
     table = pd.DataFrame({"id": [*"ABCD"], "y": [2, 9, 20, 30], "n": [300, 310, 900, 900]})
     fit = bp.ProviderModel(table, "y ~ 1", levels="id", trials="n", percent="y").fit(**QUICK)
     assert publish(fit, 11).rates()["hidden"].tolist() == [True, True, False, False]
+    fit = bp.ProviderModel(table, "y ~ 1", levels="id", trials="n", percent="Y").fit(**QUICK)
+    assert publish(fit, 11).rates()["hidden"].tolist() == [True, True, False, False]
+
+
+def test_the_overall_mean_of_shrunken_estimates_is_the_publishers():
+    rng, noise = np.random.default_rng(1), np.geomspace(0.004, 8, 150)
+    kept = 0.15**2 / (0.15**2 + noise)
+    logs, sd = kept * rng.normal(0, np.sqrt(0.15**2 + noise)), np.sqrt(kept * noise)
+    table = pd.DataFrame({"id": range(150), "y": np.exp(logs), "se": np.exp(logs) * sd})
+    roles = {"levels": "id", "se": "se", "link": "log", "shrunken": True}
+    view = publish(bp.ProviderModel(table, "y ~ 1", **roles).fit(**QUICK))
+    said = said_of(view)
+    stated = float(re.search(r"estimates of “y” was (\d+\.\d+)", said)[1])
+    low, high = map(float, re.search(r"from about (\S+) to (\d+\.\d+)", said).groups())
+    for mean in (stated, np.sqrt(low * high), result_tables(view)["totals"]["observed"][0]):
+        assert mean == pytest.approx(table["y"].mean(), rel=0.04)
+
+
+def test_persistence_is_stated_from_one_period_to_the_next_however_long():
+    table, _ = bp.simulate.indicators(30, 1, years=[2010, 2013, 2016], persistence=0.8, seed=1)
+    roles = {"levels": "facility", "trials": "eligible", "period": "year"}
+    fit = bp.ProviderModel(table, "events ~ 1", **roles).fit(**QUICK)
+    kept = (fit.draws("persistence_facility") ** 3).mean()
+    assert f"to the next with a correlation of {kept:.2f} " in said_of(fit)
+
+
+def test_a_provider_is_named_by_its_whole_path():
+    paths = pd.MultiIndex.from_product([[*"XYZ"], [*"ab"], [1, 2, 3]])
+    table = paths.to_frame(index=False, name=["hospital", "ward", "doctor"]).assign(n=500, y=50)
+    table.loc[0, "y"] = 200
+    fit = bp.ProviderModel(table, "y ~ 1", levels=list(table)[:3], trials="n").fit(**QUICK)
+    assert "Clearly worse: doctor 1 at ward a at hospital X." in said_of(fit)

@@ -44,7 +44,7 @@ class HiddenCells:
         cases, events = (
             sums[f"site_{n}" if crossed else f"{n}_{name}"] for n in ("cases", "events")
         )
-        if about.roles.outcome in about.roles.percent and about.family.is_count:
+        if about.roles.is_percent(about.roles.outcome) and about.family.is_count:
             events = np.ceil(fit.provider_draws()["site_events"].mean("end"))
         counts = Counts.of(about.family, cases, events)
         if crossed:
@@ -68,7 +68,7 @@ class HiddenCells:
     def of_composite(cls, fit: CompositeFit, below: int) -> Self:
         """No table adds a provider's hidden cell to its others, so each indicator is a list."""
         counts, roles = fit.counts, fit.about.roles
-        stated = (counts.lowest == counts.highest) | (roles.outcome in roles.percent)
+        stated = (counts.lowest == counts.highest) | roles.is_percent(roles.outcome)
         events = np.where(stated, np.ceil((counts.lowest + counts.highest) / 2), np.nan)
         lists = [
             hidden_in_list(Counts.of(*each), below)

@@ -83,7 +83,8 @@ class Published:
         return [without_small_counts(note, self.below) for note in self.whole.notes]
 
     def methods(self) -> str:
-        return methods(self.whole, notes=self.notes, reference=self.choices.get("reference"))
+        chosen = {name: self.choices.get(name) for name in ("reference", "within")}
+        return methods(self.whole, notes=self.notes, **chosen)
 
     @property
     def own_columns(self) -> list[str]:

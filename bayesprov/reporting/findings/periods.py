@@ -2,12 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
 from bayesprov.formats import two_places
 from bayesprov.reporting import wording as w
 from bayesprov.reporting.disclosure.view import PublishedCard
 from bayesprov.reporting.findings.verdicts import farthest_first
 from bayesprov.results.cards.flags import TOO_FEW
 from bayesprov.results.cards.over_time import IMPROVING, WORSENING
+from bayesprov.results.estimates import estimates
 
 
 def when(view: PublishedCard) -> str:
@@ -35,10 +38,10 @@ def trends(view: PublishedCard, level: str, *which: Any, **how: Any) -> list[str
         rows = table[table["trend"] == trend]
         said.append(farthest_first(view, rows, level, rows["mean"], w.capital(trend)))
     if level in view.about.random_levels:
-        rows = view.variation().query("level == @level and measure == 'persistence'")
+        # The parameter is per year, and periods may be several years apart.
+        kept = view.draws(f"persistence_{level}") ** np.diff(view.about.times).min()
         said.append(
             f"Each {noun}'s standing persists from one period to the next with a correlation of "
-            f""
-            f"{w.with_interval(rows.iloc[0], two_places)}."
+            f"{w.with_interval(estimates(kept[:, None], 0.95).iloc[0], two_places)}."
         )
     return said

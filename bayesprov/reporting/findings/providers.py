@@ -21,6 +21,8 @@ def provider_findings(view: PublishedProviders) -> dict[str, list[str]]:
     usual = totals["events"] / totals["cases"]
     far = [said for level in about.levels for said in _beyond_limits(view, level)]
     size = family.size if family.is_count or family.has_cases else None
+    centre = usual if size else tables.shrunken_sums(view).sum() / totals["cases"]
+    usual = centre if about.roles.shrunken else usual
     return {
         "The data": [_data(view, totals["cases"], usual), _benchmark(view)],
         "Who stands out": [*_verdicts(view), verdicts.reference_sentence(view), _unadjusted(view)],
@@ -28,7 +30,7 @@ def provider_findings(view: PublishedProviders) -> dict[str, list[str]]:
             said for level in about.levels for said in trends(view, level, level, overall=True)
         ],
         "By their own counts": [*far, verdicts.TWO_READINGS * bool(far), _crowded(view)],
-        "How much it matters": [_spread(view, level, usual) for level in about.random_levels],
+        "How much it matters": [_spread(view, level, centre) for level in about.random_levels],
         "Between groups": [
             *(shared.correlations(view, level, "groups") for level in about.random_levels),
             _gap(view),

@@ -22,9 +22,10 @@ TWO_READINGS = (
 
 def reference_sentence(view: Published) -> str:
     about, stated = view.about, view.choices.get("reference")
-    text = f"The reference is {reference_text(about, about.levels[0], stated)}"
+    text = reference_text(about, about.levels[0], stated, view.choices.get("within"))
     kept = about.saved_format == 1 and about.model == "ProviderModel" and stated is None
-    return f"{text}." + " The fit keeps this from the earlier release that saved it." * kept
+    why = " The fit keeps this from the earlier release that saved it." * kept
+    return f"The reference is {text}.{why}"
 
 
 def verdicts(
@@ -43,7 +44,7 @@ def verdicts(
         text += f" For {same:,} the data cannot tell." * bool(same)
     else:
         text += f"none is clearly better or worse than {peer}, once luck is allowed for."
-    none = int((exact["cases"] == 0).sum())
+    none = int((exact.get("indicators", exact["cases"]) == 0).sum())  # some count no cases
     text += f" {few - none:,} had too little data to judge." * bool(few > none)
     text += f" {none:,} had no published results." * bool(none)
     if better + worse:
