@@ -76,6 +76,8 @@ def _check_before_fitting(model: MixedModel[Any], options: dict[str, Any]) -> No
             raise DataError("--show-period needs --period, the column of periods.")
         positions_of([options["period"]], pd.Index(design.periods), "period")
     if (within := options.get("within")) is not None:
+        if options.get("reference") == "expected":
+            raise DataError("--reference expected is one benchmark for all. Leave out --within.")
         tables = (level.details for level in design.levels if level.details is not None)
         if not any(within in table for table in tables):
             raise DataError(f"--within takes an attribute. Add --attribute {within!r}.")

@@ -65,9 +65,9 @@ def test_the_messages_lead_to_californias_hospitals(run, real_file):
     line = f"composite {on(file)} {MORTALITY} {where} --where 'YEAR>2011' --where 'YEAR<2014'"
     assert following_the_messages(run, line) >= {"--totals drop", "--period YEAR"}
     published = pd.read_csv(file, encoding="cp1252", dtype={"OSHPDID": str})
-    published = published[published.YEAR.isin([2012, 2013])]
+    published = published.query("YEAR in [2012, 2013] and HOSPITAL != 'STATEWIDE'")
     ids = published.loc[published["Procedure/Condition"].isin(conditions), "OSHPDID"]
-    assert set(written("composite")["OSHPDID"]) == set(ids.dropna())
+    assert set(written("composite")["OSHPDID"]) == set(ids)
     assert "STATEWIDE" not in set(written("composite")["HOSPITAL"])
 
 
