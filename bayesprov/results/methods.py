@@ -26,10 +26,10 @@ def reference_text(
     if chosen == "provider" and about.level(level).fixed:
         chosen = "patients"  # fixed effects have no typical one
     text, noun = _REFERENCES[chosen].format(noun=about.noun(level)), about.noun(level)
-    if chosen == "patients" and all(each.is_count or each.has_cases for each in about.families):
-        text += f", so that a large {noun} counts for more than a small one"
     if within is not None and chosen != "expected":
         text += f", among those with the same {' and '.join(several(within))}"
+    if chosen == "patients" and all(each.is_count or each.has_cases for each in about.families):
+        text += f", so that a large {noun} counts for more than a small one"
     return text
 
 

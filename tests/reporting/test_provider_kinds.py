@@ -158,3 +158,10 @@ def test_a_provider_is_named_by_its_whole_path():
     table.loc[0, "y"] = 200
     fit = bp.ProviderModel(table, "y ~ 1", levels=list(table)[:3], trials="n").fit(**QUICK)
     assert "Clearly worse: doctor 1 at ward a at hospital X." in said_of(fit)
+
+
+def test_a_gap_that_allows_for_expected_events_says_so():
+    table = pd.concat([COUNTS.assign(ward="x"), COUNTS.assign(ward="y", days=COUNTS["days"] / 3)])
+    roles = {"levels": "id", "strata": "ward", "exposure": "days", "expected_events": "e"}
+    said = said_of(bp.ProviderModel(table, "y ~ 1", **roles).fit(**QUICK))
+    assert re.search(r"For like patients at the same id, the rate is [\d.]+ per 1,000 ", said)

@@ -150,11 +150,12 @@ def _gap(view: PublishedProviders) -> str:
     row, family = split.set_index("part").loc["within"], view.about.family
     sign = 1 if row["mean"] >= 0 else -1
     size, ends = abs(row["mean"]), sorted(sign * row[["lower", "upper"]])
-    write, unit = format_in(family, [size]), ""
+    write, unit = format_in(family, [max(np.abs(ends))]), ""
+    alike = family.has_cases or "expected" in view.references
     if family.is_share:
         write, unit = Decimals(1 if size >= 0.005 else 2, 100), " percentage points"
     return (
-        f"{'For like patients at' if family.has_cases else 'At'} the same "
+        f"{'For like patients at' if alike else 'At'} the same "
         f"{view.about.noun(view.about.levels[0])}, the {family.measure} is {write(size)}{unit} "
         f"{'higher' if sign > 0 else 'lower'} for “{row['second']}” than for “{row['first']}” "
         f"(95% interval {write(ends[0])} to {write(ends[1])})"
