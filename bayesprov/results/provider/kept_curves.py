@@ -23,9 +23,9 @@ _TERMS = ("height", "slope", "bend")
 _PIECES = ("codes", "middle", "step")
 # The codes' step, in posterior SDs of a site's predictor, of which Monte Carlo error is about 2e-2.
 # Then how near the third point must come to the balance, for the curve to be as good there.
-_FINE, _COARSE = (1e-6, 1e-3), (1e-3, 5e-2)
+_FINE, _COARSE = (1e-6, 1e-5), (1e-3, 1e-2)
 _MANY_VALUES = 2_000_000  # of effects, beyond which space and time count
-_MOST_REFITS = 5
+_MOST_REFITS = 20
 
 
 def summarise_level(rows: Rows, depth: int, inner: Arrays | None) -> xr.Dataset:
@@ -107,7 +107,11 @@ def _curves_of(
     for _ in range(_MOST_REFITS):
         curves = curves.through(balance, lambda at: rows.events(depth, draws, [at], spread)[0])
         before, balance = balance, curves.balance(origin, goal, everyone, balance)
-        if np.abs(balance - before).max() < near_enough:
+        # A parabola's error is this product of distances, times under a twentieth.
+        if (
+            np.abs((balance - before) * balance * (balance - curves.own)).mean(0).max()
+            < near_enough
+        ):
             break
     return curves, balance
 
