@@ -119,7 +119,7 @@ def fit_of(shape, draws=50):
     data, formula, options = (SHAPES | DRAWN_SHAPES)[shape]()
     model = bp.ProviderModel(data, formula, **options)
     if shape in DRAWN_SHAPES:
-        return drawn_fit(model, -7.5 if shape == "far tail" else -0.5, draws)
+        return drawn_fit(model, -11 if shape == "far tail" else -0.5, draws)
     return short_fit(model, draws)
 
 

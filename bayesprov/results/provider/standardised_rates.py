@@ -16,8 +16,8 @@ from bayesprov.threads import gathered
 type Method = Literal["indirect", "direct"]
 type Reference = Literal["patients", "provider", "expected"]
 
-_LEAST_RATE = 1e-30  # keeps a ratio finite where a rate underflows
-_MOST_SHARE = 1 - 1e-15
+# These keep ratios and odds finite, in single precision, where a rate rounds to its bound.
+_LEAST_RATE, _MOST_SHARE, _MOST_RATIO = 1e-290, 1 - 1e-15, 1e30
 
 
 class Summary(NamedTuple):
@@ -87,7 +87,7 @@ class Comparison:
                 tally.add(draws, expected)
             excess = own - expected
             if family.by_ratio:
-                excess /= np.maximum(expected, _LEAST_RATE)
+                excess /= np.maximum(expected, np.maximum(own / _MOST_RATIO, _LEAST_RATE))
             if not self.with_rates:
                 return excess[None]
             return np.array([excess, self._standardised(expected, own, excess)])
