@@ -18,7 +18,7 @@ from bayesprov.arrays import Floats, Integers
 from bayesprov.data.design import Design
 from bayesprov.families.family import Family
 from bayesprov.results.mixed_fit import MixedFit
-from bayesprov.results.posterior import correlation_matrices
+from bayesprov.results.periods import fresh_effects
 from bayesprov.results.provider.rate_kernels import sum_by
 from bayesprov.threads import gathered
 
@@ -69,13 +69,8 @@ class LevelDraws:
         """Draw a new effect for each unit, without the traits' part."""
         assert self.sd is not None
         sd = self.sd[draws]
-        noise = rng.standard_normal((len(sd), *self.cases.shape))
-        if self.correlation is not None:
-            # Unlike a Cholesky factor, this root exists at a correlation of 1.
-            matrices = correlation_matrices(self.correlation[draws], sd.shape[1])
-            variances, axes = np.linalg.eigh(matrices)
-            noise = noise @ (axes * np.sqrt(variances.clip(0))[:, None]).mT
-        return (noise * sd[:, None]).transpose(1, 2, 0)
+        pairs = sd[:, :0] if self.correlation is None else self.correlation[draws]
+        return fresh_effects(sd, pairs, len(self.cases), rng).transpose(1, 2, 0)
 
 
 @dataclass(frozen=True, eq=False)

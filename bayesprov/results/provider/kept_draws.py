@@ -11,7 +11,7 @@ from bayesprov.arguments import one_of
 from bayesprov.arrays import Booleans, Floats
 from bayesprov.errors import DataError
 from bayesprov.io.reading import Table
-from bayesprov.results.cards.flags import BETTER, NO_DIFFERENT, TOO_FEW, WORSE
+from bayesprov.results.cards.flags import BETTER, FEWEST_EXPECTED, NO_DIFFERENT, TOO_FEW, WORSE
 from bayesprov.results.cards.over_time import CardOverTime
 from bayesprov.results.cards.score import Score, Within, peer_groups
 from bayesprov.results.provider.case_mix import CaseMix
@@ -22,9 +22,6 @@ from bayesprov.results.provider.row_blocks import Rows
 from bayesprov.results.provider.standardised_rates import Comparison, Method, Reference
 
 DRAWS_GROUP = "provider_draws"
-
-# Where there are no cases to count, a verdict needs this many events at the reference, as at CMS.
-_FEWEST_EXPECTED = 1.0
 
 
 class ProviderDraws(CardOverTime):
@@ -185,7 +182,7 @@ class ProviderDraws(CardOverTime):
         too_few = comparison.alone | (cases == 0)
         if family.is_count and not family.has_cases:
             expected = cases * comparison.indirect.summary.reference.expected
-            too_few |= expected < _FEWEST_EXPECTED - 1e-9
+            too_few |= expected < FEWEST_EXPECTED - 1e-9
         return too_few
 
     def _amend(self, comparison: Comparison, flags: pd.DataFrame, ci_prob: float) -> pd.DataFrame:
