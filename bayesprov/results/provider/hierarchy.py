@@ -200,21 +200,22 @@ class Hierarchy:
             shares.append(weights / self.sum_up(weights, depth)[owner])
         return shares
 
-    def pooled(self, values: Floats) -> Floats:
-        """Average over the strata, by their shares of all cases."""
-        return (self.cases / self.cases.sum() @ values)[:, None]
+    def pooled(self, values: Floats, weights: Floats | None = None) -> Floats:
+        """Average over the strata, by default by their shares of all cases."""
+        weights = self.cases if weights is None else weights
+        return (weights / weights.sum() @ values)[:, None]
 
-    def effect_draws(self, depth: int, overall: bool) -> Floats:
-        """Return what sets each unit apart on the link's scale, as draws by units by strata.
+    def effect_draws(self, depth: int, overall: bool, weights: Floats | None = None) -> Floats:
+        """Return what sets each unit apart on the link's scale, as draws by units and strata.
 
         That is its own effect and the mean effect of the units within it.
         """
 
         def effects(draws: slice) -> Floats:
             within = self.mean_up(self.total(self.innermost, draws, start=depth), depth)
-            return self.pooled(within) if overall else within
+            return self.pooled(within, weights) if overall else within
 
-        return gathered(effects, self.draws)
+        return gathered(effects, self.draws).reshape(self.draws, -1)
 
 
 def _sites(fit: MixedFit, level: str, crossed: bool) -> tuple[Integers, Integers, Floats]:

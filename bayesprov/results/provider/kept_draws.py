@@ -1,7 +1,8 @@
 """How a provider fit gets from its draws, and its rows or what it kept of them, to a score."""
 
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -158,10 +159,7 @@ class ProviderDraws(CardOverTime):
             for default in ("indirect", "direct")
         )
         family, rows = self.about.family, self._cells(level, overall)
-
-        def effects() -> Floats:
-            return self._hierarchy.effect_draws(flagged.depth, overall).reshape(-1, len(rows))
-
+        effects = partial(self._hierarchy.effect_draws, flagged.depth, overall)
         return Score(
             self.ids(level),
             rows.drop(columns=["events", "observed"]),
@@ -175,6 +173,14 @@ class ProviderDraws(CardOverTime):
             amend=partial(self._amend, flagged),
             noun="rates" if family.has_cases else f"{family.measure}s",
         )
+
+    def _scores_at(self, views: list[Self], *score: Any, **options: Any) -> list[Score]:
+        """The strata count alike in each period, or a change in their mix passes for a trend."""
+        cases = np.array([view._hierarchy.cases for view in views])
+        if not (weights := cases[-1] * cases.all(axis=0)).any():
+            raise DataError("No stratum has cases in both periods. Choose others with between=.")
+        scores = super()._scores_at(views, *score, **options)
+        return [replace(each, effects=partial(each.effects, weights)) for each in scores]  # type: ignore[call-arg]
 
     def _too_few(self, comparison: Comparison) -> Booleans:
         """Mark the rows that get no verdict, whatever `min_cases` is."""

@@ -63,6 +63,14 @@ def test_a_closed_hospital_gets_no_verdict_rank_or_trend():
     assert (fit.trends(**options)["trend"] == "too few cases").tolist() == [True] + [False] * 3
 
 
+def test_a_stratum_that_one_period_lacks_is_no_part_of_the_overall_trend():
+    fit = fit_over_time()
+    women = fit.trends().query("stratum == 'female'")
+    both = women["mean"].notna().to_numpy()
+    overall = fit.trends(overall=True)["mean"][both]
+    assert_allclose(overall - overall.mean(), women["mean"][both], atol=1e-5)
+
+
 def test_a_loaded_fit_serves_every_period(tmp_path):
     fit = fit_over_time()
     loaded = as_loaded(fit, tmp_path)
