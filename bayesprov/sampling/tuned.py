@@ -1,4 +1,4 @@
-"""Run the tuned sampler's chains on threads until they converge."""
+"""Choose a tuned sampler, and run its chains on threads until they converge."""
 
 import math
 import threading

@@ -11,7 +11,7 @@ from scipy import special
 import bayesprov as bp
 from bayesprov.sampling import tuned
 from bayesprov.sampling.draws import Request
-from bayesprov.sampling.tree.chain import MOST_STRATA_PERIODS, TreeSampler
+from bayesprov.sampling.tree.chain import TreeSampler
 from tests.cases import assert_same_posterior, patients, reported_draws
 from tests.sampling.shapes import model_of, quietly
 
@@ -111,17 +111,17 @@ def test_a_fit_records_how_often_each_move_that_it_made_was_accepted():
     spread = ["spread on the marginal", "spread", "guided spread"]
     assert list(fit.about.acceptance) == ["doctor effects", *spread, "coefficients", "shape"]
     assert all(0.3 < rate < 1 for rate in fit.about.acceptance.values())
-    # A chain's shape changes in just those sweeps that accept its move.
-    changes = np.diff(fit.idata["population"]["shape"].to_numpy()) != 0
-    assert fit.about.acceptance["shape"] == pytest.approx(changes.mean(), abs=0.002)
+    # A chain's coefficients change in just those sweeps that accept their move.
+    changes = np.diff(fit.idata["population"]["coefficient"].to_numpy(), axis=1) != 0
+    assert fit.about.acceptance["coefficients"] == pytest.approx(changes.mean(), abs=0.002)
 
 
-def test_too_many_strata_and_periods_are_declined_with_the_reason():
-    def support(periods):
-        model = model_of("logit", 2, (3, 2), 60, times=tuple(range(2000, 2000 + periods)))
+def test_many_strata_and_periods_are_declined_with_the_reason_unless_rows_are_many():
+    def support(periods, per_cell):
+        model = model_of("logit", 2, (3, 2), per_cell, times=tuple(range(2000, 2000 + periods)))
         return tuned.supports(model.specification.target())
 
-    assert support(MOST_STRATA_PERIODS // 2)
-    declined = support(MOST_STRATA_PERIODS // 2 + 1)
-    assert not declined
-    assert "strata times periods" in declined.obstacle
+    assert support(12, 30)
+    assert support(15, 300)
+    assert not support(15, 30)
+    assert "30 strata times periods" in support(15, 30).obstacle

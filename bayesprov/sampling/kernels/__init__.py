@@ -1,1 +1,1 @@
-"""The compiled parts that both tuned samplers use. docs/sampler.md derives them."""
+"""The compiled parts that know nothing of a tree or a grid. docs/sampler.md derives them."""

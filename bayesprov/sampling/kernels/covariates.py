@@ -32,17 +32,30 @@ def add_rows(out: Floats, scale: float, weight: Floats, matrix: Floats, start: i
     """out += scale weight' matrix[:, start:], four rows at a time to spare loads and stores"""
     whole = len(matrix) // 4 * 4
     for k in range(0, whole, 4):
-        a, b, c, d = (
-            matrix[k][start:],
-            matrix[k + 1][start:],
-            matrix[k + 2][start:],
-            matrix[k + 3][start:],
-        )
+        a, b = matrix[k][start:], matrix[k + 1][start:]
+        c, d = matrix[k + 2][start:], matrix[k + 3][start:]
         wa, wb, wc, wd = weight[k], weight[k + 1], weight[k + 2], weight[k + 3]
         for i in range(len(out)):
             out[i] += scale * (wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i])
     for k in range(whole, len(matrix)):
         add_scaled(out, scale * weight[k], matrix[k][start:])
+
+
+@kernel
+def add_dots(out: Floats, scale: float, matrix: Floats, start: int, vector: Floats) -> None:
+    """out += scale matrix[:, start:] vector, four rows at a time"""
+    whole = len(matrix) // 4 * 4
+    for k in range(0, whole, 4):
+        a, b = matrix[k][start:], matrix[k + 1][start:]
+        c, d = matrix[k + 2][start:], matrix[k + 3][start:]
+        of_a = of_b = of_c = of_d = 0.0
+        for i in range(len(vector)):
+            of_a, of_b = of_a + vector[i] * a[i], of_b + vector[i] * b[i]
+            of_c, of_d = of_c + vector[i] * c[i], of_d + vector[i] * d[i]
+        for j, total in enumerate((of_a, of_b, of_c, of_d)):
+            out[k + j] += scale * total
+    for k in range(whole, len(matrix)):
+        out[k] += scale * dot(vector, matrix[k][start:])
 
 
 @kernel
@@ -75,8 +88,7 @@ def add_to_score(x: Covariates, start: int, slope: Floats, score: Floats, tallie
     stop = start + len(slope)
     for group in range(len(x.codes)):
         _tally(tallies, group, slope, x.codes[group][start:stop])
-    for k in range(len(x.plain)):
-        score[len(x.group) + k] += dot(slope, x.plain[k][start:stop])
+    add_dots(score[len(x.group) :], 1.0, x.plain, start, slope)
 
 
 @kernel

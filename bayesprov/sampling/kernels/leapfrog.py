@@ -17,6 +17,8 @@ from bayesprov.sampling.kernels.bundle import Bundle
 from bayesprov.sampling.kernels.metropolis import LOCAL_SHARE
 
 QUARTER_TURN = np.pi / 2
+NORMAL_STEP = 1.5  # a target that allows such steps is all but normal
+_RARELY = 0.03  # how often such a target still gets a short path, in case it has a heavier tail
 _MOST_STEPS = 64
 
 
@@ -42,7 +44,8 @@ def launch(particle: Particle, step: float, turn: float, rng: Generator) -> tupl
         particle.momentum[i] = rng.standard_normal()
     angle = min(step, turn)
     steps = int(min(turn / angle + rng.random(), _MOST_STEPS))
-    return (angle * rng.random() if rng.random() < LOCAL_SHARE else angle), steps
+    short_share = LOCAL_SHARE if step < NORMAL_STEP else _RARELY
+    return (angle * rng.random() if rng.random() < short_share else angle), steps
 
 
 @kernel

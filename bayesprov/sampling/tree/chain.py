@@ -5,6 +5,7 @@ import math
 from numpy.random import Generator
 
 from bayesprov.arrays import Floats
+from bayesprov.sampling.kernels.leapfrog import NORMAL_STEP
 from bayesprov.sampling.kernels.metropolis import Move, acceptance_rate
 from bayesprov.sampling.protocol import Support
 from bayesprov.sampling.target import Target
@@ -14,10 +15,10 @@ from bayesprov.sampling.tree.kernels.sweeps import run_sweeps
 from bayesprov.sampling.tree.layout import lay_out
 from bayesprov.sampling.tree.stand_in import approximate
 
-MOST_STRATA_PERIODS = 24  # a provider costs the cube of their number, and then NUTS is quicker
+# A provider costs the cube of its strata-periods. Past a few, NUTS is quicker unless rows are many.
+FEW_STRATA_PERIODS, MOST_CUBES_PER_ROW = 24, 200
 _DISPERSION = 2.0  # chains start this many times wider than the posterior, so that R-hat can tell
-_FEWEST_PATHS, _MOST_PATHS = 3, 8
-_NORMAL_STEP = 1.5  # a marginal that allows such steps is normal, and one path on it is enough
+_FEWEST_PATHS, _MOST_PATHS = 3, 6
 _OBSERVATIONS_PER_ENTRY = 2  # a path costs about as much as so many, for each entry of the messages
 
 
@@ -33,8 +34,10 @@ class TreeSampler:
             return Support("the model has exact scores")
         if any(level.centred_traits.size for level in design.levels):
             return Support("traits have a slope in each stratum")
-        if design.periods and math.prod(design.shape) > MOST_STRATA_PERIODS:
-            return Support(f"strata times periods are more than {MOST_STRATA_PERIODS}")
+        slots, units = math.prod(design.shape), sum(level.size for level in design.levels)
+        too_dense = units * slots**3 > MOST_CUBES_PER_ROW * len(design.outcome)
+        if design.periods and slots > FEW_STRATA_PERIODS and too_dense:
+            return Support(f"{slots} strata times periods are too many for so few rows a provider")
         return Support()
 
     def __init__(self, target: Target) -> None:
@@ -48,7 +51,7 @@ class TreeSampler:
 
 def _count_paths(state: State) -> int:
     """More paths on the marginal pay where a pass over the data costs far more than one."""
-    if state.moves.marginal.step > _NORMAL_STEP:
+    if state.moves.marginal.step > NORMAL_STEP:
         return 1
     affordable = len(state.fixed) // (_OBSERVATIONS_PER_ENTRY * state.up.root.size)
     return min(max(affordable, _FEWEST_PATHS), _MOST_PATHS)

@@ -11,7 +11,7 @@ from bayesprov.arrays import Floats
 from bayesprov.compiling.kernel import kernel
 from bayesprov.compiling.vectors import add_scaled, copy, dot, fill, summed
 from bayesprov.sampling.kernels.covariance import add_matrix_product, add_prior
-from bayesprov.sampling.kernels.covariates import add_rows
+from bayesprov.sampling.kernels.covariates import add_dots, add_rows
 from bayesprov.sampling.kernels.likelihood import sum_cells
 from bayesprov.sampling.tree.kernels.crossing import (
     share_out,
@@ -176,11 +176,13 @@ def coefficient_density(model: Model, state: State) -> float:
 
     value = integrate_linear(model.tree, up, state.linear, scale)
     value += scale * (summed(state.excess) + split_constant(model, state))
+    gradient = state.coefficients.gradient
+    copy(gradient, state.exact.score)
+    add_dots(gradient, -1.0, stand_in.node_coupling, 0, shift.reshape(shift.size))
+    add_dots(gradient, 1.0, stand_in.split_coupling, 0, split_pull)
     for k in range(len(position)):
         distance = position[k] - prior.coefficient_mean[k]
         pull = prior.coefficient_precision[k] * distance
-        slope = state.exact.score[k] - dot(shift, stand_in.node_coupling[k])
-        slope += dot(split_pull, stand_in.split_coupling[k])
-        state.coefficients.gradient[k] = scale * slope - pull
+        gradient[k] = scale * gradient[k] - pull
         value -= 0.5 * pull * distance
     return value

@@ -95,7 +95,7 @@ def integrate_linear(tree: Tree, up: Messages, node_linear: Floats, scale: float
     add_scaled(up.linear, scale, node_linear)
     for tile in range(len(tree.used) - 1, -1, -1):
         linear, score = up.linear[tile], up.score[tile]
-        add_image(score, score, 1.0, up.root[tile], linear)
+        add_image(score, 1.0, up.root[tile], linear)
         add_transposed_image(linear, linear, -1.0, up.gain[tile], score)
         if tile:
             add_to_parents(tree, tile, up.linear)
@@ -110,7 +110,7 @@ def descend(tree: Tree, up: Messages, whitened: Floats, noise: float, total: Flo
         take_from_parents(tree, tile, total, parent)
         for k in range(len(step)):
             put(step, k, get(up.score, tile, k) + noise * get(whitened, tile, k))
-        add_image(step, step, -1.0, up.gain[tile], parent)
+        add_image(step, -1.0, up.gain[tile], parent)
         add_transposed_image(total[tile], parent, 1.0, up.root[tile], step)
 
 

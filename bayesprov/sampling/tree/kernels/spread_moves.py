@@ -11,6 +11,7 @@ from bayesprov.sampling.tree.kernels.excess_gradient import excess_gradient
 from bayesprov.sampling.tree.kernels.state import Model, State
 
 _EXTRA_TURN = 0.5  # a path on the marginal goes up to this share past a quarter turn
+_COLUMNS_PER_PASS = 12  # plain covariates whose score costs as much as the rest of a pass
 _REFUSAL_RATE = 0.05  # how fast warm-up forgets earlier refusals
 _SHORTEST_STRETCH, _STRETCH_RANGE = 0.6, 0.6  # of the guided move's step, between kicks
 _USUAL_LENGTH, _LONG_LENGTH, _LONG_SHARE = 1.8, 6.0, 0.2  # of its paths
@@ -65,11 +66,15 @@ def move_spread(model: Model, state: State, rate: float, rng: Generator) -> bool
     if model.is_quadratic:
         return False
     copy(state.old_excess, state.excess)
-    update_excess(model, state, True)
+    # A refusal wastes the score. Where that is both likely and dear, it is left for later.
+    with_score = (
+        tuning.refusals * (1.0 + len(model.data.covariates.plain) / _COLUMNS_PER_PASS) < 1.0
+    )
+    update_excess(model, state, with_score)
     log_ratio = summed(state.excess) - summed(state.old_excess)
     tuning.refusals += min(rate, _REFUSAL_RATE) * (1.0 - acceptance(log_ratio) - tuning.refusals)
     if decide(state.moves.spread, log_ratio, rng):
-        return True
+        return with_score
     copy(state.spread.position, state.spread_origin)
     copy(state.excess, state.old_excess)
     spread_density(model, state)

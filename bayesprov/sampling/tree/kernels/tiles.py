@@ -7,13 +7,13 @@ from bayesprov.sampling.tree.kernels.state import Tree
 
 
 @scalar
-def add_image(out: Floats, start: Floats, scale: float, matrix: Floats, vector: Floats) -> None:
-    """out = start + scale matrix vector"""
+def add_image(out: Floats, scale: float, matrix: Floats, vector: Floats) -> None:
+    """out += scale matrix vector"""
     for i in range(len(out)):
         image = splat(0.0)
         for k in range(len(out)):
             image += get(matrix, i, k) * get(vector, k)
-        put(out, i, get(start, i) + scale * image)
+        put(out, i, get(out, i) + scale * image)
 
 
 @scalar
@@ -81,8 +81,9 @@ def sum_lanes(matrices: Floats, out: Floats) -> None:
 @scalar
 def _parent_place(tree: Tree, tile: int, lane: int, tile_size: int) -> int:
     """Return where a parent's first entry lies in a flat array of tiles of that size."""
-    parent = tree.parent[tile, lane]
-    return parent // LANES * tile_size + parent % LANES
+    parent = tree.parent.flat[tile * LANES + lane]
+    own_lane = parent & (LANES - 1)
+    return (parent - own_lane) * (tile_size // LANES) + own_lane
 
 
 @scalar
@@ -107,9 +108,10 @@ def take_from_parents(tree: Tree, tile: int, values: Floats, out: Floats) -> Non
         for entry in range(out.size // LANES):
             put(out, entry, values.flat[place + entry * LANES] if tile else 0.0)
         return
-    for entry in range(0, out.size, LANES):
-        for lane in range(LANES):
-            out.flat[entry + lane] = values.flat[_parent_place(tree, tile, lane, out.size) + entry]
+    for lane in range(LANES):
+        place = _parent_place(tree, tile, lane, out.size)
+        for entry in range(0, out.size, LANES):
+            out.flat[entry + lane] = values.flat[place + entry]
 
 
 @scalar
