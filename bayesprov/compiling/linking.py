@@ -29,7 +29,7 @@ from numba.core.caching import NullCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, CompileResult
 from numba.core.serialize import dumps
-from numba.core.types import unliteral
+from numba.core.types.misc import unliteral
 
 from bayesprov.compiling.cache import entry_path, read_entry, write_entry
 
@@ -98,6 +98,9 @@ def _definitions(module: ModuleRef) -> list[ValueRef]:
 
 
 class _Library(JITCodeLibrary):
+    _linking_libraries: list[Any]
+    callees: list[Any]
+
     def _optimize_functions(self, ll_module: ModuleRef) -> None:
         """numba builds a pipeline for every function, even one that is only declared."""
         ll_module.data_layout = self._codegen._data_layout

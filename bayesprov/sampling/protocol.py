@@ -1,7 +1,7 @@
 """What the driver asks of a tuned sampler and of its chains."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import Protocol
 
 from numpy.random import Generator
 
@@ -34,7 +34,7 @@ class Chain(Protocol):
 class Sampler(Protocol):
     """What the chains share. It is built from a target that it supports."""
 
-    name: ClassVar[str]
+    name: str
 
     def __init__(self, target: Target) -> None: ...
 

@@ -57,8 +57,8 @@ class Pass(Bundle):
 def new_pass(data: Observations, coefficients: int, keep_slopes: bool = False) -> Pass:
     cells, tables = len(data.cell_end), (len(data.covariates.codes), PATTERNS)
     slopes = len(data.cell) if keep_slopes else 0
-    shapes = (cells, cells, coefficients, slopes, BLOCK, BLOCK, (TALLIES, *tables), tables)
-    return Pass(*map(aligned_zeros, shapes))
+    vectors = map(aligned_zeros, (cells, cells, coefficients, slopes, BLOCK, BLOCK))
+    return Pass(*vectors, *map(aligned_zeros, ((TALLIES, *tables), tables)))
 
 
 @kernel

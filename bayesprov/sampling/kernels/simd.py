@@ -43,7 +43,7 @@ def square_root(lanes: Lanes) -> Lanes:
 
 def across(lanes: Lanes) -> float:
     """Return the sum of the lanes."""
-    return lanes.sum()
+    return float(lanes.sum())
 
 
 class _LanesType(types.Type):

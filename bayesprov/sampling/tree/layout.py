@@ -113,7 +113,9 @@ def _build_crossing(
     cell, distinct = np.broadcast_to(np.arange(len(unit)), home_side.shape), home_side != site_side
     owner = np.concatenate([home_side.ravel(), site_side[distinct]])
     return Crossing(
-        *(_node(each, slot, slots) for each in (site, unit, home)),
+        _node(site, slot, slots),
+        _node(unit, slot, slots),
+        _node(home, slot, slots),
         first_block,
         home_side,
         site_side,

@@ -144,7 +144,7 @@ class _Fit:
 
         def loss(log_value: float) -> float:
             state.overdispersion.log = log_value
-            return -self._pass(total).value.sum() - shape_density(self.model, state)
+            return -float(self._pass(total).value.sum()) - shape_density(self.model, state)
 
         bounds = (start - _SPREAD_REACH, start + _SPREAD_REACH)
         found = minimize_scalar(loss, bounds=bounds, options={"xatol": 0.003})

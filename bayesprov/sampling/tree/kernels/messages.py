@@ -83,7 +83,7 @@ def integrate_precision(model: Model, up: Messages, scale: float) -> float:
             if level:
                 add_to_parents(tree, tile, up.precision)
     for i in range(up.pivot.size):
-        log_determinant += log(up.pivot.flat[i])
+        log_determinant += log(float(up.pivot.flat[i]))
     return -0.5 * log_determinant
 
 
