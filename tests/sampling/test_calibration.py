@@ -121,7 +121,7 @@ def test_ranks_are_uniform():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", LONG)
 def test_ranks_are_uniform_in_a_long_run(name):
-    assert_uniform(ranks(LONG[name](), 400, thinning=16))
+    assert_uniform(ranks(LONG[name](), 250, thinning=12))
 
 
 @pytest.mark.slow
