@@ -187,7 +187,8 @@ class PublishedCard(Published):
 
     @property
     def has_trends(self) -> bool:
-        return bool(self.fit.period_position)
+        """Few events would give fixed effects a trend too often."""
+        return bool(self.fit.period_position) and not self.about.fixed
 
     @property
     def has_forecast(self) -> bool:
