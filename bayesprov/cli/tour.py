@@ -58,7 +58,7 @@ def _show_correlations(compared: pd.DataFrame, truth: simulate.VisitsTruth) -> N
     printing.columns({"level": compared["level"]}, figures)
     printing.say(
         "Stratified is the usual practice: fit women and men apart, then correlate the estimates. "
-        f"With {_PATIENTS // 2} patients behind each, their noise dilutes the doctors' correlation. "
+        f"With {_PATIENTS // 2} patients behind each, noise dilutes the doctors' correlation. "
         "The joint model allows for that noise."
     )
 
