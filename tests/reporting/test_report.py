@@ -28,7 +28,7 @@ def figures(monkeypatch):
 def text_of(tmp_path, figures):
     def write(fit, **options):
         path = bp.report(fit, tmp_path / "report.html", overwrite=True, **options)
-        text = re.sub(r"Written \d+ \w+ \d+| \(numba .*?\)", "", path.read_text(encoding="utf-8"))
+        text = re.sub(r"Written \d+ \w+ \d+", "", path.read_text(encoding="utf-8"))
         assert not re.search(r"\bnan\b|<NA>|\bNone\b(?! of)", html.unescape(text))
         return html.unescape(text)
 
@@ -39,9 +39,10 @@ def text_of(tmp_path, figures):
 def test_a_loaded_fit_gives_the_same_page(request, name, text_of, stays, tmp_path):
     fit = request.getfixturevalue(name)
     options = {"validation": stays[1]} if name == "readmission_fit" else {}
+    options["hide_counts_below"] = 11
     fit.save(tmp_path / "fit.nc")
-    text = text_of(fit, hide_counts_below=11, **options)
-    assert text == text_of(bp.load(tmp_path / "fit.nc"), hide_counts_below=11, **options)
+    text = text_of(fit, **options)
+    assert text == text_of(bp.load(tmp_path / "fit.nc"), **options)
     for said in (*findings(fit, **options), *fit.about.priors.values(), fit.convergence_sentence()):
         assert said in text
 

@@ -49,7 +49,8 @@ def _verdicts(level: LevelTables, subject: Subject) -> tuple[list[str], ...]:
     view, rows = level.view, subject.estimates().to_dict("records")
     when = f"“{subject.stratum}”" if subject.stratum is not None else view.period
     opening = f"This {subject.noun}" if when is None else f"In {when}, this {subject.noun}"
-    peer, write, good = peer_of(view, level.level), subject.write, subject.higher_is_better
+    peer = peer_of(view, level.level).replace("for their", "for its", 1)
+    write, good = subject.write, subject.higher_is_better
     what = subject.what + f" of “{view.about.outcome}”" * (not subject.is_composite)
     reading = f"; {'higher' if good else 'lower'} is better."
     if not np.isnan(subject.usual):

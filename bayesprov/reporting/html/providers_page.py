@@ -126,7 +126,7 @@ def _indicators(level: LevelTables) -> list[Block]:
     if view.rates()["observed"].notna().any():
         caption = (
             f"Each point is one {noun}. The flatter the cloud, the more of the observed "
-            "differences the model puts down to chance."
+            "differences the model puts down to chance. A result far out is drawn at the edge."
         )
         caption += f" These {_MOST_PANELS} indicators weigh most." * (len(table) > _MOST_PANELS)
         heaviest = np.sort(
