@@ -144,7 +144,6 @@ def test_intervals_cover_the_latest_and_the_next_true_rates():
     covered = []
     for seed in range(5):
         fit, truth = years(seed, 0.9)
-        print(fit.variation().query("measure == 'persistence'"))
         tables = {6: fit.rates(), 7: fit.forecast()}
         true = {year: pd.Series(truth.rates.loc[year].to_numpy().ravel()) for year in tables}
         covered.append([true[y].between(t["lower"], t["upper"]).mean() for y, t in tables.items()])

@@ -89,7 +89,6 @@ def tier_cuts(tiers: int | None, cuts: Sequence[float] | None, providers: int) -
 
 def tier_of(ranks: Floats, cuts: Floats) -> Integers:
     """Return the tier that holds each rank's midpoint. The last axis holds all the providers."""
-    cuts = np.arange(1, cuts) / cuts if np.ndim(cuts) == 0 else cuts  # until plots.tiers moves
     halves = 2 * ranks.shape[-1]
     by_half_rank = np.searchsorted((cuts * halves).round(6), np.arange(-1, halves), "right") + 1
     return by_half_rank[(2 * ranks).astype(np.int64)]

@@ -18,7 +18,6 @@ type Weights = str | Mapping[Any, float] | pd.Series | None
 
 BY_COUNTS = ("facility-opportunity", "population-opportunity", "population-numerator")
 SCHEMES = ("equal", "standardised", *BY_COUNTS)
-DEFAULT_SCHEME: Any = None
 
 _ENOUGH_TO_ASK_FOR_SEVERAL = 3
 
