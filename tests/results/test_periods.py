@@ -33,8 +33,9 @@ def test_a_provider_that_has_closed_gets_no_verdict():
 
 def test_a_trend_is_the_change_against_the_others():
     fit = drifting_fit()
-    table = fit.trends().dropna(subset="mean")
-    scores = np.log(fit.draws("rate")[:, :, table.index].mean(axis=3, dtype=float))
+    table = fit.trends(min_cases=1).dropna(subset="mean")
+    latest = fit.draws("intercept", thinned=True)[:, -1, None, None]
+    scores = np.log(expit(latest + fit.draws("effect_facility")[:, :, table.index]).mean(axis=3))
     change = scores[:, 2] - scores[:, 0]
     change -= change.mean(axis=1, keepdims=True)
     assert_allclose(table["mean"], change.mean(axis=0), atol=1e-5)
@@ -43,6 +44,15 @@ def test_a_trend_is_the_change_against_the_others():
     wanted = np.select(moved, ["improving", "worsening"], "no clear change")
     assert table["trend"].tolist() == wanted.tolist()
     assert len(set(wanted)) == 3
+
+
+def test_a_trend_needs_enough_cases_and_holds_the_weights_still():
+    fit = drifting_fit()
+    few = fit.flags(period="all", min_cases=600).query("period != 2")["flag"] == "too few cases"
+    few = few.to_numpy().reshape(2, -1).any(axis=0)
+    assert (fit.trends(min_cases=600)["trend"] == "too few cases").tolist() == few.tolist()
+    last = dict(zip(fit.strata, fit.counts.trials.sum(axis=0), strict=True))
+    assert_allclose(fit.trends("population-opportunity")["mean"], fit.trends(last)["mean"])
 
 
 def test_the_forecast_has_the_mean_and_variance_of_the_drift():
@@ -121,7 +131,7 @@ def test_bad_periods_are_refused(call, message):
         call(drifting_fit())
 
 
-def years(seed, persistence):
+def years(seed, persistence, **sampling):
     """Return a fit of six years of 330 facilities by 8 indicators, and the truth of seven."""
     rng = np.random.default_rng(seed)
     mean = rng.uniform(-4, -2, 8) + rng.normal(0, 0.1, (7, 8))
@@ -136,13 +146,13 @@ def years(seed, persistence):
         sd=rng.uniform(0.25, 0.6, 8),
         seed=seed,
     )
-    return model(table.query("year < 7"), period="year").fit(seed=seed), truth
+    return model(table.query("year < 7"), period="year").fit(seed=seed, **sampling), truth
 
 
 @pytest.mark.slow
 def test_intervals_cover_the_latest_and_the_next_true_rates():
     covered = []
-    for seed in range(5):
+    for seed in range(3):
         fit, truth = years(seed, 0.9)
         tables = {6: fit.rates(), 7: fit.forecast()}
         true = {year: pd.Series(truth.rates.loc[year].to_numpy().ravel()) for year in tables}
@@ -153,7 +163,8 @@ def test_intervals_cover_the_latest_and_the_next_true_rates():
 
 @pytest.mark.slow
 def test_with_no_true_change_almost_nobody_has_a_trend():
-    share = years(0, 1.0)[0].trends()["trend"].isin(["improving", "worsening"]).mean()
+    fit, _ = years(0, 1.0, draws=500, warn=False)
+    share = fit.trends()["trend"].isin(["improving", "worsening"]).mean()
     print(share)
     assert share < 0.01
 

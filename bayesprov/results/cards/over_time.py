@@ -9,7 +9,7 @@ import pandas as pd
 from bayesprov.arguments import whole
 from bayesprov.arrays import Integers
 from bayesprov.errors import DataError
-from bayesprov.results.cards.flags import TOO_FEW
+from bayesprov.results.cards.flags import MIN_CASES, TOO_FEW
 from bayesprov.results.cards.report_card import ReportCard
 from bayesprov.results.cards.score import Score, Within
 from bayesprov.results.estimates import check_ci_prob, estimates
@@ -27,6 +27,7 @@ class CardOverTime(ReportCard):
         *score: Any,
         between: Sequence[Any] | None = None,
         within: Within = None,
+        min_cases: int = MIN_CASES,
         ci_prob: float = 0.95,
         **options: Any,
     ) -> pd.DataFrame:
@@ -40,6 +41,8 @@ class CardOverTime(ReportCard):
             An earlier and a later period, by default the first and the last.
         within
             An attribute. The change is then against the providers that share it.
+        min_cases
+            A provider with fewer patients in either period gets no trend.
         ci_prob
             The probability of the interval that sets the trend.
 
@@ -57,13 +60,16 @@ class CardOverTime(ReportCard):
         >>> counts, _ = bp.simulate.indicators(30, 1, years=2, seed=1)
         >>> roles = {"levels": "facility", "trials": "eligible", "period": "year"}
         >>> fit = bp.ProviderModel(counts, "events ~ 1", **roles).fit(seed=1)
-        >>> fit.trends()["trend"].mode().item()
+        >>> fit.trends(min_cases=1)["trend"].mode().item()
         'no clear change'
         """
         check_ci_prob(ci_prob)
         ends = self._ends(between)
         first, last = self._scores_at([self.at(end) for end in ends], *score, **options)
-        judged = first.is_judged & first.is_measured & last.is_measured
+        if not last.shrunken:
+            raise DataError("Unshrunken effects would show trends by chance. Fit without fixed=.")
+        cases = np.minimum(first.cases_to_judge, last.cases_to_judge)
+        too_few = cases < max(whole("min_cases", min_cases, 0), 1)
         changes, sign = last.effects() - first.effects(), 1 if last.higher_is_better else -1
 
         def table_of(rows: Integers) -> pd.DataFrame:
@@ -74,8 +80,9 @@ class CardOverTime(ReportCard):
             return table.assign(p_improving=chance, trend=np.array(TRENDS)[1 - moved])
 
         rows = last.rows.drop(columns=["cases", "indicators"], errors="ignore")
-        followed = last.among(judged, rows.assign(from_period=ends[0], to_period=ends[1]))
-        return followed.by_group(table_of, within).fillna({"trend": TOO_FEW})
+        followed = last.among(cases > 0, rows.assign(from_period=ends[0], to_period=ends[1]))
+        table = followed.by_group(table_of, within)
+        return table.assign(trend=table["trend"].mask(too_few, TOO_FEW))
 
     def _ends(self, between: Sequence[Any] | None) -> pd.Index:
         last = self._position_of(None) if self.period_position is None else self.period_position

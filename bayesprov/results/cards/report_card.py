@@ -31,9 +31,9 @@ class ReportCard(MixedFit):
         raise NotImplementedError
 
     def _chosen(self, *score: Any, **options: Any) -> Score:
-        """A provider that has no data in a period takes no part in it."""
+        """A provider that has no data takes no part, except in a fit of format 1."""
         chosen = self._score(*score, **options)
-        if self.period_position is None:
+        if self.about.saved_format == 1:
             return chosen
         by_provider = chosen.is_measured.reshape(len(chosen.ids), -1)
         return chosen.among(by_provider.any(axis=1).repeat(by_provider.shape[1]))
@@ -83,12 +83,12 @@ class ReportCard(MixedFit):
         """
         check_ci_prob(ci_prob)
         chosen = self._chosen(*score, within=within, **options)
-        draws, cases = chosen.excess(), chosen.rows["cases"].to_numpy()
+        draws = chosen.excess()
         interval, judged = estimates(draws, ci_prob), chosen.is_judged
         verdicts = flags.flag_table(
             draws,
             interval,
-            np.where(judged & chosen.is_measured, np.where(chosen.counted, cases, np.inf), 0),
+            chosen.cases_to_judge,
             higher_is_better=chosen.higher_is_better,
             min_cases=min_cases,
             margin=margin,

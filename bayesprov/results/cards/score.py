@@ -50,6 +50,12 @@ class Score:
     def is_measured(self) -> Booleans:
         return self.rows["cases"].to_numpy() != 0 if self.measured is None else self.measured
 
+    @property
+    def cases_to_judge(self) -> Floats:
+        """What `min_cases` is held against: 0 without data, and infinity without patients."""
+        cases = np.where(self.counted, self.rows["cases"], np.inf)
+        return np.where(self.is_judged & self.is_measured, cases, 0)
+
     def among(self, judged: Booleans, rows: pd.DataFrame | None = None) -> Self:
         """Judge no others, and lead the tables with other `rows` if they are given."""
         return replace(

@@ -1,6 +1,7 @@
 """The fit of a `CompositeModel`: its composite scores, and what a payer does with them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -92,9 +93,17 @@ class CompositeFit(CellTables):
         return self._scoring(weights, **options).score(self.ids(), self.units(), reference, within)
 
     def _scores_at(self, views: list[Self], *score: Any, **options: Any) -> list[Score]:
-        """An indicator that one of the periods lacks would pass for a change."""
+        """Only the effects may differ, or other weights and intercepts would pass for change."""
+        options.pop("reference", None)  # a trend is always against the others
         among = np.all([view.counts.measured.any(axis=0) for view in views], axis=0)
-        return super()._scores_at(views, *score, among=among, **options)
+        last, scores = views[-1].weighting(*score, among=among, **options), []
+        centre = views[-1]._cell_draws.intercept + views[-1].counts.usual_offset
+        for view in views:
+            cells = replace(view._cell_draws, intercept=centre - view.counts.usual_offset)
+            measured = ((last.shares > 0) & view.counts.measured).sum(axis=1)
+            scoring = Scoring(cells, replace(last, measured=measured))
+            scores.append(scoring.score(self.ids(), self.units(), "average", None))
+        return scores
 
     @per_period
     def composite(

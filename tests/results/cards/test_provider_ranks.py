@@ -19,9 +19,12 @@ def badness(fit, depth, method, overall):
 @pytest.mark.parametrize(("method", "overall"), [("direct", False), ("indirect", True)])
 def test_ranks_match_brute_force(shape, depth, method, overall):
     fit = fit_of(shape)
-    ranks = rankdata(badness(fit, depth, method, overall), axis=1)
+    scores = badness(fit, depth, method, overall)
+    cases = fit.cells(fit.about.levels[depth])["cases"].to_numpy().reshape(scores.shape[1], -1)
+    ranks = rankdata(scores[:, cases.any(axis=1)], axis=1)
     providers, ranks = ranks.shape[1], ranks.reshape(len(ranks), -1)
     table = fit.ranks(fit.about.levels[depth], method, overall=overall, tiers=3)
+    table = table.dropna(subset="mean").reset_index()
     assert_allclose(table["mean"], ranks.mean(axis=0), atol=0.011)  # one near tie may swap
     assert_allclose(table["lower"], np.floor(np.quantile(ranks, 0.025, axis=0)))
     assert_allclose(table["p_best"], (ranks - 0.5 < providers / 3).mean(axis=0), atol=0.011)
@@ -54,3 +57,12 @@ def test_three_providers_have_three_tiers():
     assert fit_of("probit").ranks("region").filter(like="p_tier").shape[1] == 3
     with pytest.raises(bp.DataError, match="tiers"):
         fit_of("probit").ranks("region", tiers=5)
+
+
+def test_a_provider_with_no_data_takes_no_rank_and_crowds_nobody_into_an_end_tier():
+    blank = pd.DataFrame({"hospital": list("MNOPQRST"), "deaths": 0, "operations": 0})
+    counts = pd.concat([bp.datasets.surgical(), blank], ignore_index=True)
+    fit = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations").fit(seed=1)
+    table = fit.ranks(tiers=4)
+    assert table["tier"].isna().tolist() == (counts["operations"] == 0).tolist()
+    assert table["tier"].value_counts().tolist() == [3] * 4
