@@ -35,7 +35,7 @@ def provider_calls(fit, _table):
     calls[f"ranks, {top}"] = lambda: fit.ranks(top)
     calls |= tables(fit, "variation correlations effects flag_counts reliability cases_needed")
     calls |= tables(fit, "gaps disparity funnel predictive_check calibration loo")
-    calls |= tables(fit, "reliability_by_volume rate_draws")
+    calls |= tables(fit, "reliability_by_volume rate_draws ratio_draws odds_ratios tiers")
     calls["compare"] = lambda: fit.compare(fit.units(top)[top][:2].tolist(), top)
     for name in ["caterpillar", "ranks", "funnel", "effect_by_volume", "correlation_posteriors"]:
         calls[f"plots.{name}"] = drawn(getattr(bp.plots, name), fit)
@@ -46,12 +46,23 @@ def provider_calls(fit, _table):
 def composite_calls(fit, _table):
     cell = fit.providers[0], fit.strata[0]
     calls = tables(fit, "rates correlations composite ranks tiers tier_changes flags reliability")
-    calls |= tables(fit, "effects variation flag_counts reliability_by_volume cases_needed")
+    calls |= tables(
+        fit, "indicators effects variation flag_counts reliability_by_volume cases_needed"
+    )
     calls["compare"] = lambda: fit.compare(fit.providers[:2].tolist())
     calls |= {"explain": lambda: fit.explain(*cell), "payments": lambda: fit.payments(budget=1)}
     for name in ("shrinkage", "correlation_map", "composite", "tiers"):
         calls[f"plots.{name}"] = drawn(getattr(bp.plots, name), fit)
     return calls | {"plots.pulls": drawn(bp.plots.pulls, fit, *cell)}
+
+
+def period_calls(fit):
+    first = fit.units(level := fit.about.levels[0])[level][0]
+    calls = tables(fit, "trends forecast") | {"rates, all periods": lambda: fit.rates(period="all")}
+    return calls | {
+        "plots.changes": drawn(bp.plots.changes, fit),
+        "plots.course": drawn(bp.plots.course, fit, first),
+    }
 
 
 def readmission_calls(fit, table):
@@ -82,7 +93,8 @@ def measure(build, folder, show=print):
     model, building = timed(build)
     fit, fitting = timed(lambda: model.fit(seed=1, progress=False))
     show(f"{'build':32}{building:8.2f} s\n{'fit':32}{fitting:8.2f} s")
-    calls = CALLS[build.func](fit, build.args[0]) | tables(fit, "summary coefficients")
+    calls = CALLS[build.func](fit, build.args[0]) | tables(fit, "summary coefficients methods")
+    calls |= period_calls(fit) if "period" in build.keywords else {}
     # A copy has cached nothing, so these three pay for all that they need.
     calls["report"] = lambda: bp.report(replace(fit), folder / "report.html", overwrite=True)
     calls["report, counts hidden"] = lambda: bp.report(
@@ -91,7 +103,11 @@ def measure(build, folder, show=print):
     calls["save"] = lambda: replace(fit).save(folder / "fit.nc", overwrite=True)
     calls["load"] = lambda: bp.load(folder / "fit.nc")
     for name, call in calls.items():
-        seconds = timed(call)[1]
+        try:
+            seconds = timed(call)[1]
+        except bp.DataError as error:
+            show(f"{name:32}does not apply: {error}")
+            continue
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # Linux counts kilobytes
         show(f"{name:32}{seconds:8.2f} s{seconds / fitting:7.2f} fits, peak so far {peak:.2f} GB")
     sizes = (f"{path.name} {path.stat().st_size / 1e6:.1f} MB" for path in sorted(folder.iterdir()))

@@ -9,7 +9,6 @@ warm-up included and compilation left out. For bayesprov those are the whole `fi
 import argparse
 import resource
 import time
-import warnings
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
@@ -30,12 +29,9 @@ def time_fit(model, **options):
 
 
 def measure(name, nuts_draws, own_nuts):
-    with warnings.catch_warnings(action="ignore"):  # loads the compiled kernels
-        build = WORKLOADS[name]()  # keeps the table, whose memory counts
-        build.func(
-            build.args[0].sample(2000, random_state=1), *build.args[1:], **build.keywords
-        ).fit(draws=8, chains=1, progress=False)
+    build = WORKLOADS[name]()  # keeps the table, whose memory counts
     model = build()
+    model.fit(draws=8, chains=1, progress=False, warn=False)  # loads or compiles the kernels
     fit, seconds, effective = time_fit(model)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20  # Linux counts kilobytes
     rate = effective / seconds
@@ -51,8 +47,7 @@ def measure(name, nuts_draws, own_nuts):
         line = f"  NUTS: ESS {effective:.0f} in {seconds:.0f} s, {effective / seconds:.3g} ESS/s"
         print(f"{line}. Ratio {rate * seconds / effective:.1f}", flush=True)
     if own_nuts:
-        with warnings.catch_warnings(action="ignore"):
-            model.fit(sampler="nuts", draws=8, chains=1, progress=False)  # compiles
+        model.fit(sampler="nuts", draws=8, chains=1, progress=False, warn=False)  # compiles
         fit, seconds, effective = time_fit(model, sampler="nuts")
         print(
             f"  sampler='nuts': {effective / seconds:.3g} ESS/s, converged {fit.converged}",

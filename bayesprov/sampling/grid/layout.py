@@ -1,6 +1,7 @@
 """Lay a target's rows out as a grid of cells, and make room for a chain on it."""
 
 from dataclasses import fields
+from typing import Any
 
 import numpy as np
 
@@ -151,10 +152,9 @@ def _new_drift(periods: int) -> Drift:
 
 
 def _new_series(periods: int, lanes: int) -> Series:
-    by_lane = {"log_ratio": aligned_zeros(lanes), "refused": np.zeros(lanes, np.int64)}
-    return Series(
-        **{each.name: aligned_zeros((periods, lanes)) for each in fields(Series)} | by_lane
-    )
+    arrays: dict[str, Any] = {each.name: aligned_zeros((periods, lanes)) for each in fields(Series)}
+    arrays |= {"log_ratio": aligned_zeros(lanes), "refused": np.zeros(lanes, np.int64)}
+    return Series(**arrays)
 
 
 def _new_filter(regressors: int, lanes: int) -> Filter:

@@ -10,7 +10,7 @@ from bayesprov.sampling.grid.kernels.state import Grid, State
 from bayesprov.sampling.grid.layout import by_indicator, new_cells, row_cells
 from bayesprov.sampling.target import Target
 
-_NEWTON_STEPS = 12
+_NEWTON_STEPS, _FIRST_SD = 12, 0.1
 _LONGEST_MEAN_STEP, _LONGEST_TOTAL_STEP = 1.0, 1.5  # on a count's link scale
 _MOMENT_STEPS = 2
 _FARTHEST_LOCATION = 100.0  # from the total; a flatter stand-in would lose digits in its square
@@ -43,10 +43,7 @@ class _WideRanges:
         sd = np.sqrt(variance + self._noise)
         low, high = (self._limits - mean) / sd
         likeliest = np.clip(0, low, high)
-        low, high = (
-            np.maximum(low, likeliest - _BOX_REACH),
-            np.minimum(high, likeliest + _BOX_REACH),
-        )
+        low, high = np.clip([low, high], likeliest - _BOX_REACH, likeliest + _BOX_REACH)
         nodes = np.linspace(low, high, 2 * _BOX_NODES + 1)[1::2]
         weights = softmax(-(nodes**2) / 2, axis=0)
         shift = np.sum(weights * nodes, axis=0)
@@ -65,7 +62,8 @@ class StandIns:
         self._grid, self._cells = grid, new_cells(grid.size.shape)
         self._is_count = (grid.size > 0) & (grid.precision == 0)
         self.mean = np.zeros_like(grid.size[:, :1, :, :1])
-        self.total, self.sd = grid.location.copy(), np.full(grid.size.shape, 0.1)
+        self.total = grid.location.copy()
+        self.sd: Floats = np.full(grid.size.shape, _FIRST_SD)
         for _ in range(_NEWTON_STEPS):
             slope, curvature = averaged_slopes(self._slope, self.total, self.sd)
             self._write(curvature, slope, self.total)
@@ -104,9 +102,8 @@ class StandIns:
         weight = grid.precision / (1 + self._variance * grid.precision)
         wanted = (weight * grid.location).sum(_PROVIDERS, keepdims=True)
         wanted /= weight.sum(_PROVIDERS, keepdims=True) + prior_precision
-        self.mean += np.clip(
-            wanted - self.mean, *np.multiply.outer([-1, 1], damping * _LONGEST_MEAN_STEP)
-        )
+        longest = damping * _LONGEST_MEAN_STEP
+        self.mean += np.clip(wanted - self.mean, -longest, longest)
         wanted, self.sd = self._posterior(self.mean, self._variance)
         longest = damping * _LONGEST_TOTAL_STEP
         self.total += np.clip(wanted - self.total, -longest, longest)
@@ -125,11 +122,9 @@ class StandIns:
                 self._log_likelihood, total, sd, precision, precision * self._grid.location
             )
             slope, wide = linear - precision * total, self._wide.cell
-            prior = [np.broadcast_to(each, total.shape).flat[wide] for each in (mean, variance)]
-            (precision.flat[wide], slope.flat[wide]), total.flat[wide] = (
-                self._wide.fit(*prior),
-                prior[0],
-            )
+            centre, spread = (np.broadcast_to(x, total.shape).flat[wide] for x in (mean, variance))
+            precision.flat[wide], slope.flat[wide] = self._wide.fit(centre, spread)
+            total.flat[wide] = centre
             self._write(precision, slope, total)
 
     def effective_providers(self) -> Floats:

@@ -133,3 +133,19 @@ def test_draws_do_not_depend_on_how_a_run_is_divided():
             chain.run(start, stop, 2, population, np.zeros((3, 20, 15), np.float32))
         runs.append((population.tolist(), chain.acceptance()))
     assert runs[0] == runs[1]
+
+
+@pytest.mark.parametrize(("indicators", "years"), [(1, 1), (2, 1), (1, 3)])
+def test_a_composite_with_traits_runs_on_the_grid_and_reports_each_move(indicators, years):
+    table, _ = bp.simulate.indicators(20, indicators, years=years, persistence=0.8, seed=1)
+    table["beds"] = table["facility"].factorize()[0] ** 2
+    columns = {"provider": "facility", "indicator": "indicator", "events": "events"}
+    columns |= {"trials": "eligible", "period": "year" if years > 1 else None}
+    about = (
+        bp.CompositeModel(table, traits="beds", **columns).fit(seed=1, draws=100, warn=False).about
+    )
+    moves = {"cells", "single cells", "regression", "overall sd", "residual sd", "providers"}
+    assert about.scheme == "grid"
+    assert set(about.acceptance) - {"persistence"} == {*moves, "covariance"}
+    assert ("persistence" in about.acceptance) == (years > 1)
+    assert all(0 < rate <= 1 for rate in about.acceptance.values())

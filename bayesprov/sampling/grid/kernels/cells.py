@@ -97,7 +97,7 @@ def take(present: Floats, proposed: Floats, refused: Integers) -> None:
 
 
 @kernel
-def _settle(state: State, move: Move, tile: int, start: int, stop: int, rng: Generator) -> None:
+def _settle(state: State, move: Move, tile: int, periods: slice, rng: Generator) -> None:
     """Accept or refuse the indicator's proposed cells in some periods, by `series.log_ratio`."""
     present, proposed, series = state.indicator.present, state.indicator.proposed, state.series
     refused = series.refused[: refuse(move, series.log_ratio, series.refused, rng)]
@@ -106,7 +106,7 @@ def _settle(state: State, move: Move, tile: int, start: int, stop: int, rng: Gen
         (present.log_likelihood, proposed.log_likelihood),
         (present.slope, proposed.slope),
     ):
-        take(old[tile][start:stop], new[tile][start:stop], refused)
+        take(old[tile][periods], new[tile][periods], refused)
 
 
 @kernel
@@ -124,7 +124,7 @@ def move_series(grid: Grid, state: State, k: int, tile: int, rng: Generator) -> 
     fill(log_ratio, 0.0)
     add_excess(grid, k, tile, new, proposed.log_likelihood[tile], 1.0, log_ratio)
     add_excess(grid, k, tile, old, present.log_likelihood[tile], -1.0, log_ratio)
-    _settle(state, state.moves.cells, tile, np.int64(0), len(old), rng)
+    _settle(state, state.moves.cells, tile, slice(0, len(old)), rng)
 
 
 @kernel
@@ -155,4 +155,4 @@ def move_single_cells(
         for j in range(len(force)):
             rise = new_value[t, j] - old_value[t, j]
             state.series.log_ratio[j] = rise - force[j] * step[t, j] / variance
-        _settle(state, state.moves.single_cells, tile, t, t + 1, rng)
+        _settle(state, state.moves.single_cells, tile, slice(t, t + 1), rng)

@@ -151,7 +151,7 @@ def _move_regression(
     for _ in range(steps):
         kick(particle, particle.gradient, angle)
         drift(particle, angle)
-        density, slope = propose_cells(grid, state, k, at.variance, np.bool_(True))
+        density, slope = propose_cells(grid, state, k, at.variance, regression_moved=steps > 0)
         kick(particle, particle.gradient, angle)
     log_ratio += density - kinetic_energy(particle)
     tune(move, log_ratio, rate)

@@ -206,7 +206,8 @@ def propose_persistence(grid: Grid, state: State, log_odds: float) -> float:
 @kernel
 def move_providers(grid: Grid, state: State, walks: int, rate: float, rng: Generator) -> None:
     """Move each provider, as nothing else can if S is nearly singular. Then the persistence."""
-    density, move = _uniform_prior(state.drift.log_odds[()]), state.moves.persistence
+    present, move = state.drift.log_odds.item(), state.moves.persistence
+    density = _uniform_prior(present)
     for tile in range(len(state.columns)):
         density += _centre_tile(grid, state, state.drift, tile)
         _move_tile(grid, state, tile, rate, rng)
@@ -215,10 +216,10 @@ def move_providers(grid: Grid, state: State, walks: int, rate: float, rng: Gener
     density += summed(state.cells.log_likelihood)
     for _ in range(walks):
         step = move.step * (0.5 + rng.random())  # no proposal is wasted on a step near zero
-        log_odds = state.drift.log_odds[()] + (step if rng.random() < 0.5 else -step)
+        log_odds = present + (step if rng.random() < 0.5 else -step)
         reached = propose_persistence(grid, state, log_odds)
         move.step *= np.exp(rate * (acceptance(reached - density) - _WALK_ACCEPTANCE))
         if decide(move, reached - density, rng):
-            density = reached
+            density, present = reached, log_odds
             set_drift(state.drift, grid.times, log_odds)
             _take_proposal(state)
