@@ -63,7 +63,7 @@ class StandIns:
         self._is_count = (grid.size > 0) & (grid.precision == 0)
         self.mean = np.zeros_like(grid.size[:, :1, :, :1])
         self.total = grid.location.copy()
-        self.sd: Floats = np.full(grid.size.shape, _FIRST_SD)
+        self.sd = np.full_like(grid.size, _FIRST_SD)
         for _ in range(_NEWTON_STEPS):
             slope, curvature = averaged_slopes(self._slope, self.total, self.sd)
             self._write(curvature, slope, self.total)
@@ -104,9 +104,9 @@ class StandIns:
         wanted /= weight.sum(_PROVIDERS, keepdims=True) + prior_precision
         longest = damping * _LONGEST_MEAN_STEP
         self.mean += np.clip(wanted - self.mean, -longest, longest)
-        wanted, self.sd = self._posterior(self.mean, self._variance)
+        total, self.sd = self._posterior(self.mean, self._variance)
         longest = damping * _LONGEST_TOTAL_STEP
-        self.total += np.clip(wanted - self.total, -longest, longest)
+        self.total += np.clip(total - self.total, -longest, longest)
         informed = grid.precision > 0
         squares = np.sum((self.total - self.mean) ** 2 + self.sd**2, (1, 2, 3), where=informed)
         # The last variance counts as one more cell, for an indicator that has none.

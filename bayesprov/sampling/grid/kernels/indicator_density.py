@@ -95,8 +95,9 @@ def assess_tile(
     density, rise, inverse, log_likelihood = 0.0, 0.0, 1.0 / variance, cells.log_likelihood[tile]
     for i in range(total.size):
         force = inverse * stiffened.flat[i]
-        density += float(log_likelihood.flat[i] - 0.5 * force * residual.flat[i])
-        rise += series.pull.flat[i] * (centre.flat[i] + residual.flat[i]) - force * centre.flat[i]
+        density += log_likelihood.flat[i] - 0.5 * force * residual.flat[i]
+        rise += float(series.pull.flat[i] * (centre.flat[i] + residual.flat[i]))
+        rise -= float(force * centre.flat[i])
         rise -= variance * precision.flat[i] * series.inverse_diagonal.flat[i]
     return density, 0.5 * rise
 
