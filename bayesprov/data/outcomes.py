@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesprov.arrays import Integers
-from bayesprov.columns.spelling import as_truth
+from bayesprov.columns.spelling import as_truth, header_key
 from bayesprov.columns.values import binary, each_cell, no_value, numbers
 from bayesprov.data.counts import read_counts, whole_numbers
 from bayesprov.data.estimates import read_estimates
@@ -28,11 +28,17 @@ def read_outcome(
     batch = joint(keys.groups.values(), len(stratum))
     if len(distinct := dict.fromkeys(families)) == 1:
         return _read(roles, columns, families[0], stratum, batch)
-    parts = []
+    parts, outcome = [], header_key(roles.outcome)
     for family in distinct:
         rows = np.flatnonzero(np.array([*(each == family for each in families), False])[stratum])
         own = {name: columns[name].iloc[rows] for name in roles.values}
-        parts.append((rows, _read(roles, own, family, stratum[rows], batch[rows])))
+        # Beside percentages of cases, the same column holds other indicators' plain counts.
+        is_plain = family.is_count and not family.has_cases and roles.trials is not None
+        percent = tuple(
+            name for name in roles.percent if not is_plain or header_key(name) != outcome
+        )
+        read = _read(replace(roles, percent=percent), own, family, stratum[rows], batch[rows])
+        parts.append((rows, read))
     return Readings.joined(parts, len(stratum))
 
 

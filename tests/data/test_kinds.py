@@ -263,3 +263,12 @@ def test_families_follow_their_indicators_when_one_is_left_out():
 def test_refusals_of_a_mixed_composite(change, options, cause):
     with pytest.raises(DataError, match=cause):
         bp.CompositeModel(mixed().assign(**change), **MIXED | options)
+
+
+def test_percentages_and_counts_share_a_composites_column():
+    table = pd.DataFrame({"id": [*"abcd"] * 2, "measure": ["vaccinated"] * 4 + ["infections"] * 4})
+    table["score"] = [50, 25, 75, 100, 3, 0, 120, 7]
+    table["cases"], table["predicted"] = [4] * 4 + [None] * 4, [None] * 4 + [2.5, 1.0, 90.0, 6.0]
+    columns = {"events": "score", "trials": "cases", "expected_events": "predicted"}
+    model = bp.CompositeModel(table, provider="id", indicator="measure", percent="Score", **columns)
+    assert model.encoded.design.outcome.tolist() == [2, 1, 3, 4, 3, 0, 120, 7]
