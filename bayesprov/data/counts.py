@@ -15,12 +15,14 @@ from bayesprov.data.readings import Fault, Readings, without_signs
 from bayesprov.data.roles import Roles
 from bayesprov.errors import DataError
 from bayesprov.families.family import Family
+from bayesprov.formula.covariates import formula_columns
 from bayesprov.messages import listed, refuse
 
 _BELOW = re.compile(r"(?:<|(?:less|fewer) than|under) ?(\d+)")
 _UP_TO = re.compile(r"(?:<=|\u2264|[01] ?(?:-|to)) ?(\d+)")
 _FROM_ONE = re.compile(r"1 ?(?:-|to)")
 _WORDS_OR_SIGNS = re.compile(r"(?!#|-?inf)\D+")  # but not a spreadsheet's #REF!
+_FAR_TOO_LARGE = 10  # times the threshold, in the events that are usual at a size
 _IMPUTED = "imputed from the model alone."
 
 
@@ -34,6 +36,7 @@ def read_counts(
     # Events are among the cases, unless they are the sum of each patient's own count.
     bounded = family.has_cases and (family.is_share or not family.is_count)
     remarks: dict[tuple[str, str], Booleans] = {}
+    faults: dict[Fault, Booleans] = {}
     if roles.is_percent(roles.outcome):
         if not (bounded and family.is_count):
             raise DataError(
@@ -62,6 +65,18 @@ def read_counts(
             f"{highest} events{', and at most the denominator' if bounded else ''}."
         )
         remarks["hidden count", text] = hidden
+        stated = f"<{roles.suppressed_below}"
+        fault = Fault(
+            roles.outcome,
+            f"hides a count that is far too large to be {stated}",
+            "Publishers also hide large counts, to cover the small ones. Blank the denominators "
+            f"of those, and write {stated} in any that is truly small.",
+        )
+        # A marker with a number is believed, and so is a row whose risk the model tells apart.
+        by_risk = roles.expected or (roles.expected_events and family.size != "expected events")
+        if roles.composite or not (by_risk or formula_columns(roles.formula)):
+            believed = each_cell(events, _stated_threshold) > 0
+            faults[fault] = _cannot_be_small(hidden, most, size, batch) & ~believed
 
     no_size = np.isnan(size)
     remarks |= {
@@ -71,7 +86,7 @@ def read_counts(
     }
     gaps = {roles.outcome: blank, str(sizes.name): no_size & ~unknown & (not roles.composite)}
     impossible = least > size if bounded else (least > 0) & (size == 0)
-    faults = {_too_many(events, sizes, least, impossible, bounded): impossible}
+    faults[_too_many(events, sizes, least, impossible, bounded)] = impossible
     readings = Readings.of(least, np.nan_to_num(size), gaps=gaps, faults=faults, remarks=remarks)
     return replace(readings, most=most)
 
@@ -100,6 +115,15 @@ def _sizes(cells: pd.Series, family: Family) -> Floats:
     values = numbers(cells)
     refuse(cells, values < 0, "is negative", "If that is a code for a missing value, blank it.")
     return values
+
+
+def _cannot_be_small(hidden: Booleans, most: Floats, size: Floats, batch: Integers) -> Booleans:
+    """Mark the hidden rows whose top rate is far below their group's, and below any published."""
+    known = (size > 0) & ~np.isnan(most)
+    events, sizes = (np.bincount(batch, np.where(known, each, 0))[batch] for each in (most, size))
+    top = (most + 1) / np.where(known, size, np.nan)
+    lowest = pd.Series(top).mask(hidden).groupby(batch).transform("min").to_numpy()
+    return hidden & (_FAR_TOO_LARGE * top * sizes < events) & (2 * top < lowest)
 
 
 def _too_many(

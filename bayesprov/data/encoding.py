@@ -129,7 +129,9 @@ def _encoded(rows: _Rows, roles: Roles) -> Encoded:
     periods = calendar.periods_of(roles, columns, keys)
     if roles.composite:
         calendar.refuse_repeated_cells(frame, roles, keys)
-    if roles.ids and len(roles.values) > 1 + (roles.expected is not None):  # not patients' rows
+    is_sized = len(roles.values) > 1 + (roles.expected is not None)
+    # A patient's row has no size, or else a time at risk that ends in one event at most.
+    if roles.ids and is_sized and (roles.trials or not np.isin(readings.most, (0, 1)).all()):
         calendar.refuse_shared_patients(frame, roles, keys)
 
     levels, level_notes = effect_terms(keys.ids, roles)

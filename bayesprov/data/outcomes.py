@@ -29,6 +29,7 @@ def read_outcome(
     if len(distinct := dict.fromkeys(families)) == 1:
         return _read(roles, columns, families[0], stratum, batch)
     parts, outcome = [], header_key(roles.outcome)
+    has_rates = any(family.size == "estimates" and family.is_share for family in distinct)
     for family in distinct:
         rows = np.flatnonzero(np.array([*(each == family for each in families), False])[stratum])
         own = {name: columns[name].iloc[rows] for name in roles.values}
@@ -37,6 +38,8 @@ def read_outcome(
         percent = tuple(
             name for name in roles.percent if not is_plain or header_key(name) != outcome
         )
+        if has_rates and family.size == "estimates" and not family.is_share:
+            percent = ()  # and beside estimated rates, it holds ratios and days
         read = _read(replace(roles, percent=percent), own, family, stratum[rows], batch[rows])
         parts.append((rows, read))
     return Readings.joined(parts, len(stratum))

@@ -28,10 +28,14 @@ _PROVIDERS = (
     r"(hospital|provider|facilitie|trust|site|cent(er|re)|home|doctor|surgeon|physician|practice"
     r"|clinic|unit|ward|agencie|organi[sz]ation)s"
 )
+_CLASSES = (
+    "other|acute|nhs|nursing|care|general|specialist|community|teaching|rural|urban|public|private"
+    "|independent|participating|reporting|eligible|state|us"
+)
 # No provider has such a name.
 _SURELY_TOTAL = re.compile(
     r"(grand |sub ?)?totals?|.* sub ?total|(.* )?state ?wide|nationwide|totals? (for|of|all) .*"
-    rf"|(.* )?all (\w+ )?{_PROVIDERS}( combined| total| in .*)?"
+    rf"|(.* )?all (({_CLASSES}) )?{_PROVIDERS}( combined| total| in .*)?"
     r"|(national|state|statewide|regional|overall|us|u s) (average|mean|rate|benchmark)"
 )
 _SUBTOTAL = re.compile(r".* totals?")  # one alone may be a name, such as Salud Total
@@ -41,6 +45,7 @@ _PERHAPS_TOTAL = re.compile(
     r"|sum|total|combined|aggregate|pooled|average|benchmark|everyone|of|in|nhs|england|scotland"
     r"|wales|uk|us|usa|u s|united states|united kingdom|canada|australia|gesamt|insgesamt|summe"
     rf"|totaal|totale|totalt|ensemble|todos)( |$))+|{_SUBTOTAL.pattern}"
+    rf"|(.* )?all \w+ {_PROVIDERS}( combined| in .*)?"
 )
 _ALL_CATEGORIES = re.compile(r"(all|both|any|overall|total|combined|persons)( .*)?|.* total")
 _MOST_GROUPS = 500  # distinct values of a column that may group the providers, such as regions
@@ -142,8 +147,10 @@ class _Search:
         if self.is_aggregated:
             size = cells.tally.size
             largest = size >= pd.Series(size).groupby(cells.group).transform("max").to_numpy()
+            usual = pd.Series(size).where(size > 0).groupby(cells.group).transform("median")
             # A total is a third of the rest if the table also has two tiers of subtotals.
-            enough = (3 * size >= cells.others.size) | np.isnan(cells.tally.least)
+            share = np.where(size >= 3 * usual.to_numpy(), 1 / 3, 0.7)
+            enough = (size >= share * cells.others.size) | np.isnan(cells.tally.least)
             large = cells.mostly(largest & enough, size > 0)[member]
             rows = large & _matching(labels, _PERHAPS_TOTAL)[member]
             yield from finding(rows, "the label says so, and it is the largest")

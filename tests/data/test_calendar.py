@@ -104,6 +104,12 @@ def test_patients_own_stays_may_overlap():
     assert encode(table, "y ~ 1", levels="site", exposure="n").kept.all()
 
 
+def test_patients_may_be_followed_from_a_few_dates_to_one():
+    table = yearly(range(30)).assign(y=[0, 0, 1] * 40, end_date="2022-12-31")
+    table["start_date"] = ["2020-01-01", "2020-02-01"] * 60
+    assert encode(table, "y ~ 1", levels="site", exposure="n").kept.all()
+
+
 def test_a_repeated_cell_beside_a_year_suggests_period():
     names = {"provider": "site", "indicator": "kind", "events": "y", "trials": "n"}
     with pytest.raises(DataError, match='pass period="when"'):

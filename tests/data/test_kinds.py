@@ -272,3 +272,24 @@ def test_percentages_and_counts_share_a_composites_column():
     columns = {"events": "score", "trials": "cases", "expected_events": "predicted"}
     model = bp.CompositeModel(table, provider="id", indicator="measure", percent="Score", **columns)
     assert model.encoded.design.outcome.tolist() == [2, 1, 3, 4, 3, 0, 120, 7]
+
+
+def test_estimated_percentages_share_a_column_with_ratios_and_days():
+    values = {"deaths": [12.0, 18.0], "harm": [0.8, 1.3], "stay": [30.0, 50.0]}
+    table = pd.DataFrame(values).rename_axis("id").reset_index().melt("id", var_name="kind")
+    roles = {"estimate": "value", "se": "se", "link": {"deaths": "logit", "harm": "log"}}
+    table["se"] = table["value"] / 10
+    model = bp.CompositeModel(table, provider="id", indicator="kind", percent="value", **roles)
+    assert model.counts.observed.ravel() == pytest.approx([0.12, 0.8, 30, 0.18, 1.3, 50])
+
+
+def test_a_hidden_count_among_thousands_of_cases_is_not_taken_for_a_small_one():
+    table = pd.DataFrame({"id": range(9), "n": [3000, 60, *[900] * 7], "y": ["*", "*", *[180] * 7]})
+    roles = {"levels": "id", "trials": "n", "suppressed_below": 11}
+    with pytest.raises(DataError, match=r'too large to be <11 in 1 row.*impossible="drop"'):
+        bp.ProviderModel(table, "y ~ 1", **roles)
+    kept = bp.ProviderModel(table, "y ~ 1", impossible="drop", **roles).encoded.kept
+    assert kept.tolist() == [False] + [True] * 8
+    table.loc[8, ["n", "y"]] = 2000, 12  # so such a rate is not unheard of
+    assert bp.ProviderModel(table, "y ~ 1", **roles).encoded.kept.all()
+    assert bp.ProviderModel(table[:8].replace("*", "<11"), "y ~ 1", **roles).encoded.kept.all()

@@ -95,11 +95,24 @@ def test_a_national_estimate_is_the_most_precise():
         ("Total Health Care", 400, 5000),
         ("England", 3, 40),
         ("Salud Total", 3, 40),
+        ("All Saints Hospitals", 30, 400),
         ("M", 190, 2814),
     ],
 )
 def test_ordinary_hospitals_are_kept(name, deaths, operations):
     assert encoded(surgical_with(name, deaths, operations)).design.levels[0].size == 13
+
+
+def test_the_largest_of_a_few_similar_hospitals_may_be_called_regional():
+    table = pd.DataFrame({"hospital": ["Regional", *"ABCD"], "deaths": [50, 41, 33, 35, 20]})
+    assert encoded(table.assign(operations=[900, 800, 700, 600, 400])).kept.all()
+
+
+@pytest.mark.parametrize(
+    ("name", "operations"), [("All acute trusts", 400), ("All NY sites", 3000)]
+)
+def test_a_class_of_providers_is_a_total(name, operations):
+    assert_drops(surgical_with(name, 30, operations), 12, "label says so")
 
 
 def test_two_equal_hospitals_are_two_hospitals():
