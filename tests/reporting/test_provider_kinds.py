@@ -167,9 +167,11 @@ def test_a_gap_that_allows_for_expected_events_says_so():
     assert re.search(r"For like patients at the same id, the rate is [\d.]+ per 1,000 ", said)
 
 
-def test_fixed_effects_are_given_no_trend():
+@pytest.mark.parametrize("more", [{"fixed": "id"}, {"strata": "measure"}])
+def test_fixed_effects_and_strata_that_were_replaced_are_given_no_trend(more):
     table = pd.DataFrame({"id": [*"ABCD"] * 2, "year": [1] * 4 + [2] * 4, "y": [0, *[3] * 7]})
-    roles = {"levels": "id", "trials": "n", "period": "year", "fixed": "id"}
+    roles = {"levels": "id", "trials": "n", "period": "year", **more}
+    table["measure"] = table["year"].map({1: "old", 2: "new"})
     view = publish(bp.ProviderModel(table.assign(n=60), "y ~ 1", **roles).fit(**QUICK))
     assert "trends" not in result_tables(view)
     assert "worsened" not in said_of(view)

@@ -187,8 +187,14 @@ class PublishedCard(Published):
 
     @property
     def has_trends(self) -> bool:
-        """Few events would give fixed effects a trend too often."""
-        return bool(self.fit.period_position) and not self.about.fixed
+        """A trend takes shrunken effects, and a stratum that has cases at both of its ends."""
+        if not self.fit.period_position or self.about.fixed:
+            return False
+        first, last = (
+            view.exact("cells").query("cases > 0")["stratum"]
+            for view in (self.at(self.periods[0]), self)
+        )
+        return bool(first.isin(last).any())
 
     @property
     def has_forecast(self) -> bool:
