@@ -228,7 +228,7 @@ def test_a_path_gives_ids_as_text_in_the_order_of_a_frame(saved):
     model = {"formula": "deaths ~ 1", "trials": "cases", "levels": ["site"]}
     from_path, from_frame = (encode(data, **model).design for data in (path, pd.read_csv(path)))
     assert from_path.levels[0].labels.site.tolist() == ["5", "70", "900"]
-    assert from_path.unit.tolist() == from_frame.unit.tolist() == [2, 0, 1]
+    assert from_path.levels[0].unit.tolist() == from_frame.levels[0].unit.tolist() == [2, 0, 1]
 
 
 SURGICAL = datasets.surgical()

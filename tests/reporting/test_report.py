@@ -208,4 +208,5 @@ def test_prose_and_figures_name_providers_for_what_their_ids_identify(visits, te
     said = [label.get_text() for figure in figures for label in figure.findobj(Text)]
     said += [text for page in pages for _, text in re.findall(r"<(p|h\d)>(.*?)</\1>", page)]
     assert "Each Hospital, from best to worst" in said
-    assert [text for text in said if re.search(" ID|_code", text) and "modelled" not in text] == []
+    prose = [text for text in said if "The priors, by parameter" not in text]  # those bear the name
+    assert [text for text in prose if re.search(" ID|_code", text)] == []

@@ -81,7 +81,7 @@ def test_summaries_agree_with_the_table_of_effects(fit):
             np.testing.assert_allclose(table.loc[labels, "mean"], effects["mean"], atol=1e-5)
 
 
-@pytest.mark.parametrize("sampler", ["pymc", "nutpie"])
+@pytest.mark.parametrize("sampler", [pytest.param("pymc", marks=pytest.mark.slow), "nutpie"])
 def test_arviz_labels_draws_from_the_pymc_model(sampler):
     graph = provider_model(fixed="hospital").pymc
     options = {"draws": 20, "tune": 30, "chains": 2, "cores": 1, "random_seed": 1}

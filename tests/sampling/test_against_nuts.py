@@ -33,9 +33,9 @@ def with_covariance(prior, strata):
 
 QUICK = {
     "sparse probit": lambda: patient_model("probit", 2, (12, 3), data={"per_cell": 2, "sd": 1.0}),
-    "grid": lambda: count_model(counts(5, trials=15)),
 }
 LONG = {
+    "grid": lambda: count_model(counts(5, trials=15)),
     **{
         f"{link}-{strata}": lambda link=link, strata=strata: patient_model(link, strata, (10, 3))
         for link in ("logit", "probit", "identity")

@@ -147,7 +147,7 @@ def test_the_process_that_compiles_draws_the_same_bits_as_a_later_one(tmp_path):
         subprocess.check_output([sys.executable, "-c", SEEDED_FIT], env=environment)
         for _ in range(2)
     )
-    assert list(tmp_path.rglob("*run_sweeps*"))
+    assert list(tmp_path.rglob("sweeps-*.nbc"))
     assert first
     assert first == later
 

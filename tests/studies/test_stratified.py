@@ -35,10 +35,11 @@ def effects(fit):
 
 def assert_same_model(found, expected):
     found, expected = found.specification, expected.specification
-    for name in ("outcome", "trials", "covariates", "unit", "stratum"):
+    for name in ("outcome", "trials", "covariates", "stratum"):
         np.testing.assert_array_equal(getattr(found.design, name), getattr(expected.design, name))
     for ours, theirs in zip(found.design.levels, expected.design.levels, strict=True):
         pd.testing.assert_frame_equal(ours.labels, theirs.labels)
+        np.testing.assert_array_equal(ours.unit, theirs.unit)
         np.testing.assert_array_equal(ours.parent, theirs.parent)
     assert found.prior_texts() == expected.prior_texts()
     assert found.design.covariates.flags.f_contiguous

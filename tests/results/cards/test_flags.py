@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 from scipy.stats import norm
 
-import bayesprov as bp
 from bayesprov.results.cards.flags import MIN_CASES, count_flags, flag_table
 from bayesprov.results.composite.fit import CompositeFit
 from bayesprov.results.estimates import estimates
@@ -108,7 +107,6 @@ def test_a_fit_flags_in_its_stated_direction(shape):
     )
 
 
-def test_tables_and_figures_share_one_default_of_minimum_cases():
-    tables = [ProviderFit.rates, ProviderFit.funnel, CompositeFit.flags]
-    for call in (*tables, bp.plots.caterpillar, bp.plots.funnel):
+def test_tables_share_one_default_of_minimum_cases():
+    for call in (ProviderFit.rates, ProviderFit.funnel, CompositeFit.flags, CompositeFit.trends):
         assert signature(call).parameters["min_cases"].default == MIN_CASES

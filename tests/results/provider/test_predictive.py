@@ -26,7 +26,9 @@ def replicate(fit, depth, kind, overall, repeats=3):
         predictor = slow.patient.copy()
         for at, name in enumerate(fit.about.levels):
             effect, target = slow.effect[at], slow.target[at]
-            if at == depth and kind == "average":
+            # Doctors whose effects add up to nothing leave a hospital's mean as it is.
+            is_linear = fit.about.family.link == "identity"
+            if kind == "average" and (at == depth or (at > depth and is_linear)):
                 continue
             # An average hospital has the average rate: each patient there might see any doctor.
             unit = np.arange(len(cell)) if at > depth and kind == "average" else slow.unit[at]

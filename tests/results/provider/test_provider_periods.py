@@ -60,7 +60,8 @@ def test_a_closed_hospital_gets_no_verdict_rank_or_trend():
     rates = fit.rates(**options, period="all", min_cases=1)
     assert (rates["flag"] == "too few cases").tolist() == [i == 8 for i in range(12)]
     assert fit.ranks(**options)["mean"].isna().tolist() == [True, False, False, False]
-    assert (fit.trends(**options)["trend"] == "too few cases").tolist() == [True] + [False] * 3
+    trends = fit.trends(**options, min_cases=1)["trend"]
+    assert (trends == "too few cases").tolist() == [True] + [False] * 3
 
 
 def test_a_stratum_that_one_period_lacks_is_no_part_of_the_overall_trend():
