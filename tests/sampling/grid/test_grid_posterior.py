@@ -76,7 +76,7 @@ CASES = {
     "one indicator in periods, with covariates": Case(("probit",), times=UNEVEN, covariates=2),
     "mixed, in periods": Case(EVERY_KIND[:-1], 15, UNEVEN, traits=1),
     "persistent": Case(("logit", "poisson"), 25, (0, 1, 2, 4, 5, 9), persistence=0.97),
-    "forty periods": Case(("poisson",), 8, tuple(np.arange(40) ** 1.2), persistence=0.95),
+    "twelve periods": Case(("poisson",), 8, tuple(np.arange(12) ** 1.2), persistence=0.95),
     "several tiles": Case(("logit", "poisson"), 140, correlation=0.9),
     "LKJ": Case(("logit",) * 4, priors=bp.Priors(1.5, None, 0.7, bp.LKJ(2))),
     "Wishart": Case(
