@@ -12,7 +12,8 @@ import bayesprov as bp
 from bayesprov.sampling import tuned
 from bayesprov.sampling.draws import Request
 from bayesprov.sampling.tree.chain import TreeSampler
-from tests.cases import assert_same_posterior, patients, reported_draws
+from bayesprov.sampling.tree.kernels.density import spread_density
+from tests.cases import assert_same_posterior, count_model, counts, patients, reported_draws
 from tests.sampling.shapes import model_of, quietly
 
 
@@ -125,3 +126,14 @@ def test_many_strata_and_periods_are_declined_with_the_reason_unless_rows_are_ma
     assert support(15, 300)
     assert not support(15, 30)
     assert "30 strata times periods" in support(15, 30).obstacle
+
+
+def test_a_diverged_path_is_never_accepted_under_a_heavy_tailed_prior():
+    table = counts(3, facilities=12, trials=60, intercept=-1.0, sd=0.5)
+    target = count_model(table, priors=bp.Priors.shwartz()).specification.target()
+    rng = np.random.default_rng(0)
+    chain = TreeSampler(target).start(rng)
+    usual = spread_density(chain.model, chain.state)
+    for _ in range(300):
+        chain.state.spread.position[:] = rng.normal(0, 8, 9) + 25 * (np.arange(9) == 3)
+        assert not spread_density(chain.model, chain.state) > usual

@@ -20,6 +20,10 @@ from bayesprov.sampling.tree.kernels.state import (
     TreePrior,
 )
 
+# In the priors' unit. No posterior has mass out there, and much farther out rounding can make a
+# path that has diverged look likely, unless the prior's tail is light.
+_WIDEST_SD = 1e5
+
 
 class Layout(NamedTuple):
     model: Model  # its stand-in is all zeros until it is fitted
@@ -142,6 +146,7 @@ def _build_prior(target: Target, column_order: Integers, shift_sd: Floats) -> Tr
         for level in [unused] * first_free + list(target.levels)
     ]
     return TreePrior(
+        widest_sd=_WIDEST_SD * float(np.max(target.scales.outcome_sd)),
         first_free=first_free,
         covariance=CovariancePrior(*(np.array(each, float) for each in zip(*levels, strict=True))),
         times=np.array(target.design.times or [0.0], float),

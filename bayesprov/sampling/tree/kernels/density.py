@@ -127,7 +127,8 @@ def spread_density(model: Model, state: State) -> float:
             )
     if model.dispersion.has_residual_sd:
         value += _residual_terms(model, state, scale, stretch)
-    return value
+    free = up.cholesky[prior.first_free :]
+    return value if dot(free, free) < prior.widest_sd**2 else -np.inf
 
 
 @kernel

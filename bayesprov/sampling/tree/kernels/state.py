@@ -45,6 +45,7 @@ class Crossing(Bundle):
 
 @dataclass(frozen=True, eq=False)
 class TreePrior(Bundle):
+    widest_sd: float  # beyond it the density counts as 0
     first_free: int  # the levels before this one have a fixed covariance
     covariance: CovariancePrior
     times: Floats  # of the periods; one time if there are none
