@@ -181,7 +181,7 @@ class Fit:
         >>> model.fit(seed=1).coefficients()["term"].tolist()
         ['intercept']
         """
-        population = self.idata["population"]
+        population = self.idata["population"].dataset
         names = ["intercept", *(f"slope_{level}" for level in self.about.levels)]
         variables = [population[name].isel(chain=0, draw=0) for name in names if name in population]
         terms = [term for variable in variables for term in _terms(variable)]
