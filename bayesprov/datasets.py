@@ -98,6 +98,18 @@ def hrrp(path: str | os.PathLike[str]) -> pd.DataFrame:
         ``readmissions``, ``expected`` and ``predicted`` (probabilities), CMS's excess readmission
         ``ratio``, and the period's ``start`` and ``end``. What CMS hides is missing.
         A model of its hospitals takes their names and states with no further argument.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("hrrp.csv").write_text(
+    ...     "Facility Name,Facility ID,State,Measure Name,Number of Discharges,Excess Readmission "
+    ...     "Ratio,Predicted Readmission Rate,Expected Readmission Rate,Number of Readmissions,"
+    ...     "Start Date,End Date\\nMercy,10001,AL,READM-30-HF-HRRP,296,0.95,19,20,50,7/1/20,6/30/23"
+    ... )
+    >>> bp.datasets.hrrp("hrrp.csv")[["hospital", "condition", "readmissions", "expected"]]
+      hospital condition  readmissions  expected
+    0   010001        HF          50.0       0.2
     """
     cells = _cms_columns(path, _HRRP_HEADERS, "an HRRP hospital file")
     measure = cells["condition"].astype("str").str.upper().str.replace("_", "-")
@@ -129,6 +141,18 @@ def infections(path: str | os.PathLike[str]) -> pd.DataFrame:
         ``upper`` limits and its ``verdict``, and the period's ``start`` and ``end``. What CMS
         leaves out is missing. A model of its hospitals takes their names and states with no
         further argument.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("infections.csv").write_text(
+    ...     "Facility ID,Facility Name,State,Measure ID,Compared to National,Score,Start Date,"
+    ...     "End Date\\n010001,Mercy,AL,HAI_1_NUMERATOR,,10,4/1/18,3/31/19\\n"
+    ...     "010001,Mercy,AL,HAI_1_ELIGCASES,,6.5,4/1/18,3/31/19"
+    ... )
+    >>> bp.datasets.infections("infections.csv")[["infection", "observed", "expected"]]
+      infection  observed  expected
+    0    CLABSI      10.0       6.5
     """
     cells = _cms_columns(path, _INFECTION_HEADERS, "CMS's hospital file of infections")
     parts = cells["measure"].astype("str").str.upper().str.extract(r"^HAI[-_](\d)[-_](.+)")
@@ -166,6 +190,13 @@ def diabetes(path: str | os.PathLike[str], *, keep_deaths: bool = False) -> pd.D
         The published columns, ``patient_nbr`` and ``encounter_id`` among them. ``readmitted`` is 1
         for a readmission within 30 days and otherwise 0, and ``readmitted_when`` keeps the
         published ``<30``, ``>30`` or ``NO``. ``?`` is missing. ``None`` is a test not taken.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("stays.csv").write_text("discharge_disposition_id,readmitted\\n1,<30\\n11,NO")
+    >>> bp.datasets.diabetes("stays.csv")["readmitted"].tolist()
+    [1]
     """
     stays = read_table(path)
     when = column(stays, "readmitted")
