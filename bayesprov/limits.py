@@ -25,12 +25,6 @@ def check_rows(rows: int) -> None:
         )
 
 
-def check_levels(levels: int) -> None:
-    """Refuse too many levels of nesting."""
-    if levels > MAX_LEVELS:
-        raise DataError(f"levels= names {levels} columns and the limit is {MAX_LEVELS}.")
-
-
 def check_strata(name: str, strata: int) -> None:
     """Refuse too many strata or indicators."""
     if strata > MAX_STRATA:

@@ -16,6 +16,10 @@ from bayesprov.errors import DataError, DataWarning
 
 SHOWN = 5
 
+_NOT_AN_ACRONYM = re.compile(
+    r"(?<![A-Za-z])([A-Z][a-z]+|HOSPITAL|PROVIDER|FACILITY|SURGEON|DOCTOR|PHYSICIAN|TRUST|SITE)"
+    r"(?![A-Za-z])"
+)
 _NOTES: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
 
@@ -24,9 +28,15 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def rows_among(rows: Booleans) -> str:
+    """Return "3 of 1,200 rows" for a mask."""
+    return f"{rows.sum():,} of {counted(len(rows), 'row')}"
+
+
 def singular(column: str) -> str:
-    """Return what a column of ids names: "Hospital ID" and "doctor_code" lose their last word."""
-    return re.sub(r"(?<=\w)[ _](id|code|name|number|npi)$", "", column, flags=re.IGNORECASE)
+    """Return what a column of ids names, for mid-sentence: "NHS Trust ID" gives "NHS trust"."""
+    noun = re.sub(r"(?<=\w)[ _](id|code|name|number|npi)$", "", column, flags=re.IGNORECASE)
+    return _NOT_AN_ACRONYM.sub(lambda word: word[0].lower(), noun)
 
 
 def listed(values: Iterable[Any], most: int = SHOWN) -> str:
@@ -67,4 +77,4 @@ def noting() -> Iterator[list[str]]:
 def _quoted(value: Any) -> str:
     if isinstance(value, str):
         return repr(str(value) if len(value) <= 60 else f"{value[:57]}...")
-    return str(value.item() if isinstance(value, np.generic) else value)
+    return str(value.item() if isinstance(value, np.generic) else value).removesuffix(".0")

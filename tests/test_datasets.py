@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from bayesprov import DataError, datasets
-from bayesprov.data.encoding import encode, encode_counts
+from bayesprov.data.encoding import encode
+from tests.encoded import encode_counts
 
 COUNTS = {"trials": "discharges", "expected": "expected"}
 

@@ -31,6 +31,7 @@ _FINANCIAL_YEAR = re.compile(
 _YEARS = re.compile(rf"{_YEAR}(?: ?(?:-|/|to) ?(?P<last>(?:19|20)?\d\d))?")
 _TO = re.compile(r" (?:-|to|through) |(?<=-\d\d)/(?=\d{4}-)|(?<=/\d{4})-(?=\d\d?/)")
 _DATE_BY_YEAR = re.compile(r"\d\d?[-/.]\d\d?[-/.](19|20)\d\d")
+_DIGITS_OF_A_DATE = re.compile(r"\d.*\d\d")
 _NUMBERED = re.compile(r"(\D*?) ?(\d+)")
 _DAYS_IN_A_MONTH = 365.25 / 12
 
@@ -83,7 +84,7 @@ def calendar_spans(labels: Sequence[Any]) -> Floats | None:
     if len({text[:-4] for text in texts}) == 1 and all(map(_DATE_BY_YEAR.fullmatch, texts)):
         return np.array([[12.0 * int(text[-4:])] * 2 for text in texts])
     ends = [_TO.split(text) for text in texts]
-    if {len(pair) for pair in ends} in ({1}, {2}) and all(re.search(r"\d", t) for t in texts):
+    if {len(pair) for pair in ends} in ({1}, {2}) and all(map(_DIGITS_OF_A_DATE.search, texts)):
         with suppress(DataError):
             days = dates(pd.Series([day.upper() for pair in ends for day in (pair[0], pair[-1])]))
             return in_months(days).reshape(-1, 2)
@@ -95,7 +96,7 @@ def in_months(moments: Any) -> Floats:
     return 12 * 1970 + (moments - np.datetime64(0, "D")) / np.timedelta64(1, "D") / _DAYS_IN_A_MONTH
 
 
-def refuse_overlap(where: str, labels: Sequence[Any], spans: Floats) -> None:
+def refuse_overlap(where: str, labels: Sequence[Any], spans: Floats, way_out: str = "") -> None:
     """Refuse windows that share patients, and name those that could be kept with the latest."""
     kept: list[int] = []
     clash = None
@@ -107,13 +108,12 @@ def refuse_overlap(where: str, labels: Sequence[Any], spans: Floats) -> None:
     if clash is None:
         return
     first, second = (labels[at] for at in clash)
-    two_years = (np.diff(spans[list(clash)]) == 24).all()
+    if (np.diff(spans[list(clash)]) == 24).all():
+        way_out += " If they are financial years, write them as 2013/14."
     keep = listed([labels[at] for at in kept[::-1]], 40)
     raise DataError(
         f"{where} has windows that overlap, such as {first!r} and {second!r}, so the same patients "
-        f"would be counted again. Keep only the rows of {keep}."
-        + " If they are financial years, write them as 2013/14."
-        * bool(two_years)
+        f"would be counted again. Keep only the rows of {keep}.{way_out}"
     )
 
 

@@ -55,6 +55,8 @@ def as_text(value: Any) -> str:
 
 def folded(value: Any) -> str:
     """Return what two spellings of one category have in common."""
+    if type(value) is str and value.isascii() and value.isalnum():
+        return value.lower()  # most ids
     return _plain_characters(as_text(value)).casefold().removesuffix(".")
 
 

@@ -8,6 +8,7 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,9 +27,10 @@ from bayesprov.columns.spelling import (
     header_key,
 )
 from bayesprov.errors import DataError
-from bayesprov.messages import counted, listed, refuse
+from bayesprov.messages import counted, listed, refuse, rows_among
 
 _MARKERS = frozenset(MISSING_MARKERS)
+_FIRST_LOOK = 1200  # rows; enough to pass over most columns of ids and measurements
 _ROUNDED_BY_SPREADSHEET = re.compile(r"\d([.,]\d+)?E\+\d+")
 
 
@@ -37,6 +39,10 @@ class Labels(NamedTuple):
 
     codes: Integers  # -1 where missing
     values: pd.Index
+
+    def take(self, rows: Booleans | Integers) -> "Labels":
+        """Return some of the rows, with all the values."""
+        return Labels(self.codes[rows], self.values)
 
 
 def column(frame: pd.DataFrame, name: str) -> pd.Series:
@@ -97,10 +103,9 @@ def complete_rows(
     if kept.all():
         return kept, []
     by_column = ", ".join(f"{gap.sum():,} in {name!r}" for name, gap in gaps.items() if gap.any())
-    lost = np.flatnonzero(~kept)
     if not kept.any():
         raise DataError(f"Every row has a missing value ({by_column}), so nothing is left to fit.")
-    share = f"{len(lost):,} of {counted(len(kept), 'row')}"
+    share, lost = rows_among(~kept), np.flatnonzero(~kept)
     if missing == "error":
         raise DataError(
             f"Values are missing in {share} ({by_column}), at position {listed(lost)}. "
@@ -225,6 +230,16 @@ def dates(values: pd.Series) -> NDArray[np.datetime64]:
     )
     _refuse_unread(values, np.isnat(result), "is not a date", remedy)
     return result
+
+
+def raw_labels(frame: pd.DataFrame, most: float = np.inf) -> dict[str, Labels]:
+    """Return each column that has from two to `most` values, with those as they stand."""
+    found = {}
+    for name, cells in frame.items():
+        with suppress(TypeError, NotImplementedError):  # a column of lists
+            if cells.head(_FIRST_LOOK).nunique() <= most:
+                found[str(name)] = Labels(*pd.factorize(cells))
+    return {name: each for name, each in found.items() if 1 < len(each.values) <= most}
 
 
 def match_ids(ids: pd.Series | pd.Index, known: pd.Series | pd.Index) -> tuple[Integers, list[str]]:

@@ -1,7 +1,6 @@
 """Read events among cases or in an exposure, where a publisher may have hidden or rounded them."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -87,8 +86,8 @@ def read_counts(
     gaps = {roles.outcome: blank, str(sizes.name): no_size & ~unknown & (not roles.composite)}
     impossible = least > size if bounded else (least > 0) & (size == 0)
     faults[_too_many(events, sizes, least, impossible, bounded)] = impossible
-    readings = Readings.of(least, np.nan_to_num(size), gaps=gaps, faults=faults, remarks=remarks)
-    return replace(readings, most=most)
+    size = np.nan_to_num(size)
+    return Readings.of(least, size, most=most, gaps=gaps, faults=faults, remarks=remarks)
 
 
 def whole_numbers(cells: pd.Series, remedy: str) -> tuple[Floats, Booleans]:

@@ -12,7 +12,6 @@ from bayesprov.columns.spelling import as_text
 from bayesprov.columns.values import categories, column
 from bayesprov.data.calendar import time_columns
 from bayesprov.data.design import Design, EffectTerm
-from bayesprov.data.nesting import is_reserved
 from bayesprov.data.roles import Roles
 from bayesprov.errors import DataError
 from bayesprov.messages import listed
@@ -42,18 +41,13 @@ def with_details(design: Design, roles: Roles, frame: pd.DataFrame) -> tuple[Eff
     nouns = _by_level("noun", roles.noun, roles.ids)
     details: dict[str, dict[str, Any]] = {name: {} for name in roles.ids}
     label_of: dict[str, str] = {}
-    stated = {name: level for level, name in _by_level("label", roles.label, roles.ids).items()}
+    labels = _by_level("label", roles.label, roles.ids)
+    stated = {labels[level.name]: level for level in design.levels if level.name in labels}
     names = (*roles.labels, *roles.attributes)
     time = _time(design, frame) if names else design.stratum
     for name in names:
-        if is_reserved(name):
-            raise DataError(
-                f"The results use the name {name!r} for something else. Rename that column."
-            )
         cells = column(frame, name)
-        level = next(
-            (level for level in design.levels if level.name == stated.get(name)), None
-        ) or _level_of(cells, design.levels, time)
+        level = stated.get(name) or _level_of(cells, design.levels, time)
         details[level.name][name] = _latest(cells, level, time)
         if name in roles.labels:
             label_of[level.name] = name
@@ -71,15 +65,13 @@ def with_details(design: Design, roles: Roles, frame: pd.DataFrame) -> tuple[Eff
 def domains_of(cells: pd.Series, design: Design) -> tuple[Any, ...]:
     """Return each indicator's domain."""
     codes, kinds = categories(cells)
-    pairs = np.unique((design.stratum * len(kinds) + codes)[codes >= 0])
-    stratum, domain = np.divmod(pairs, max(len(kinds), 1))
-    counts = np.bincount(stratum, minlength=len(design.strata))
-    if wrong := [design.strata[at] for at in np.flatnonzero(counts != 1)]:
+    by_stratum = pd.Series(codes).where(codes >= 0).groupby(design.stratum)
+    if wrong := [design.strata[at] for at in np.flatnonzero(by_stratum.nunique() != 1)]:
         raise DataError(
             f"Column {cells.name!r} must give each indicator one domain, but gives none or "
             f"several to {listed(wrong)} ({len(wrong)} in all). Correct those rows."
         )
-    return tuple(kinds[domain].tolist())
+    return tuple(kinds[by_stratum.first().to_numpy(int)].tolist())
 
 
 def _by_level(argument: str, given: Any, ids: tuple[str, ...]) -> Mapping[str, str]:
@@ -127,11 +119,9 @@ def _level_of(cells: pd.Series, levels: tuple[EffectTerm, ...], time: Integers) 
 def _latest(cells: pd.Series, level: EffectTerm, time: Integers) -> Any:
     """Return each unit's last value. Where it has none, that is NaN for numbers and "" for text."""
     codes, kinds = categories(cells)
-    rows = np.flatnonzero(codes >= 0)
-    rows = rows[np.argsort(time[rows], kind="stable")][::-1]
-    units, last = np.unique(level.unit[rows], return_index=True)
-    chosen = np.full(level.size, -1)
-    chosen[units] = codes[rows[last]]
+    order = np.argsort(time, kind="stable")
+    by_unit = pd.Series(codes[order]).where(codes[order] >= 0).groupby(level.unit[order])
+    chosen = by_unit.last().fillna(-1).to_numpy(int)
     if kinds.dtype.kind in "iuf":
         return kinds.to_numpy()[chosen] if (chosen >= 0).all() else np.append(kinds, np.nan)[chosen]
     return pd.array(np.array([*map(as_text, kinds), ""], object)[chosen], dtype="str")

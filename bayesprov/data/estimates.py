@@ -48,22 +48,21 @@ def read_estimates(roles: Roles, columns: Mapping[str, pd.Series], family: Famil
                 _warn_of_skew(name, family, stated, lower, upper)
                 source, lacking = roles.interval[1], lacking & np.isnan(lower + upper)
                 remedy = "Check that interval= names its lower and upper limits, in that order."
-                faults[Fault(name, "is outside its interval", remedy)] = (stated < lower) | (
-                    stated > upper
-                )
+                outside = (stated < lower) | (stated > upper)
+                faults[Fault(name, "is outside its interval", remedy)] = outside
             gaps = {source: known & lacking, name: ~known & ~lacking}
-            remedy = "No estimate is certain. For a rate with no events, give the counts instead."
+            remedy = "No estimate is certain. Give unrounded errors, or the counts."
             usable = lacking | ~np.isfinite(values) | ((error > 0) & np.isfinite(error))
             faults[Fault(source, "gives no error above 0", remedy)] = ~usable
-    remedy = "Use another link=, or give the counts, with trials= or expected_events=."
-    faults[Fault(name, f"has no finite {family.link}", remedy)] = known & ~np.isfinite(values)
+    _refuse_extremes(columns[name], family, stated, values, error)
+    remedy = "If that is a code for a missing value, blank it."
+    faults[Fault(name, f"has no {family.link}", remedy)] = known & np.isnan(values)
     remarks = {
         ("cell", "with no estimate: imputed from the model alone."): ~known,
         ("score", "with no error: taken as exact."): known & family.is_exact,
     }
-    values = np.where(np.isfinite(values), values, np.nan)
-    readings = Readings.of(values, 1.0 * known, gaps=gaps, faults=faults, remarks=remarks)
-    return replace(readings, error=np.where(known, error, 0.0))
+    error = np.where(known, error, 0.0)
+    return Readings.of(values, 1.0 * known, error=error, gaps=gaps, faults=faults, remarks=remarks)
 
 
 def unshrunken(design: Design, roles: Roles) -> tuple[Design, list[str]]:
@@ -93,12 +92,18 @@ def unshrunken(design: Design, roles: Roles) -> tuple[Design, list[str]]:
         error[rows], trials[rows] = precision**-0.5, informs
     if suspects:
         which = f" of {listed(dict.fromkeys(suspects))}" if roles.strata else ""
-        raise DataError(
+        problem = (
             f"The estimates{which} in {roles.estimate or roles.outcome!r} vary less than their own "
-            "errors allow. If the publisher has already shrunken them, as CMS does, pass "
-            "shrunken=True, or they would be shrunken twice. Otherwise check that se= is not an "
-            "SD between patients and that interval= is at 95%, or give the counts."
+            "errors allow."
         )
+        check = "that se= is not an SD between patients and that interval= is at 95%"
+        if roles.shrunken is None:
+            raise DataError(
+                f"{problem} If the publisher has already shrunken them, as CMS does, pass "
+                f"shrunken=True, or they would be shrunken twice. Otherwise check {check}. If "
+                "they are raw and their errors are right, pass shrunken=False."
+            )
+        warn(f"{problem} They are taken as raw, so few providers will differ. Check {check}.")
     if not chosen.any():
         return design, []
     notes = ["The publisher's shrinkage was undone, so observed values are those that it implies."]
@@ -111,14 +116,24 @@ def unshrunken(design: Design, roles: Roles) -> tuple[Design, list[str]]:
     return replace(design, outcome=outcome, outcome_upper=upper, error=error, trials=trials), notes
 
 
+def _refuse_extremes(
+    cells: pd.Series, family: Family, stated: Floats, values: Floats, error: Floats
+) -> None:
+    """No events, or only events, are real results. So no option leaves such rows out."""
+    bias = "Leaving those rows out would remove the providers with no events, or only events."
+    remedy = f"{bias} Give the counts, with trials= or expected_events=, or"
+    refuse(cells, np.isinf(values), f"has no finite {family.link}", f"{remedy} use another link=.")
+    if not family.is_exact:
+        at_top = np.isin(stated, (1, 100)) & (error == 0) & (not family.by_ratio)
+        remedy += " intervals that have some width. If 0 stands for a missing value, blank it."
+        refuse(cells, at_top | ((stated == 0) & ~(error > 0)), "has no error above 0", remedy)
+
+
 def _from_interval(family: Family, values: Floats, lower: Floats, upper: Floats) -> Floats:
     """Return the SD. A limit at the edge of the scale, such as 0 for a log, is passed over."""
     below, above = values - family.to_link(lower), family.to_link(upper) - values
-    below, above = (
-        np.where(np.isfinite(below), below, above),
-        np.where(np.isfinite(above), above, below),
-    )
-    return (below + above) / (2 * _Z)
+    half = np.where(np.isfinite(above), above, below)
+    return np.where(np.isfinite(below), (below + half) / 2, half) / _Z
 
 
 def _warn_of_skew(name: str, family: Family, stated: Floats, lower: Floats, upper: Floats) -> None:
@@ -133,10 +148,10 @@ def _warn_of_skew(name: str, family: Family, stated: Floats, lower: Floats, uppe
 
 
 def _chosen(shrunken: object, has_errors: Booleans, design: Design) -> Booleans:
-    if isinstance(shrunken, bool):
-        return has_errors & shrunken
+    if shrunken is True:
+        return has_errors
     chosen = np.zeros(len(has_errors), bool)
-    chosen[positions_of(several(shrunken), pd.Index(design.strata), "indicator")] = True
+    chosen[positions_of(several(shrunken or None), pd.Index(design.strata), "indicator")] = True
     if wrong := [design.strata[at] for at in np.flatnonzero(chosen & ~has_errors)]:
         raise DataError(f"shrunken= names {listed(wrong)}, which has no estimates with errors.")
     return chosen

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,10 @@ class Keys:
     groups: dict[str, Labels]  # the strata and the periods, where the model has them
     strata: Labels
     notes: list[str]
+
+    @property
+    def columns(self) -> dict[str, Labels]:
+        return self.ids | self.groups
 
     @classmethod
     def read(cls, roles: Roles, columns: Mapping[str, pd.Series]) -> Self:
@@ -40,9 +44,25 @@ class Keys:
 
 def joint(keys: Iterable[Labels], rows: int) -> Integers:
     """Number the combinations of some columns from 0, in order. A blank is one more value."""
-    codes = np.zeros(rows, np.int64)
+    codes: Integers = np.zeros(rows, np.int64)
     for at, key in enumerate(keys):
         codes = codes * (len(key.values) + 1) + key.codes + 1
         if at:
-            codes = pd.factorize(codes, sort=True)[0]
+            codes = renumbered(codes)[0]
     return codes
+
+
+def renumbered(codes: Integers) -> tuple[Integers, Integers]:
+    """Return each code's place among the distinct ones, and those in order. None is negative."""
+    if codes.max() > 4 * len(codes):
+        return pd.factorize(codes, sort=True)
+    used = np.zeros(codes.max() + 1, bool)  # several times as fast as hashing
+    used[codes] = True
+    return codes if used.all() else (used.cumsum() - 1)[codes], np.flatnonzero(used)
+
+
+def one_each(codes: Integers, values: Any) -> Any:
+    """Return one row's value for each code."""
+    chosen = np.zeros(codes.max() + 1, values.dtype)
+    chosen[codes] = values
+    return chosen

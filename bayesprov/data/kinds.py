@@ -26,8 +26,7 @@ _EITHER = (("trials", "exposure"), ("expected", "expected_events"), _ERRORS, ("e
 def check_arguments(roles: Roles) -> None:
     """Refuse arguments that contradict each other, before any file is read."""
     named = set(_columns_by_argument(roles))
-    sized = not named.isdisjoint(_SIZES)
-    estimated = not named.isdisjoint((*_ERRORS, "estimate"))
+    sized, estimated = roles.is_sized, not named.isdisjoint((*_ERRORS, "estimate"))
     if roles.family is not None:
         one_of("family", roles.family, ("poisson", "negative_binomial"))
     if roles.interval and len(roles.interval) != 2:

@@ -1,14 +1,15 @@
 """Turn columns of provider ids into nested and crossed levels."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
 from bayesprov import limits
-from bayesprov.arrays import Integers
 from bayesprov.columns.values import Labels
 from bayesprov.data.design import EffectTerm
+from bayesprov.data.keys import one_each, renumbered
 from bayesprov.data.roles import Roles
 from bayesprov.errors import DataError
 from bayesprov.messages import counted, listed
@@ -28,20 +29,21 @@ _RESERVED_PATTERN = re.compile(
 )
 
 
-def is_reserved(name: str) -> bool:
-    """Tell whether the results use a name for a column or dimension of their own."""
-    return name in RESERVED_NAMES or bool(_RESERVED_PATTERN.fullmatch(name))
-
-
-def check_level_names(roles: Roles) -> None:
-    """Refuse names that the results could not carry."""
-    limits.check_levels(len(roles.levels))
-    for name in roles.ids:
-        if not isinstance(name, str) or is_reserved(name) or "/" in name:
+def check_names(roles: Roles, also_reserved: Collection[str] = ()) -> None:
+    """Refuse columns whose names the results could not carry."""
+    if (levels := len(roles.levels)) > limits.MAX_LEVELS:
+        raise DataError(f"levels= names {levels} columns and the limit is {limits.MAX_LEVELS}.")
+    for name in (*roles.ids, *roles.labels, *roles.attributes):
+        taken = name in (*RESERVED_NAMES, *also_reserved) or _RESERVED_PATTERN.fullmatch(str(name))
+        if name in roles.ids and (taken or not isinstance(name, str) or "/" in name):
             raise DataError(
                 f"{name!r} cannot name a level of providers: the name must be text without a "
                 "slash, and not one that the results use for something else. Rename the column, "
                 'for example to "provider".'
+            )
+        if taken:
+            raise DataError(
+                f"The results use the name {name!r} for something else. Rename that column."
             )
 
 
@@ -52,7 +54,7 @@ def effect_terms(ids: dict[str, Labels], roles: Roles) -> tuple[tuple[EffectTerm
     for name, (codes, distinct) in ids.items():
         outer = levels[-1] if levels and name != roles.crossed else None
         above = outer.unit if outer else np.zeros(len(codes), np.int64)
-        unit, pairs = pd.factorize(above * len(distinct) + codes, sort=True)
+        unit, pairs = renumbered(above * len(distinct) + codes)
         parent, own = np.divmod(pairs, len(distinct))
         inherited = outer.labels.iloc[parent].reset_index(drop=True) if outer else pd.DataFrame()
         level = EffectTerm(
@@ -83,15 +85,12 @@ def _refuse_lone_units(level: EffectTerm, earlier: list[EffectTerm]) -> None:
             "a comparison needs at least two. Add providers, or leave this level out."
         )
     for other in earlier:
-        if level.size == other.size and _determines(level.unit, other.unit):
+        if (
+            level.size == other.size
+            and (one_each(level.unit, other.unit)[level.unit] == other.unit).all()
+        ):
             raise DataError(
                 f"Each {other.name!r} has exactly one {level.name!r}, so their effects cannot be "
                 "told apart. List levels= from the outermost to the innermost, or leave one of "
                 "them out."
             )
-
-
-def _determines(first: Integers, second: Integers) -> bool:
-    some = np.empty(first.max() + 1, second.dtype)
-    some[first] = second
-    return bool((some[first] == second).all())

@@ -36,11 +36,10 @@ class Readings:
 
     @classmethod
     def of(cls, values: Floats, size: Floats, **more: Any) -> Self:
-        """Return rows that are not censored and have no expected value."""
-        rows = len(values)
-        return cls(
-            values, values, size, np.broadcast_to(0.0, rows), np.broadcast_to(np.nan, rows), **more
-        )
+        """Return rows that, unless `more` says so, have no range, error or expected value."""
+        error, expected = (np.broadcast_to(value, len(values)) for value in (0.0, np.nan))
+        usual: dict[str, Any] = {"most": values, "error": error, "expected": expected}
+        return cls(least=values, size=size, **usual | more)
 
     @classmethod
     def joined(cls, parts: Sequence[tuple[Integers, Self]], rows: int) -> Self:

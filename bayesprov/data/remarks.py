@@ -1,7 +1,7 @@
 """Find the rows of a table that are not data: footnotes, a row of units, a repeated header."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 from itertools import takewhile
 
 import numpy as np
@@ -10,24 +10,23 @@ import pandas as pd
 from bayesprov.arrays import Booleans
 from bayesprov.columns.spelling import NO_VALUE, as_text, as_truth, folded, header_key
 from bayesprov.columns.values import each_cell, missing_mask
-from bayesprov.messages import counted, listed
+from bayesprov.data.roles import Roles
+from bayesprov.messages import listed, rows_among
 
 _EDGE = 40  # rows at either end that may be remarks
 _PROSE = re.compile(r"^([*(\[\u00a9\u2020]|(source|note|footnote)s?\b)|:( |$)", re.IGNORECASE)
 
 
 def remark_rows(
-    frame: pd.DataFrame, ids: pd.Series, values: Sequence[pd.Series]
+    frame: pd.DataFrame, columns: Mapping[str, pd.Series], roles: Roles
 ) -> tuple[Booleans, list[str]]:
-    """Return the rows that are remarks, and a note. `values` are the outcome and its size.
-
-    A row with a number among its values is never a remark.
-    """
-    remarks = np.zeros(len(frame), bool)
-    blank = np.logical_and.reduce([missing_mask(cells) for cells in values])
+    """Return the rows that are remarks, and a note. One with a number among its values is none."""
+    remarks, values = np.zeros(len(frame), bool), [columns[name] for name in roles.values]
     bare = np.logical_and.reduce([np.isnan(each_cell(cells, as_truth)) for cells in values])
-    if not bare.any():
+    if not (roles.ids and bare.any()):
         return remarks, []
+    ids = columns[roles.ids[0]]
+    blank = np.logical_and.reduce([missing_mask(cells) for cells in values])
     remarks |= bare & _repeats_header(ids) & _repeats_header(values[0])
     remarks[0] |= bare[0] and not bare.all() and any(map(_starts_with_unit, values))
     rows = range(len(frame))
@@ -49,8 +48,8 @@ def remark_rows(
     if not remarks.any():
         return remarks, []
     shown = listed(", ".join(_texts(frame, at)) for at in np.flatnonzero(remarks).tolist())
-    share = f"{remarks.sum():,} of {counted(len(frame), 'row')}"
-    return remarks, [f"Left out {share} for being remarks, not data. They read {shown}."]
+    note = f"Left out {rows_among(remarks)} for being remarks, not data. They read {shown}."
+    return remarks, [note]
 
 
 def _texts(frame: pd.DataFrame, at: int) -> list[str]:

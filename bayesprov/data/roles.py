@@ -37,7 +37,7 @@ class Roles:
     se: str | None = None
     interval: tuple[str, ...] = ()
     percent: tuple[str, ...] = ()
-    shrunken: Any = False
+    shrunken: Any = None
     family: str | None = None
     link: Any = None  # None leaves it to the kind of row
     event: Any = None
@@ -97,6 +97,11 @@ class Roles:
         """The outcome's column, and those of its size, expectation and error."""
         named = (self.outcome, self.estimate, *(getattr(self, name) for name in _VALUES))
         return (*dict.fromkeys(name for name in named if name is not None), *self.interval)
+
+    @property
+    def is_sized(self) -> bool:
+        """Whether a column gives the size of each count."""
+        return any(name is not None for name in (self.trials, self.exposure, self.expected_events))
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -16,7 +16,7 @@ from bayesprov.data.sums import Tally
 from bayesprov.data.totals import total_rows
 from bayesprov.families.family import Family
 from bayesprov.formula.covariates import formula_columns
-from bayesprov.messages import SHOWN, counted, listed, refuse
+from bayesprov.messages import SHOWN, listed, refuse, rows_among
 
 _MANY_NUMBERS = 20  # a covariate with more is a measurement, so "Unknown" in it is no category
 
@@ -31,7 +31,7 @@ def screen(
 ) -> tuple[Booleans, list[str]]:
     """Apply `totals=`, `impossible=` and `missing=`. Return the rows to keep, and notes."""
     tally = _tally(readings, families, keys.strata)
-    totals, notes = total_rows(frame, keys, tally, roles.values, roles.totals)
+    totals, notes = total_rows(frame, keys, tally, roles)
     kept = ~totals
 
     one_of("impossible", roles.impossible, ("error", "drop"))
@@ -42,20 +42,15 @@ def screen(
             if roles.impossible == "error":
                 remedy = f'{fault.remedy} Or pass impossible="drop" to leave those rows out.'
                 refuse(columns[fault.column], rows, fault.problem, remedy)
-            share = f"{rows.sum():,} of {counted(len(rows), 'row')}"
             cause = f"being impossible ({fault.column!r} {fault.problem})"
-            notes.append(f"Left out {share} for {cause}.{_whose(keys, rows, kept)}")
+            notes.append(f"Left out {rows_among(rows)} for {cause}.{_whose(keys, rows, kept)}")
             kept &= ~rows
 
-    gaps = dict(readings.gaps)
-    for name in (*roles.keys, *formula_columns(roles.whole_formula)):
-        gaps[name] = missing_mask(columns[name]) if name in roles.keys else _gaps(columns[name])
+    gaps = readings.gaps | {name: labels.codes < 0 for name, labels in keys.columns.items()}
+    for name in formula_columns(roles.whole_formula):
+        gaps[name] = gaps[name] if name in roles.keys else _gaps(columns[name])
     hint = ""
-    if (
-        roles.outcome in gaps
-        and (gaps[roles.outcome] & kept).any()
-        and (roles.trials or roles.exposure or roles.expected_events)
-    ):
+    if roles.is_sized and np.any(gaps.get(roles.outcome, False) & kept):
         hint = (
             "If small counts are hidden, that would bias the rates upward: give suppressed_below= "
             "instead."
@@ -72,9 +67,8 @@ def screen(
 
 def _tally(readings: Readings, families: tuple[Family, ...], strata: Labels) -> Tally:
     """An estimate's size is its precision. A blank count is most likely a small one."""
-    estimated = np.array([*(family.size == "estimates" for family in families), False])[
-        strata.codes
-    ]
+    by_stratum = [family.size == "estimates" for family in families]
+    estimated = np.array([*by_stratum, False])[strata.codes]
     unknown = np.isnan(readings.least)
     if not (estimated.any() or unknown.any()):
         return Tally(readings.size, readings.least, readings.most)

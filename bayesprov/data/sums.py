@@ -1,16 +1,17 @@
 """Recognise counts that are sums of other counts, beyond what chance would give."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from bayesprov.arrays import Booleans, Floats, Integers
+from bayesprov.data.keys import renumbered
 
-_CHANCE = (
-    0.01  # a match that is rarer than this, over all the groups that were tried, is no accident
-)
+_CHANCE = 0.01  # a match that is rarer, over all the groups that were tried, is no accident
 _ROUNDING = 1e-3  # of a sum of expected events or exposures, which are published rounded
 _OFTEN = 6  # groups in which a near match of both cases and events is no accident
 _SAMPLE = 1000  # groups; enough to find which categories add up to another
@@ -24,14 +25,17 @@ class Tally:
     least: Floats  # NaN where the outcome does not add up, as an estimate does not
     most: Floats
 
-    def __getitem__(self, rows: Booleans | Integers) -> Self:
-        return type(self)(self.size[rows], self.least[rows], self.most[rows])
+    def __getitem__(self, rows: Any) -> Self:
+        return self.map(lambda values: values[rows])
 
     def __sub__(self, other: Self) -> Self:
         return type(self)(self.size - other.size, self.least - other.least, self.most - other.most)
 
     def summed(self, codes: Integers, length: int = 0) -> Self:
-        return type(self)(*(np.bincount(codes, values, length) for values in vars(self).values()))
+        return self.map(lambda values: np.bincount(codes, values, length))
+
+    def map(self, change: Callable[[Floats], Any]) -> Self:
+        return type(self)(change(self.size), change(self.least), change(self.most))
 
     def same_size(self, other: Self) -> Booleans:
         slack = _ROUNDING * self.size * (self.size != self.size.round())
@@ -61,19 +65,27 @@ class Cells:
     @classmethod
     def of(cls, group: Integers, member: Integers, rows: Tally) -> Self:
         width = int(member.max()) + 1
-        of_row, pairs = pd.factorize(group * width + member, sort=True)
-        return cls(of_row, pd.factorize(pairs // width)[0], pairs % width, rows.summed(of_row))
+        of_row, pairs = renumbered(group * width + member)
+        if len(pairs) == len(member):  # nothing to add up
+            return cls(np.arange(len(member)), group, member, rows)
+        return cls(of_row, pairs // width, pairs % width, rows.summed(of_row))
 
-    @property
+    @cached_property
     def others(self) -> Tally:
         """The sum of the rest of each cell's group."""
         return self.tally.summed(self.group)[self.group] - self.tally
 
-    @property
+    @cached_property
     def peers(self) -> Floats:
         """How many others in each cell's group have a size."""
         present = self.tally.size > 0
         return np.bincount(self.group, present)[self.group] - present
+
+    @cached_property
+    def may_hold_a_total(self) -> bool:
+        """Whether any cell is a fifth of its group, which none of a national table's is."""
+        whole = np.bincount(self.group, self.tally.size)[self.group]
+        return bool((5 * self.tally.size > whole).any() or np.isnan(self.tally.least).any())
 
     def mostly(self, holds: Booleans, among: Booleans) -> Booleans:
         """Return for each member whether `holds` in over half of its cells that are `among`."""
@@ -86,6 +98,8 @@ def sums_of_the_rest(cells: Cells, tries: int) -> Booleans:
     Among thousands of small groups some match by accident. So a match counts only if its member
     matches in most of its groups, or most groups have one, and chance cannot explain that.
     """
+    if not cells.may_hold_a_total:
+        return np.zeros(len(cells.member), bool)
     tally, others, eligible = cells.tally, cells.others, cells.peers >= 2
     matches = tally.equals(others) & eligible
     if not matches.any():
@@ -104,12 +118,27 @@ def sums_of_the_rest(cells: Cells, tries: int) -> Booleans:
 
 def sums_with_hidden_parts(cells: Cells) -> Booleans:
     """Return the cells of members that are just above the rest, wherever some are hidden."""
+    if not cells.may_hold_a_total:
+        return np.zeros(len(cells.member), bool)
     tally, others = cells.tally, cells.others
     hides = (np.bincount(cells.group, tally.size == 0) > 0)[cells.group]
     among, excess = hides & (cells.peers >= 2) & (tally.size > 0), tally.size - others.size
     near = (excess >= 0) & (excess < 0.05 * tally.size) & (tally.most >= others.least)
     near &= among & (tally.least - others.most <= excess)
     return (cells.mostly(near, among) & (np.bincount(cells.member, near) >= _OFTEN))[cells.member]
+
+
+def largest_members(cells: Cells) -> Booleans:
+    """Return the cells of members that are large enough to be totals, in most of their groups."""
+    size = cells.tally.size
+    if not cells.may_hold_a_total:
+        return np.zeros(len(size), bool)
+    by_group = pd.Series(size).where(size > 0).groupby(cells.group)
+    largest, usual = (by_group.transform(how).to_numpy() for how in ("max", "median"))
+    # A total is a third of the rest if the table also has two tiers of subtotals.
+    share = np.where(size >= 3 * usual, 1 / 3, 0.7)
+    enough = (size >= share * cells.others.size) | np.isnan(cells.tally.least)
+    return cells.mostly((size >= largest) & enough, size > 0)[cells.member]
 
 
 def sums_of_categories(cells: Cells) -> dict[int, Integers]:
@@ -124,11 +153,11 @@ def sums_of_categories(cells: Cells) -> dict[int, Integers]:
     used = position[cells.group] >= 0
     place = position[cells.group[used]] * width + cells.member[used]
     flat = cells.tally[used].summed(place, len(chosen) * width)
-    grid = Tally(*(values.reshape(-1, width) for values in vars(flat).values()))
+    grid = flat.map(lambda values: values.reshape(-1, width))
     found: dict[int, Integers] = {}
     for member in range(width):
         rows = grid[grid.size[:, member] > 0]
-        whole = Tally(*(values[:, member] for values in vars(rows).values()))
+        whole = rows[:, member]
         within = (rows.size <= whole.size[:, None]) & (rows.least <= whole.most[:, None])
         present = rows.size > 0
         possible = (within & present).sum(axis=0) > 0.9 * present.sum(axis=0)
@@ -137,9 +166,8 @@ def sums_of_categories(cells: Cells) -> dict[int, Integers]:
         if len(candidates) < 2:
             continue
         sizes, filled = rows.size[:, candidates], present[:, candidates].sum(axis=1)
-        fullest = filled >= np.quantile(
-            filled, 0.8
-        )  # the parts may be published only in some years
+        # The parts may be published only in some years.
+        fullest = filled >= np.quantile(filled, 0.8)
         guesses = [_likely_parts(sizes[some], whole.size[some]) for some in (filled >= 0, fullest)]
         for parts in (candidates, *(candidates[guess] for guess in guesses)):
             if _adds_up(whole, rows, parts, tries=width * len(candidates)):
@@ -159,7 +187,7 @@ def _likely_parts(sizes: Floats, whole: Floats) -> Booleans:
 
 
 def _adds_up(whole: Tally, rows: Tally, parts: Integers, tries: int) -> bool:
-    total = Tally(*(values[:, parts].sum(axis=1) for values in vars(rows).values()))
+    total = rows[:, parts].map(lambda values: values.sum(axis=1))
     several = (rows.size[:, parts] > 0).sum(axis=1) >= 2
     matches = whole.equals(total) & several
     if 2 * matches.sum() <= several.sum():

@@ -1,9 +1,8 @@
 """Find the rows that are totals of providers or of strata, by their counts or by their labels."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,18 +10,21 @@ import pandas as pd
 from bayesprov import limits
 from bayesprov.arguments import one_of
 from bayesprov.arrays import Booleans, Integers
+from bayesprov.columns.periods import calendar_spans
 from bayesprov.columns.spelling import folded, header_key
-from bayesprov.columns.values import Labels
-from bayesprov.data.keys import Keys, joint
+from bayesprov.columns.values import Labels, raw_labels
+from bayesprov.data.keys import Keys, joint, one_each, renumbered
+from bayesprov.data.roles import Roles
 from bayesprov.data.sums import (
     Cells,
     Tally,
+    largest_members,
     sums_of_categories,
     sums_of_the_rest,
     sums_with_hidden_parts,
 )
 from bayesprov.errors import DataError
-from bayesprov.messages import counted, listed
+from bayesprov.messages import counted, listed, rows_among
 
 _PROVIDERS = (
     r"(hospital|provider|facilitie|trust|site|cent(er|re)|home|doctor|surgeon|physician|practice"
@@ -47,47 +49,67 @@ _PERHAPS_TOTAL = re.compile(
     rf"|totaal|totale|totalt|ensemble|todos)( |$))+|{_SUBTOTAL.pattern}"
     rf"|(.* )?all \w+ {_PROVIDERS}( combined| in .*)?"
 )
+_COUNTRY = re.compile(
+    r"(nhs )?(england|scotland|wales|(northern )?ireland|usa?|u s|united states|canada|australia"
+    r"|new zealand)"
+)
 _ALL_CATEGORIES = re.compile(r"(all|both|any|overall|total|combined|persons)( .*)?|.* total")
 _MOST_GROUPS = 500  # distinct values of a column that may group the providers, such as regions
 
 
 def total_rows(
-    frame: pd.DataFrame, keys: Keys, tally: Tally, values: Iterable[str], totals: str
+    frame: pd.DataFrame, keys: Keys, tally: Tally, roles: Roles
 ) -> tuple[Booleans, list[str]]:
-    """Apply `totals=`. Return the rows to leave out, and a note. `values` name the counts."""
-    one_of("totals", totals, ("error", "drop", "keep"))
-    found, sentences = np.zeros(len(frame), bool), list[str]()
-    if totals == "keep":
-        return found, []
-    taken = set(map(header_key, [*keys.ids, *keys.groups, *values]))
-    spare = frame.loc[:, [header_key(name) not in taken for name in frame.columns]]
+    """Apply `totals=`. Return the rows to leave out, and a note."""
+    one_of("totals", roles.totals, ("error", "drop", "keep"))
+    if roles.totals == "keep":
+        return np.zeros(len(frame), bool), []
+    place: Integers = np.arange(len(frame))  # of each row, among those that are searched
+    if (~np.isin(tally.size, (0, 1)) | np.isnan(tally.least)).any():
+        taken = set(map(header_key, [*roles.keys, *roles.values]))
+        spare = frame.loc[:, [header_key(name) not in taken for name in frame.columns]]
+        others = raw_labels(spare.select_dtypes(exclude="number"))
+        others |= raw_labels(spare.select_dtypes("number"), _MOST_GROUPS)
+        search = _Search(keys.ids, keys.groups, others, tally, of_patients=False)
+    else:  # patients are added up once, since only their cells can be totals
+        cell = renumbered(joint(keys.columns.values(), len(frame)))[0]
+        search = _Search(keys.ids, keys.groups, {}, tally, of_patients=True)
+        search = replace(search.take(one_each(cell, place)), tally=tally.summed(cell))
+        place = cell
+    found, sentences = np.zeros(len(search.tally.size), bool), list[str]()
     # One total can hide another, as a state's does its regions'.
-    while not found.all():
-        rows = np.flatnonzero(~found)
-        search = _Search(spare, rows, keys.ids, keys.groups, tally[rows])
-        if (finding := next(search.findings(), None)) is None:
-            break
-        found[rows[finding[0]]] = True
+    while not found.all() and (finding := next(search.take(~found).findings(), None)):
+        found[~found] = finding[0]
         sentences.append(finding[1])
-    if found.any() and totals == "error":
+    rows = found[place]
+    if sentences and roles.totals == "error":
         raise DataError(
             f"{' '.join(sentences)} The same patients would be counted twice. Pass "
-            f'totals="drop" to leave out the {counted(int(found.sum()), "row")}, or '
+            f'totals="drop" to leave out the {counted(int(rows.sum()), "row")}, or '
             'totals="keep" if they are not totals.'
         )
-    share = f"{found.sum():,} of {counted(len(frame), 'row')}"
-    return found, [f"Left out {share} for being totals. {' '.join(sentences)}"] * bool(sentences)
+    note = f"Left out {rows_among(rows)} for being totals. {' '.join(sentences)}"
+    return rows, [note] * bool(sentences)
 
 
 @dataclass(frozen=True, eq=False)
 class _Search:
     """The rows that are not yet known to be totals."""
 
-    spare: pd.DataFrame  # the table's other columns, with all its rows
-    rows: Integers
     ids: Mapping[str, Labels]
     groups: Mapping[str, Labels]
+    others: Mapping[str, Labels]  # the columns that may hold names, regions or years
     tally: Tally
+    of_patients: bool
+
+    def take(self, rows: Booleans | Integers) -> "_Search":
+        if rows.dtype == bool and rows.all():
+            return self
+        ids, groups, others = (
+            {name: labels.take(rows) for name, labels in columns.items()}
+            for columns in (self.ids, self.groups, self.others)
+        )
+        return _Search(ids, groups, others, self.tally[rows], self.of_patients)
 
     def findings(self) -> Iterator[tuple[Booleans, str]]:
         """Yield the rows of each kind of total, with a sentence that names them."""
@@ -97,39 +119,25 @@ class _Search:
         keys = {**self.ids, **self.groups}
         for name, labels in self.groups.items():
             yield from self._among_categories(name, labels, self._joint(keys, without=name))
-        cell = self._joint(keys)
-        if self.is_aggregated and np.bincount(cell).max() >= 3:
-            for name, labels in self.other_columns.items():
-                if len(labels.values) <= limits.MAX_STRATA:
-                    yield from self._among_categories(name, labels, cell)
-
-    @cached_property
-    def is_aggregated(self) -> bool:
-        return bool((~np.isin(self.tally.size, (0, 1)) | np.isnan(self.tally.least)).any())
-
-    @cached_property
-    def other_columns(self) -> dict[str, Labels]:
-        """The columns that may hold names, regions or years. Patients' rows are not searched."""
-        found = {}
-        for name, cells in self.spare.items() if self.is_aggregated else ():
-            try:
-                labels = Labels(*pd.factorize(cells))
-            except (TypeError, NotImplementedError):
-                continue  # a column of lists
-            is_number = cells.dtype.kind in "iuf"
-            if len(labels.values) > 1 and not (is_number and len(labels.values) > _MOST_GROUPS):
-                found[str(name)] = labels
-        return found
-
-    def _codes(self, labels: Labels) -> Integers:
-        return labels.codes[self.rows].astype(np.int64) + 1  # 0 is a blank
+        if not self.others or (repeats := np.bincount(cell := self._joint(keys)).max()) < 2:
+            return
+        for other, kinds in self.others.items():
+            if len(kinds.values) > limits.MAX_STRATA:
+                continue
+            if repeats >= 3:
+                yield from self._among_categories(other, kinds, cell)
+            # Pooled years hide a sum whose parts are published in only some of them.
+            if calendar_spans(kinds.values.tolist()) is not None:
+                for name, labels in self.groups.items():
+                    by_year = self._joint(keys | {other: kinds}, without=name)
+                    yield from self._among_categories(name, labels, by_year)
 
     def _joint(self, keys: Mapping[str, Labels], without: str = "") -> Integers:
         chosen = (labels for name, labels in keys.items() if name != without)
-        return joint(chosen, len(self.spare))[self.rows]
+        return joint(chosen, len(self.tally.size))
 
     def _among_providers(self, name: str, outer: list[str]) -> Iterator[tuple[Booleans, str]]:
-        labels, member = self.ids[name], self._codes(self.ids[name])
+        labels, member = self.ids[name], self.ids[name].codes + 1  # 0 is a blank
         keys = {level: self.ids[level] for level in outer} | dict(self.groups)
         cells = Cells.of(self._joint(keys), member, self.tally)
 
@@ -144,31 +152,26 @@ class _Search:
         if (subtotals := _matching(labels, _SUBTOTAL)).sum() > 1:
             sure |= subtotals
         yield from finding(sure[member], "the label says so")
-        if self.is_aggregated:
-            size = cells.tally.size
-            largest = size >= pd.Series(size).groupby(cells.group).transform("max").to_numpy()
-            usual = pd.Series(size).where(size > 0).groupby(cells.group).transform("median")
-            # A total is a third of the rest if the table also has two tiers of subtotals.
-            share = np.where(size >= 3 * usual.to_numpy(), 1 / 3, 0.7)
-            enough = (size >= share * cells.others.size) | np.isnan(cells.tally.least)
-            large = cells.mostly(largest & enough, size > 0)[member]
-            rows = large & _matching(labels, _PERHAPS_TOTAL)[member]
-            yield from finding(rows, "the label says so, and it is the largest")
-            for other, names in self.other_columns.items():
+        if not self.of_patients:
+            large = largest_members(cells)[cells.of_row]
+            if large.any():
+                rows = large & _perhaps_totals(labels)[member]
+                yield from finding(rows, "the label says so, and it is the largest")
+            for other, names in self.others.items():
                 if 2 * len(names.values) > len(labels.values):  # it names them, and does not class
-                    codes = self._codes(names)
+                    codes = names.codes + 1
                     rows = _matching(names, _SURELY_TOTAL)[codes]
-                    rows |= large & _matching(names, _PERHAPS_TOTAL)[codes]
+                    rows |= large & _perhaps_totals(names)[codes]
                     rows &= 2 * len(np.unique(member[rows])) < len(labels.values)
                     said = listed(names.values[np.unique(codes[rows]) - 1])
                     yield from finding(rows, f"its {other!r} is {said}")
         reason = "its counts are the sum of the others'"
         sums = sums_of_the_rest(cells, 1) | sums_with_hidden_parts(cells)
         yield from finding(sums[cells.of_row], reason)
-        for other, within in self.other_columns.items():
+        for other, within in self.others.items():
             if len(within.values) <= _MOST_GROUPS:
                 cells = Cells.of(self._joint(keys | {other: within}), member, self.tally)
-                rows = sums_of_the_rest(cells, 10 * len(self.other_columns))[cells.of_row]
+                rows = sums_of_the_rest(cells, 10 * len(self.others))[cells.of_row]
                 yield from finding(rows, f"{reason} with the same {other!r}")
 
     def _shortfall(self, cells: Cells, rows: Booleans) -> str:
@@ -178,31 +181,45 @@ class _Search:
         share = cells.others.size[own] / cells.tally.size[own]
         if not self.groups or not len(own) or np.median(share) < 0.9 or share.min() > 0.75:
             return ""
-        row = self.rows[np.argmax(cells.of_row == own[share.argmin()])]
-        where = " and ".join(
-            f"{name!r} is {listed([labels.values[labels.codes[row]]])}"
-            for name, labels in self.groups.items()
+        short = one_each(cells.of_row, np.arange(len(rows)))[own[share <= 0.75]]
+        places = zip(
+            *(each.values[each.codes[short]].tolist() for each in self.groups.values()), strict=True
         )
-        return f" Where {where}, the providers hold only {share.min():.0%} of it: check them."
+        where = " and ".join(map(repr, self.groups))
+        return (
+            f" The providers hold as little as {share.min():.0%} of it for some {where}, so check "
+            f"those: {listed(place if place[1:] else place[0] for place in places)}."
+        )
 
     def _among_categories(
         self, name: str, labels: Labels, group: Integers
     ) -> Iterator[tuple[Booleans, str]]:
         if len(labels.values) < 2:
             return
-        member, kinds = self._codes(labels), ["", *labels.values.tolist()]
+        member, kinds = labels.codes + 1, ["", *labels.values.tolist()]
         cells = Cells.of(group, member, self.tally)
         for whole, parts in sums_of_categories(cells).items():
             added = listed([kinds[at] for at in parts])
-            yield member == whole, f"In column {name!r}, {kinds[whole]!r} is the sum of {added}."
+            sentence = f"In column {name!r}, {kinds[whole]!r} is the sum of {added}."
+            has_parts = np.bincount(group, np.isin(member, parts))[group] > 0
+            if alone := int(((member == whole) & ~has_parts & (self.tally.size > 0)).sum()):
+                sentence += f" To keep its {counted(alone, 'row')} without parts, remove the parts."
+            yield member == whole, sentence
         # Hidden counts and unlisted categories leave a total a little above the sum of the rest.
-        own, rest = cells.tally, cells.others
-        covers = (own.size >= rest.size) & (own.most >= rest.least)
         for whole in np.flatnonzero(_matching(labels, _ALL_CATEGORIES)).tolist():
+            own, rest = cells.tally, cells.others
+            covers = (own.size >= rest.size) & (own.most >= rest.least)
             among = (cells.member == whole) & (own.size > 0) & (cells.peers >= 2)
             near = rest.size[among].sum() > 0.7 * own.size[among].sum()
             if near and covers[among].mean() > 0.95:
                 yield member == whole, f"In column {name!r}, {kinds[whole]!r} holds all the others."
+
+
+def _perhaps_totals(labels: Labels) -> Booleans:
+    """Among countries, England is one more. Among hospitals it is their total."""
+    countries = _matching(labels, _COUNTRY)
+    are_peers = countries.sum() > 1 and 2 * countries.sum() >= len(labels.values)
+    return _matching(labels, _PERHAPS_TOTAL) & ~(countries & are_peers)
 
 
 def _matching(labels: Labels, pattern: re.Pattern[str]) -> Booleans:

@@ -12,6 +12,7 @@ import pandas as pd
 from bayesprov import limits
 from bayesprov.arrays import Floats
 from bayesprov.data.design import Design, EffectTerm
+from bayesprov.data.keys import one_each
 from bayesprov.data.roles import Roles
 from bayesprov.errors import DataError
 from bayesprov.formula.covariates import Covariates, formula_columns
@@ -53,9 +54,7 @@ def with_traits(design: Design, covariates: Covariates, roles: Roles) -> tuple[D
 
 def column_totals(design: Design) -> list[float]:
     """Return totals by which the covariates and the offset can be recognised again."""
-    return [
-        float(design.trials @ np.abs(values)) for values in (design.offset, *design.covariates.T)
-    ]
+    return [float(design.trials @ np.abs(each)) for each in (design.offset, *design.covariates.T)]
 
 
 def _with_slopes_by_stratum(design: Design) -> Design:
@@ -94,10 +93,9 @@ def _checked(group: str, level: EffectTerm | None, design: Design) -> EffectTerm
 
 
 def _is_constant(values: Floats, level: EffectTerm) -> bool:
-    some = np.empty(level.size)
     for rows in (slice(_FIRST_LOOK), slice(None)):
-        some[level.unit[rows]] = values[rows]
-        if not np.allclose(some[level.unit[rows]], values[rows], rtol=1e-12, atol=1e-12):
+        unit, own = level.unit[rows], values[rows]
+        if not np.allclose(one_each(unit, own)[unit], own, rtol=1e-12, atol=1e-12):
             return False
     return True
 

@@ -105,9 +105,8 @@ class Covariates:
     def to_json(self) -> dict[str, Any]:
         """Return plain values for `json.dumps`. No patient's values are among them."""
         kept = ("formula", "strata", "categories", "learned")
-        return {name: copy.deepcopy(getattr(self, name)) for name in kept} | {
-            "terms": list(self.terms)
-        }
+        state = {name: copy.deepcopy(getattr(self, name)) for name in kept}
+        return state | {"terms": list(self.terms)}
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> Self:

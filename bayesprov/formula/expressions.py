@@ -8,6 +8,7 @@ import ast
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -165,10 +166,8 @@ def _parse(syntax: ast.expr) -> Node:
 
 
 def _joined(every: bool, parts: list[Node]) -> Node:
-    if len(parts) == 1:
-        return parts[0]
     function = np.logical_and if every else np.logical_or
-    return Operation(function, (parts[0], _joined(every, parts[1:])))
+    return reduce(lambda first, second: Operation(function, (first, second)), parts)
 
 
 def _comparison(left: ast.expr, comparison: ast.cmpop, right: ast.expr) -> Node:

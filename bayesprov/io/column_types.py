@@ -40,8 +40,10 @@ class Typing(NamedTuple):
     def column(self, header: str, cells: pa.ChunkedArray, style: NumberStyle | None) -> pd.Series:
         """Return the cells with their type, or as text where there is no `style`."""
         if style is None or self.wants_text(header):
-            return _as_text_column(cells, self.na_values).to_pandas()
-        return _typed_column(header, cells, style, self.na_values)
+            return _without_markers(cells, self.na_values).to_pandas()
+        if (plain := _cast_directly(cells, style.decimal)) is not None:
+            return pd.Series(plain.to_numpy(), copy=False)
+        return _typed_column(header, _without_markers(cells, self.na_values), style)
 
 
 def text_cells(values: pd.Series) -> pa.ChunkedArray:
@@ -60,20 +62,15 @@ def number_style(sample: Iterable[str], decimal: str | None, separator: str) -> 
     return NumberStyle("." if separator == "," else None, False, separator)
 
 
-def _as_text_column(cells: pa.ChunkedArray, na_values: Sequence[str]) -> pa.ChunkedArray:
+def _without_markers(cells: pa.ChunkedArray, na_values: Sequence[str]) -> pa.ChunkedArray:
     """Return the cells without surrounding spaces, and null where they mark a missing value."""
     cells = pc.utf8_trim_whitespace(cells)
     absent = pc.is_in(cells, value_set=pa.array(na_values, cells.type))
     return pc.if_else(absent, None, cells) if pc.any(absent).as_py() else cells
 
 
-def _typed_column(
-    name: str, cells: pa.ChunkedArray, style: NumberStyle, na_values: Sequence[str]
-) -> pd.Series:
+def _typed_column(name: str, cells: pa.ChunkedArray, style: NumberStyle) -> pd.Series:
     """Return numbers or booleans if every cell is one, and otherwise text."""
-    if (plain := _cast_directly(cells, style.decimal)) is not None:
-        return pd.Series(plain.to_numpy(), copy=False)
-    cells = _as_text_column(cells, na_values)
     distinct = pc.unique(cells).drop_null()
     if 0 < len(distinct) <= 6 and {text.lower() for text in distinct.to_pylist()} <= _BOOLEANS:
         truth = pc.equal(pc.utf8_lower(cells), "true").to_pandas()

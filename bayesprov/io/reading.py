@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from bayesprov.columns.spelling import MISSING_MARKERS, header_key
+from bayesprov.columns.values import several
 from bayesprov.errors import DataError
 from bayesprov.io.column_types import Typing
 from bayesprov.io.layout import Layout
@@ -75,10 +76,6 @@ def read_table(
     na_values
         The cells that mean a missing value, besides empty ones.
 
-    Returns
-    -------
-    pandas.DataFrame
-
     Raises
     ------
     DataError
@@ -101,7 +98,7 @@ def read_table(
     for name, rows, least in (("skiprows", skiprows, 0), ("header_rows", header_rows, 1)):
         if rows is not None and (not isinstance(rows, int) or rows < least):
             raise DataError(f"{name}= must be a number of lines, from {least}, not {rows!r}.")
-    typing = Typing(frozenset(map(header_key, _several(text))), ["", *_several(na_values)], decimal)
+    typing = Typing(frozenset(map(header_key, several(text))), ["", *several(na_values)], decimal)
     layout = Layout(skiprows, header_rows)
     # Each format's libraries are imported when a file needs them.
     try:
@@ -110,7 +107,7 @@ def read_table(
         if file.suffix.lower() in _WORKBOOKS:
             from bayesprov.io.workbook import read_workbook
 
-            return read_workbook(file, sheet, _several(needed), layout, typing)
+            return read_workbook(file, sheet, several(needed), layout, typing)
         from bayesprov.io.delimited import read_delimited
 
         return read_delimited(file, encoding, sep, layout, typing)
@@ -138,7 +135,3 @@ def as_frame(data: Table, ids: Sequence[str] = (), needed: Sequence[str] = ()) -
         "The data must be a table of pandas, polars or Arrow, or the path of a file, not "
         f"{type(data).__name__}. Convert it with pandas.DataFrame(data)."
     )
-
-
-def _several(values: Sequence[str]) -> Sequence[str]:
-    return [values] if isinstance(values, str) else values

@@ -9,8 +9,10 @@ import xarray as xr
 
 from bayesprov.arguments import whole
 from bayesprov.columns.lookup import positions_of
+from bayesprov.columns.values import several
 from bayesprov.data.design import Design
 from bayesprov.data.encoding import encode_as
+from bayesprov.data.nesting import check_names
 from bayesprov.data.roles import Roles
 from bayesprov.errors import DataError
 from bayesprov.families.links import Link
@@ -54,13 +56,6 @@ class CompositeModel(MixedModel[CompositeFit]):
     link
         The scale on which estimates are normal: ``"identity"`` (the default), ``"log"`` or
         ``"logit"``, or a dict of them by indicator.
-    percent
-        The columns that run from 0 to 100. A rounded percentage of `trials` stands for every count
-        that rounds to it.
-    shrunken
-        True, or a list of indicators, if the publisher has already shrunken the estimates.
-    period
-        The column of years, quarters or dates over which effects drift.
     domain
         The column that groups the indicators. Domains count equally, and each has a score.
     traits
@@ -68,27 +63,15 @@ class CompositeModel(MixedModel[CompositeFit]):
         that a provider is shrunk towards, with a slope for each indicator.
     min_indicators
         A provider that is measured on fewer of the indicators that have weight is not judged.
-    label, attributes
-        The column of providers' names, of which the latest stands, and others to carry along.
-    noun
-        The word for a provider in prose.
     higher_is_better
         Whether events are good: one answer for all, a dict by indicator, or the names of those
         whose events are good. By default, and for any that is not named, they are adverse.
     priors
         Changes to the default priors. ``Priors.shwartz()`` is the paper's.
-    missing
-        ``"drop"`` leaves out rows with a missing value, and notes whose they were.
-    suppressed_below
-        The count under which the publisher hides events. Hidden counts are then censored.
-    totals
-        Rows that are sums of providers or of strata are refused. ``"drop"`` leaves them out, and
-        ``"keep"`` says that there are none.
-    leading_zeros
-        Ids such as 1 and 0001 in one column are refused. With ``"ignore"`` they are one provider,
-        and with ``"keep"`` two.
-    impossible
-        ``"drop"`` leaves out rows that cannot be right, such as more deaths than cases.
+    percent, shrunken, period, label, attributes, noun
+        As in `ProviderModel`, whose strata are the indicators here.
+    missing, suppressed_below, totals, leading_zeros, impossible
+        What to do about rows that need a decision, as in `ProviderModel`.
 
     Examples
     --------
@@ -120,7 +103,7 @@ class CompositeModel(MixedModel[CompositeFit]):
         interval: Sequence[str] | None = None,
         link: Link | Mapping[Any, Link] | None = None,
         percent: str | Sequence[str] = (),
-        shrunken: bool | Sequence[Any] = False,
+        shrunken: bool | Sequence[Any] | None = None,
         period: str | None = None,
         domain: str | None = None,
         traits: str | None = None,
@@ -137,11 +120,7 @@ class CompositeModel(MixedModel[CompositeFit]):
         impossible: Literal["error", "drop"] = "error",
     ) -> None:
         roles = Roles.of_composite(provider, indicator, events, **Roles.among(locals()))
-        for name in (provider, *roles.labels, *roles.attributes):
-            if isinstance(name, str) and name in OWN_NAMES:
-                raise DataError(
-                    f"The results use the name {name!r} for something else. Rename that column."
-                )
+        check_names(roles, OWN_NAMES)
         min_indicators = whole("min_indicators", min_indicators, 1)
         encoded = encode_as(data, roles)
         design = encoded.design
@@ -174,18 +153,12 @@ def _gaps(design: Design) -> tuple[str, ...]:
     absent = level.size * int(np.prod(design.shape)) - len(design.trials)
     blank = int((np.bincount(level.unit, design.trials) == 0).sum())
     unmeasured = int((np.bincount(design.stratum, design.trials) == 0).sum())
+    no_score = "with no published counts on any indicator: given no composite, rank or payment."
+    no_weight = "with no cases anywhere: rates from the prior alone, and no weight in a composite."
     gaps = [
         (absent, "cell", "with no row: imputed from the model alone."),
-        (
-            blank,
-            f"{level.name} id",
-            "with no published counts on any indicator: given no composite, rank or payment.",
-        ),
-        (
-            unmeasured,
-            "indicator",
-            "with no cases anywhere: rates from the prior alone, and no weight in a composite.",
-        ),
+        (blank, f"{level.name} id", no_score),
+        (unmeasured, "indicator", no_weight),
     ]
     return tuple(f"{counted(count, noun)} {text}" for count, noun, text in gaps if count)
 
@@ -193,14 +166,11 @@ def _gaps(design: Design) -> tuple[str, ...]:
 def _directions(stated: Direction, names: pd.Index) -> tuple[bool, ...]:
     if isinstance(stated, bool | np.bool_):
         return (bool(stated),) * len(names)
-    answers: Any = stated
-    if isinstance(stated, str):
-        answers = {stated: True}
-    elif isinstance(stated, Mapping) or (isinstance(stated, pd.Series) and stated.dtype == bool):
+    if isinstance(stated, Mapping) or (isinstance(stated, pd.Series) and stated.dtype == bool):
         answers = dict(stated.items())
-    elif isinstance(stated, Collection):
-        answers = dict.fromkeys(stated, True)
-    if not isinstance(answers, dict) or not all(
+    else:
+        answers = dict.fromkeys(several(stated), True)
+    if not isinstance(stated, Collection) or not all(
         isinstance(answer, bool | np.bool_) and not isinstance(name, bool | np.bool_)
         for name, answer in answers.items()
     ):

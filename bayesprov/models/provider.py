@@ -59,7 +59,8 @@ class ProviderModel(MixedModel[ProviderFit]):
         The columns that run from 0 to 100. A rounded percentage of `trials` stands for every count
         that rounds to it.
     shrunken
-        True, or a list of strata, if the publisher has already shrunken the estimates.
+        True, or a list of strata, if the publisher has already shrunken the estimates. False says
+        that they are raw. If nothing is said, estimates that look shrunken are refused.
     label
         The column of providers' names, or a dict of them by level. The latest name stands.
     attributes
@@ -123,7 +124,7 @@ class ProviderModel(MixedModel[ProviderFit]):
         se: str | None = None,
         interval: Sequence[str] | None = None,
         percent: str | Sequence[str] = (),
-        shrunken: bool | Sequence[Any] = False,
+        shrunken: bool | Sequence[Any] | None = None,
         label: str | Mapping[str, str] | None = None,
         attributes: str | Sequence[str] = (),
         noun: str | Mapping[str, str] | None = None,

@@ -5,7 +5,8 @@ from numpy.testing import assert_allclose
 
 from bayesprov import DataError
 from bayesprov.columns.periods import periods
-from bayesprov.data.encoding import encode, encode_counts
+from bayesprov.data.encoding import encode
+from tests.encoded import encode_counts
 
 
 def yearly(years):
@@ -110,11 +111,24 @@ def test_patients_may_be_followed_from_a_few_dates_to_one():
     assert encode(table, "y ~ 1", levels="site", exposure="n").kept.all()
 
 
+@pytest.mark.parametrize("known_by", [{}, {"Patient ID": range(120), "age": np.arange(120) // 4}])
+def test_patients_with_several_events_may_be_followed_from_a_few_dates(known_by):
+    table = yearly(range(30)).drop(columns="when").assign(y=[0, 3, 1] * 40, end_date="2022-12-31")
+    table = table.assign(start_date=["2020-01-01", "2020-02-01"] * 60, **known_by)
+    assert encode(table, "y ~ 1", levels="site", exposure="n").kept.all()
+
+
+def test_wards_counts_in_windows_that_overlap_are_not_taken_for_patients():
+    table = yearly(["2013-2015", "2014-2016"] * 100)
+    with pytest.raises(DataError, match=r"overlap.*If each row is one patient"):
+        encode(table.assign(ward=table.index // 2), "y ~ 1", levels="site", exposure="n")
+
+
 def test_a_repeated_cell_beside_a_year_suggests_period():
     names = {"provider": "site", "indicator": "kind", "events": "y", "trials": "n"}
     with pytest.raises(DataError, match='pass period="when"'):
         encode_counts(yearly([2018, 2019]), **names)
-    with pytest.raises(DataError, match=r"4 combinations.*\('A', 'falls', 2019\)"):
+    with pytest.raises(DataError, match=r"4 combinations.*\('A', 'falls', 2019\).*share a name"):
         encode_counts(yearly([2018, 2019, 2019]), **names, period="when")
 
 

@@ -5,7 +5,8 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 from bayesprov import DataError
-from bayesprov.data.encoding import encode, encode_counts
+from bayesprov.data.encoding import encode
+from tests.encoded import encode_counts
 
 pytestmark = pytest.mark.filterwarnings("error")
 

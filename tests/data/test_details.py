@@ -7,7 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import bayesprov as bp
 from bayesprov import DataError
-from bayesprov.data.encoding import encode, encode_counts
+from bayesprov.data.encoding import encode
+from bayesprov.messages import singular
+from tests.encoded import encode_counts
 
 NESTED = {"levels": ["site", "doctor"]}
 CROSSED = {"levels": "site", "crossed": "doctor"}
@@ -110,6 +112,12 @@ def test_crossed_means_are_the_nested_ones_where_each_doctor_has_one_site():
     assert_allclose(nested.design.covariates, crossed.design.covariates)
 
 
+def test_a_noun_from_a_header_loses_its_capitals_but_for_acronyms():
+    headers = ["Hospital ID", "PROVIDER_CODE", "NHS Trust", "GP", "OSHPDID", "doctor"]
+    nouns = ["hospital", "provider", "NHS trust", "GP", "OSHPDID", "doctor"]
+    assert list(map(singular, headers)) == nouns
+
+
 def test_domains_are_by_indicator():
     table = cells()
     assert composite(table, domain="topic").domains == ("heart",) * 2 + ("lung",) * 4
@@ -141,7 +149,7 @@ def test_a_saved_fit_keeps_its_roles_and_names_and_reads_its_rows_again(tmp_path
         no_event=["home", "ward"],
         missing="drop",
     )
-    fit = model.fit(seed=1, draws=50, warn=False)
+    fit = model.fit(seed=1, chains=2, draws=20, warn=False)
     fit.save(tmp_path / "fit.nc")
     loaded = bp.load(tmp_path / "fit.nc")
     assert loaded.about.roles == model.about.roles

@@ -10,8 +10,9 @@ from scipy.special import expit, logit
 
 import bayesprov as bp
 from bayesprov import DataError
-from bayesprov.data.encoding import encode, encode_as, encode_counts
+from bayesprov.data.encoding import encode, encode_as
 from bayesprov.data.percentages import counts_behind
+from tests.encoded import encode_counts
 
 TABLE = pd.DataFrame(
     {
@@ -189,6 +190,37 @@ def test_shrunken_estimates_are_refused_and_raw_ones_are_not(seed):
     assert design_of("raw ~ 1", table, se="error").trials.all()
     with pytest.raises(DataError, match="shrunken=True"):
         design_of("m ~ 1", table, interval=("lo", "up"), link="logit")
+
+
+def test_estimates_that_hardly_vary_may_be_said_to_be_raw():
+    table = published(np.random.default_rng(1)).assign(error=2.0)
+    with pytest.raises(DataError, match="shrunken=False"):
+        design_of("raw ~ 1", table, se="error")
+    with pytest.warns(bp.DataWarning, match="taken as raw"):
+        design = design_of("raw ~ 1", table, se="error", shrunken=False)
+    assert_allclose(design.outcome, table.raw)
+
+
+@pytest.mark.parametrize(
+    ("rate", "se", "options"),
+    [
+        (0, 1, {"link": "log"}),
+        (0, np.nan, {"link": "log"}),
+        (100, 1, {"link": "logit", "percent": "rate"}),
+        (0, 0, {}),
+        (0, np.nan, {}),
+        (100, 0, {}),
+    ],
+)
+def test_the_estimates_of_no_events_or_only_events_are_never_dropped(rate, se, options):
+    table = TABLE.assign(rate=[8, rate, 15, 12, 21], se=[2, se, 3, 2, 2])
+    with pytest.raises(DataError, match=r"remove the providers with no events.*the counts"):
+        design_of("rate ~ 1", table, se="se", impossible="drop", missing="drop", **options)
+
+
+def test_a_negative_ratio_is_impossible():
+    table = TABLE.assign(rate=[8, -1, 15, 12, 21])
+    assert design_of("rate ~ 1", table, se="se", link="log", impossible="drop").levels[0].size == 4
 
 
 def test_undoing_the_shrinkage_returns_the_raw_estimates():

@@ -64,7 +64,8 @@ def test_californias_file(real_file):
     causes = ["STATEWIDE", "16 rows.*more events than cases", "several years"]
     about = bp.CompositeModel(table, **follow_the_messages(table, CALIFORNIA, causes)).about
     assert about.units == {"OSHPDID": table.OSHPDID.nunique()}
-    assert re.search("'Pneumonia'.*'Acute Stroke' is the sum.*'Pancreatic Res", about.notes[0])
+    assert re.search("'Acute Stroke' is the sum.*without parts.*'Pancreatic Res", about.notes[0])
+    assert re.search("15% of it.*'Hip Fracture'.*'Pneumonia'", about.notes[0])
 
 
 def test_californias_later_file_has_no_totals(real_file):

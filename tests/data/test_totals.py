@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 import bayesprov as bp
 from bayesprov import DataError
-from bayesprov.data.encoding import encode, encode_counts
+from bayesprov.data.encoding import encode
+from tests.encoded import encode_counts
 
 COUNTS = ["deaths", "operations"]
 
@@ -182,3 +183,20 @@ def test_patients_stacked_again_under_a_stratum():
 
 def test_a_stratum_called_total_that_is_none():
     assert encoded(counts(hospital=range(30), hip=["total", "partial", "revision"]), strata="hip")
+
+
+def test_england_is_a_provider_among_countries_and_a_total_among_hospitals():
+    table = pd.DataFrame({"hospital": ["England", "Scotland", "Wales", "Northern Ireland"]})
+    table = table.assign(deaths=[560, 61, 33, 17], operations=[5600, 550, 310, 190])
+    assert encoded(table).kept.all()
+    table.loc[4] = "United Kingdom", 690, 6800
+    assert_drops(table, 4, "'United Kingdom'")
+    audit = surgical_with("England", 230, 3000).replace({"A": "Wales"})
+    assert_drops(audit, 12, "'England'")
+
+
+def test_pooled_years_do_not_hide_a_stratum_whose_parts_came_later():
+    table = counts(hospital=range(40), kind=["a", "b"], year=[2018, 2019])
+    table = with_sums(table, "kind", "c", ["hospital", "year"]).query("year > 2018 or kind == 'c'")
+    with pytest.raises(DataError, match=r"'c' is the sum of 'a', 'b'. To keep its 40 rows"):
+        encoded(table, strata="kind")

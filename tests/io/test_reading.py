@@ -17,8 +17,9 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from bayesprov import DataError, DataWarning, ProviderModel, datasets, read_table
-from bayesprov.data.encoding import encode, encode_counts
+from bayesprov.data.encoding import encode
 from bayesprov.io.reading import as_frame
+from tests.encoded import encode_counts
 
 TABLE = pd.DataFrame(
     {
