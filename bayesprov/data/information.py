@@ -24,7 +24,7 @@ def refuse_constant_outcome(design: Design, roles: Roles) -> None:
         if family.is_exact:
             _refuse_constant_score(design, at)
     family, *others = set(design.families)
-    least, most, size, error = design.observed.take(present)
+    least, most, size, error = design.observed if present.all() else design.observed.take(present)
     if others or error.any():
         return
     if family.is_count or roles.trials:
@@ -66,6 +66,8 @@ def check_replication(design: Design) -> None:
     """
     family = design.families[0]
     for level in design.levels[::-1] if family.has_cases else ():
+        if design.trials.sum() > level.size * len(design.strata):  # more cases than cells
+            continue
         cell = level.unit.astype(np.int64) * len(design.strata) + design.stratum
         if np.bincount(cell, design.trials).max() > 1:
             continue
