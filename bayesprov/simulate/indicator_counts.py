@@ -164,15 +164,9 @@ def _published(
 ) -> dict[str, Floats | Integers]:
     """Draw what a publisher would print for these cells."""
     if family.is_count:
-        name, size = (
-            ("eligible", eligible)
-            if family.is_share
-            else ("expected_events", _EXPECTED_RATE * eligible)
-        )
-        return {
-            "events": family.draw(rng, Observed.of(trials=size), totals).astype(int),
-            name: size,
-        }
+        size = eligible if family.is_share else _EXPECTED_RATE * eligible
+        events = family.draw(rng, Observed.of(trials=size), totals).astype(int)
+        return {"events": events, "eligible" if family.is_share else "expected_events": size}
     if family.is_exact:
         return {"estimate": family.rate(totals)}
     error = _RESIDENT_SD / np.sqrt(np.where(eligible > 0, eligible, np.nan))

@@ -78,9 +78,8 @@ def drifting_normals(
 
     course = [fresh()]
     for kept in persistence ** np.diff(times):
-        course.append(
-            course[-1] if kept == 1 else kept * course[-1] + (1 - kept**2) ** 0.5 * fresh()
-        )
+        last = course[-1]
+        course.append(last if kept == 1 else kept * last + (1 - kept**2) ** 0.5 * fresh())
     return np.array(course)
 
 

@@ -201,6 +201,12 @@ def medicare(hospitals: int = 720, **changes: Any) -> tuple[pd.DataFrame, Visits
 
     The cluster sizes are the paper's. It gives no SDs or coefficients, so these are typical ones.
     Any argument of `visits` may be changed: ``intercept=-2.9`` makes events rare.
+
+    Examples
+    --------
+    >>> table, truth = bp.simulate.medicare(hospitals=3, seed=1)
+    >>> table["hospital"].nunique(), len(truth.coefficients)
+    (3, 20)
     """
     settings: dict[str, Any] = {
         "levels": {"hospital": hospitals, "doctor": "medicare"},
@@ -217,11 +223,9 @@ def medicare(hospitals: int = 720, **changes: Any) -> tuple[pd.DataFrame, Visits
 def _strata(strata: int | Sequence[str]) -> pd.Index:
     if isinstance(strata, str) or not np.iterable(strata):
         count = whole("strata", strata, 1)
-        return (
-            pd.Index(["female", "male"], name="stratum")
-            if count == 2
-            else numbered("stratum", count)
-        )
+        if count != 2:
+            return numbered("stratum", count)
+        strata = ["female", "male"]
     names = pd.Index(strata, name="stratum")
     if names.empty or not names.is_unique:
         raise DataError(f"`strata` must hold distinct labels, not {strata!r}.")
@@ -255,7 +259,6 @@ def _outcome(
     if skewed:
         errors = (rng.chisquare(3, len(predictor)) - 3) / 6**0.5 * variance**0.5
     else:
-        errors = _LATENT_ERRORS.get(family.link, Generator.standard_normal)(
-            rng, size=len(predictor)
-        )
+        draw = _LATENT_ERRORS.get(family.link, Generator.standard_normal)
+        errors = draw(rng, size=len(predictor))
     return (predictor + errors > 0).astype(int) if family.is_count else predictor + errors

@@ -49,6 +49,12 @@ def discharges(
     table
         ``patient``, ``visit`` (from 1), the covariates and ``readmitted``, in shuffled order.
     truth
+
+    Examples
+    --------
+    >>> table, truth = bp.simulate.discharges(100, covariates=[0.8], seed=1)
+    >>> table.columns.tolist()
+    ['patient', 'visit', 'x1', 'readmitted']
     """
     rng = generator(seed)
     slopes = coefficients_of(covariates, lambda n: rng.normal(0, 0.3, n) * (rng.random(n) < 0.4))
@@ -69,9 +75,6 @@ def discharges(
     who, number, values, readmitted = (np.concatenate(p)[order] for p in zip(*stays, strict=True))
     ids = numbered("patient", patients)
     columns = {"patient": ids.take(who), "visit": number}
-    columns |= dict(zip(slopes.index, values.T, strict=True)) | {
-        "readmitted": readmitted.astype(int)
-    }
-    return pd.DataFrame(columns), DischargesTruth(
-        intercept, slopes, sd, pd.Series(sd * frailty, ids)
-    )
+    columns |= dict(zip(slopes.index, values.T, strict=True))
+    truth = DischargesTruth(intercept, slopes, sd, pd.Series(sd * frailty, ids))
+    return pd.DataFrame(columns | {"readmitted": readmitted.astype(int)}), truth
