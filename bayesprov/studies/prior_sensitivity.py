@@ -13,6 +13,7 @@ from bayesprov.models.priors import LKJ, Priors, Wishart
 from bayesprov.results.cards.flags import BETTER, WORSE
 from bayesprov.results.composite.fit import CompositeFit
 from bayesprov.results.provider.fit import ProviderFit
+from bayesprov.studies.runner import chains_of
 from bayesprov.studies.stacking import stacked
 
 _FITTED = "as fitted"
@@ -65,6 +66,14 @@ def prior_sensitivity(
         times theirs.
     **flagging
         The options of `rates`, such as `level`, or for a composite those of `flags`.
+
+    Examples
+    --------
+    >>> counts = bp.datasets.surgical()
+    >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+    >>> found = bp.prior_sensitivity(model.fit(seed=1), {"narrow": bp.Priors(sd=0.25)})
+    >>> bool(found.variation.set_index("prior").loc["narrow", "shift"] < 0)
+    True
     """
     if not isinstance(fit, ProviderFit | CompositeFit) or fit.model is None:
         raise DataError("Pass a fit of a ProviderModel or CompositeModel that still has its model.")
@@ -73,17 +82,16 @@ def prior_sensitivity(
         raise DataError('`priors` must name each one to try, as in {"narrow": bp.Priors(sd=0.2)}.')
     # Every prior is checked before the first of the fits, which may be long.
     models = {name: fit.model.with_priors(stated) for name, stated in priors.items()}
-    sampling = {"seed": fit.about.seed, "chains": fit.idata["population"].sizes["chain"]}
-    tables = {_FITTED: _conclusions(fit, flagging)}
+    fitted = _conclusions(fit, flagging)
+    moves = {_FITTED: _moves(fitted, fitted, fit.converged)}
     for name, model in models.items():
-        tables[name] = _conclusions(model.fit(progress=progress, **sampling), flagging)
-    correlations, sds, flags = (
-        {name: each[at] for name, each in tables.items()} for at in range(3)
-    )
-    changes = {name: _changes(flags[_FITTED], table) for name, table in flags.items()}
-    counts = {name: _counts(flags[name], changes[name]) for name in flags}
+        refit = model.fit(seed=fit.about.seed, chains=chains_of(fit), progress=progress)
+        if fit.period_position is not None:
+            refit = refit.at(fit.periods[fit.period_position])
+        moves[name] = _moves(fitted, _conclusions(refit, flagging), refit.converged)
+    by_table = zip(*moves.values(), strict=True)
     return PriorSensitivity(
-        _shifts(correlations), _shifts(sds), stacked(counts, "prior"), stacked(changes, "prior")
+        *(stacked(dict(zip(moves, tables, strict=True)), "prior") for tables in by_table)
     )
 
 
@@ -111,31 +119,24 @@ def _usual_changes(model: MixedModel[Any]) -> dict[str, Priors]:
 
 def _conclusions(fit: ProviderFit | CompositeFit, flagging: dict[str, Any]) -> list[pd.DataFrame]:
     flags = fit.rates(**flagging) if isinstance(fit, ProviderFit) else fit.flags(**flagging)
-    labels = [name for name in (*fit.about.levels, "stratum") if name in flags]
+    labels = [name for name in ("period", *fit.about.levels, "stratum") if name in flags]
     sds = fit.variation().query("measure == 'sd'").drop(columns="measure")
-    flags = flags[[*labels, "flag", "borderline"]].assign(converged=fit.converged)
-    return [fit.correlations(), sds, flags]
+    return [fit.correlations(), sds, flags[[*labels, "flag", "borderline"]]]
 
 
-def _shifts(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    fitted = tables[_FITTED]
-    shifts = {
-        name: table.assign(shift=table["mean"] - fitted["mean"]) for name, table in tables.items()
-    }
-    return stacked(
-        {name: t.assign(shift_in_sds=t["shift"] / fitted["sd"]) for name, t in shifts.items()},
-        "prior",
-    )
-
-
-def _changes(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
-    table = before.drop(columns=["flag", "borderline", "converged"])
+def _moves(
+    fitted: list[pd.DataFrame], found: list[pd.DataFrame], converged: bool
+) -> list[pd.DataFrame]:
+    """Return one prior's part of each table of `PriorSensitivity`, from two `_conclusions`."""
+    shifted = []
+    for old, new in zip(fitted[:2], found[:2], strict=True):
+        shift = new["mean"] - old["mean"]
+        shifted.append(new.assign(shift=shift, shift_in_sds=shift / old["sd"]))
+    before, after = fitted[2], found[2]
     firm = ~(before["borderline"] | after["borderline"])
-    table = table.assign(before=before["flag"], after=after["flag"], firm=firm)
-    return table[table["before"] != table["after"]]
-
-
-def _counts(flags: pd.DataFrame, changes: pd.DataFrame) -> pd.DataFrame:
-    counts = {flag: (flags["flag"] == flag).sum() for flag in (BETTER, WORSE)}
-    counts |= {"changed": len(changes), "firm": changes["firm"].sum()}
-    return pd.DataFrame([counts | {"converged": flags["converged"].all()}])
+    changes = before.drop(columns=["flag", "borderline"])
+    changes = changes.assign(before=before["flag"], after=after["flag"], firm=firm)
+    changes = changes[changes["before"] != changes["after"]]
+    counts = {flag: (after["flag"] == flag).sum() for flag in (BETTER, WORSE)}
+    counts |= {"changed": len(changes), "firm": changes["firm"].sum(), "converged": converged}
+    return [*shifted, pd.DataFrame([counts]), changes]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import joblib
 import pandas as pd
@@ -18,6 +18,7 @@ from bayesprov.arguments import finite, whole
 from bayesprov.blas import one_blas_thread
 from bayesprov.errors import ConvergenceWarning, DataError
 from bayesprov.files import atomic_path
+from bayesprov.results.fit import Fit
 from bayesprov.sampling.draws import Request
 from bayesprov.sampling.progress import progress_bar
 
@@ -52,8 +53,7 @@ class Run:
     cpu_seconds: float
 
 
-@dataclass(frozen=True, eq=False)
-class _Job:
+class _Job(NamedTuple):
     point: Point
     replicate: int
     seed: int
@@ -86,14 +86,9 @@ def run_study(
         The settings that vary, as dicts of numbers and text.
     shared
         The arguments that do not, such as the data.
-    workers
-        Processes, or -1 for one a core. By default joblib's own setting holds, so that inside
-        ``joblib.parallel_config(backend="dask")`` the jobs go to the cluster.
-    folder
-        Where this process keeps each finished job, so that the same call resumes. A job is filed
+    workers, folder, time_limit
+        As for `simulation_study`. Only this process writes to the folder. A job is filed there
         under a digest of all that defines it, so other settings never pick it up.
-    time_limit
-        Seconds after which no further job is queued. joblib queues up to one a worker ahead.
 
     Warns
     -----
@@ -107,7 +102,8 @@ def run_study(
     store = None if folder is None else _store(Path(folder).expanduser(), task, shared, seed)
     seed = Request.of(seed, 1, None, None).seed
     jobs = _jobs(points, whole("replicates", replicates, 1), seed)
-    done = {} if store is None else _read_finished(store, jobs)
+    files = {} if store is None else {job.name: store / f"{job.name}.parquet" for job in jobs}
+    done = {name: pd.read_parquet(path) for name, path in files.items() if path.exists()}
     waiting, began = [job for job in jobs if job.name not in done], time.monotonic()
 
     def in_time() -> Iterator[Any]:
@@ -123,11 +119,16 @@ def run_study(
         report(f"{len(done):,} of {len(jobs):,} jobs", len(done), len(jobs))
         for name, table in parallel(in_time()):
             done[name] = table
-            if store is not None:
-                with atomic_path(store / f"{name}.parquet", overwrite=True) as temporary:
+            if files:
+                with atomic_path(files[name], overwrite=True) as temporary:
                     table.to_parquet(temporary)
             report(f"{len(done):,} of {len(jobs):,} jobs", len(done), len(jobs))
     return _gather(jobs, done, seed)
+
+
+def chains_of(fit: Fit) -> int:
+    """Return a fit's number of chains, which a study's further fits take over."""
+    return fit.idata["population"].sizes["chain"]
 
 
 def _jobs(points: Sequence[Point], replicates: int, seed: int) -> list[_Job]:
@@ -167,16 +168,10 @@ def _store(folder: Path, task: Task, shared: dict[str, Any], seed: int | None) -
     name = getattr(task, "__qualname__", "<unnamed>")
     if not name.isidentifier():
         raise DataError("To resume, the task must be a module's function, with no hidden settings.")
-    store = (
-        folder / f"{name.strip('_')}-{joblib.hash((__version__, task.__module__, name, shared))}"
-    )
+    digest = joblib.hash((__version__, task.__module__, name, shared))
+    store = folder / f"{name.strip('_')}-{digest}"
     store.mkdir(parents=True, exist_ok=True)
     return store
-
-
-def _read_finished(store: Path, jobs: list[_Job]) -> dict[str, pd.DataFrame]:
-    paths = {job.name: store / f"{job.name}.parquet" for job in jobs}
-    return {name: pd.read_parquet(path) for name, path in paths.items() if path.exists()}
 
 
 def _gather(jobs: list[_Job], done: dict[str, pd.DataFrame], seed: int) -> Run:

@@ -40,6 +40,16 @@ def test_the_default_priors_suit_the_model():
     assert "Flags" in repr(fixed)
 
 
+def test_an_earlier_period_is_compared_with_that_period_of_each_refit():
+    counts, _ = bp.simulate.indicators(20, 1, years=2, persistence=0, mean=-1, sd=0.8, seed=1)
+    roles = {"levels": "facility", "trials": "eligible", "period": "year"}
+    fit = bp.ProviderModel(counts, "events ~ 1", **roles).fit(seed=1, chains=2)
+    assert (fit.rates(period=1)["flag"] != fit.rates()["flag"]).any()
+    assert bp.prior_sensitivity(fit.at(1), {"same": bp.Priors()}).changes.empty
+    changes = bp.prior_sensitivity(fit, {"strict": bp.Priors(sd=0.01)}, period="all").changes
+    assert set(changes["period"]) == {1, 2}
+
+
 def test_bad_requests_are_refused():
     fit = fit_of("logit")
     for arguments in (
