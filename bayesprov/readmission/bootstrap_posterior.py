@@ -44,9 +44,8 @@ def bootstrap_posterior(
         solution=tuple((to_user_units @ solution).tolist()),
         robust_se=tuple(np.sqrt(np.diag(covariance)).tolist()),
     )
-    about = replace(about, discharges=found)
-    idata = assemble(design, Draws(population, {}, 1, diagnosis), {})
-    return idata, about.with_sampling("bootstrap", request.seed, diagnosis)
+    about = replace(about, discharges=found).with_sampling("bootstrap", request.seed, diagnosis)
+    return assemble(design, Draws(population, {}, 1, diagnosis), {}), about
 
 
 def _bootstrap(

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from bayesprov.arguments import finite, one_of
 from bayesprov.arrays import Booleans, Floats
 from bayesprov.columns.spelling import as_truth, header_key
-from bayesprov.columns.values import column, each_cell, missing_mask, numbers
+from bayesprov.columns.values import column, each_cell, missing_mask, numbers, several
 from bayesprov.errors import DataError
 from bayesprov.io.reading import Table, as_frame
 from bayesprov.messages import counted, listed, refuse
@@ -46,9 +46,8 @@ class Cohort:
 
     def __repr__(self) -> str:
         rate = self.discharges["readmitted"].mean()
-        title = (
-            f"Cohort of {counted(len(self.discharges), 'index discharge')}, {rate:.1%} readmitted"
-        )
+        count = counted(len(self.discharges), "index discharge")
+        title = f"Cohort of {count}, {rate:.1%} readmitted"
         return "\n".join([title, self.exclusions.to_string(index=False), *self.notes])
 
 
@@ -160,7 +159,7 @@ def build_cohort(
         notes.append("Stays were compared by date alone, since times of day are lacking.")
 
     table = frame.iloc[episodes.last].reset_index(drop=True)
-    for name in (admitted, age, planned, *_names(at_admission)):
+    for name in (admitted, age, planned, *several(at_admission)):
         if isinstance(name, str):
             cells = column(frame, name)
             header = next(each for each in frame.columns if header_key(each) == header_key(name))
@@ -175,7 +174,7 @@ def build_cohort(
     if death_date is not None:
         rules["Died in hospital"], outside = episodes.deaths(window)
         rules[f"Died outside hospital within {within_days:g} days"] = outside
-    if needed := _names(required) + ([] if age is None else [age]):
+    if needed := several(required) + several(age):
         gaps = [missing_mask(column(table, name)) for name in needed]
         rules["Incomplete data"] = np.logical_or.reduce(gaps)
     own = {rule: episodes.any(_flag(frame, rule, flag)) for rule, flag in (exclude or {}).items()}
@@ -191,10 +190,6 @@ def build_cohort(
     table["prior_stays"] = episodes.earlier[kept]
     table["readmitted"] = readmitted[kept].astype(np.int64)
     return Cohort(table, exclusions, tuple(notes))
-
-
-def _names(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
 
 
 def _duration(name: str, value: float, unit: int) -> int:

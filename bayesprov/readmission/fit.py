@@ -187,13 +187,9 @@ class ReadmissionFit(Fit):
         self, frame: pd.DataFrame, missing: Missing | None
     ) -> tuple[Predictor, Booleans]:
         needed = [*self._ids, outcome_column(self.about.formula)]
-        if not self.about.levels or _present(frame, needed) != needed:
-            frame, kept = self._complete(frame, [], missing)
-            return Predictor.of(self, frame, None, None), kept
-        frame, kept = self._complete(frame, self._ids, missing)
-        return Predictor.of(
-            self, frame, Stays.of(frame, *self._ids), read_outcome(self, frame)
-        ), kept
+        ids = self._ids if self.about.levels and _present(frame, needed) == needed else []
+        frame, kept = self._complete(frame, ids, missing)
+        return Predictor.of(self, frame, Stays.of(frame, *ids) if ids else None), kept
 
     def performance(
         self,
@@ -318,9 +314,8 @@ class ReadmissionFit(Fit):
         outcomes: dict[str, Floats] | None = None,
     ) -> tuple[pd.DataFrame, Booleans]:
         names = [*names, *formula_columns(self.about.formula)]
-        frame, kept, notes = complete_stays(
-            frame, names, missing or cast(Missing, self.about.roles.missing), outcomes
-        )
+        missing = missing or cast(Missing, self.about.roles.missing)
+        frame, kept, notes = complete_stays(frame, names, missing, outcomes)
         for note in notes:
             warn(note)
         return frame, kept

@@ -4,7 +4,7 @@ import numbers
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,12 @@ import xarray as xr
 
 from bayesprov.arguments import one_of
 from bayesprov.arrays import Booleans
-from bayesprov.columns.values import binary, categories, column, several
+from bayesprov.columns.values import column, several
 from bayesprov.data.design import Design
 from bayesprov.data.encoding import Encoded, encode
 from bayesprov.errors import DataError
 from bayesprov.formula.covariates import formula_columns, outcome_column
-from bayesprov.io.reading import Table, as_frame
+from bayesprov.io.reading import Table
 from bayesprov.messages import counted, listed, noting, warn
 from bayesprov.models.mixed import MixedModel, Sampler
 from bayesprov.models.priors import Priors
@@ -25,7 +25,7 @@ from bayesprov.readmission.bootstrap_posterior import bootstrap_posterior
 from bayesprov.readmission.estimating_equations import Equations
 from bayesprov.readmission.fit import ReadmissionFit
 from bayesprov.readmission.methods import METHODS
-from bayesprov.readmission.stays import Missing, Stays, complete_stays, facts_of
+from bayesprov.readmission.stays import Missing, Stays, facts_of, read_discharges
 from bayesprov.readmission.working_correlation import Correlation
 from bayesprov.results.about import About, DischargeFacts
 from bayesprov.sampling.draws import Request
@@ -99,13 +99,11 @@ class ReadmissionModel(MixedModel[ReadmissionFit]):
         outcome, covariates = outcome_column(formula), formula_columns(formula)
         if not isinstance(patient, str) or patient in (outcome, order, *covariates):
             raise DataError(f"`patient` must name a column with no other role, not {patient!r}.")
+        roles: Any = {"patient": patient, "order": order, "event": event, "no_event": no_event}
         with noting() as warned:
-            frame = as_frame(data, ids=[patient], needed=[outcome, *covariates])
-            cells = column(frame, outcome)
-            readmitted = binary(cells, event, no_event)
-            names = [outcome, patient, order, *covariates]
-            frame, kept, notes = complete_stays(frame, names, missing, {outcome: readmitted})
-            stays = Stays.of(frame, patient, order)
+            frame, readmitted, stays, kept, notes, others = read_discharges(
+                data, outcome, covariates, missing, **roles
+            )
             sizes, kept = stays.sizes[stays.patient], kept.copy()
             if method == "hierarchical" and sizes.max() == 1:
                 raise DataError(
@@ -114,16 +112,15 @@ class ReadmissionModel(MixedModel[ReadmissionFit]):
             if method == "first":
                 first = kept[kept] = stays.first
                 notes.append(f"Left out {counted(int((~first).sum()), 'later discharge')}.")
-                frame, sizes = frame[first], sizes[first]
+                frame, readmitted, sizes = frame[first], readmitted[first], sizes[first]
                 stays = Stays(stays.ids, stays.patient[first], np.zeros(len(frame), np.int64))
             read = pd.DataFrame({name: column(frame, name) for name in (patient, *covariates)})
-            read[outcome] = readmitted[kept]
+            read[outcome] = readmitted
             encoded = encode(read, formula, levels=[patient] if method == "hierarchical" else [])
             _warn_of_cluster_size(encoded.design, sizes)
             if METHODS[method].equations:
                 _warn_of_thin_support(encoded, stays)
 
-        others = () if event is None else categories(cells[readmitted == 0]).values
         non_events = tuple(map(str, others))
         facts = DischargeFacts(patient, order, method, correlation, len(stays.ids), non_events)
         rate = encoded.design.outcome.mean()
@@ -188,6 +185,13 @@ class ReadmissionModel(MixedModel[ReadmissionFit]):
         ------
         NoSolutionError
             If the estimating equations have no solution.
+
+        Examples
+        --------
+        >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
+        >>> model = bp.ReadmissionModel(stays, "readmitted ~ x1", patient="patient")
+        >>> model.fit(seed=1).draws("coefficient").shape
+        (1000, 1)
         """
         if not METHODS[self.method].equations:
             fit = super().fit(

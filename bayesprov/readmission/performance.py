@@ -38,10 +38,8 @@ class Validation:
                 f"{'Every' if outcome[used][0] else 'No'} discharge of the {used.sum():,} to be "
                 "scored was readmitted, so there is nothing to tell apart. Use more patients."
             )
-        if used.all():
-            predictor = Predictor.of(fit, frame, stays, outcome)
-        else:  # first stays have no history, and later ones may hold categories that they lack
-            predictor = Predictor.of(fit, frame[used], None, None)
+        # First stays have no history, and later ones may hold categories that they lack.
+        predictor = Predictor.of(fit, frame[used], stays if used.all() else None)
         return cls(predictor, outcome[used], weight[used], stays.patient[used])
 
     @property
@@ -61,8 +59,7 @@ class Validation:
         batches = parts(self.predictor.draws, int(np.clip(_MOST_RISKS // len(self.outcome), 8, 64)))
         draws = np.vstack(on_threads(lambda batch: self._resampled(batch, seed), batches))
         centres, rows = self.measures(), []
-        for at, centre in enumerate(centres):
-            values = draws[:, at]
+        for values, centre in zip(draws.T, centres, strict=True):
             if np.isnan(values).mean() <= _MOST_UNDEFINED:
                 values = values[~np.isnan(values)]
             rows.append(estimates(values - values.mean() + centre, ci_prob))

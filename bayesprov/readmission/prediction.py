@@ -49,30 +49,21 @@ class Predictor:
     sd: Floats | None  # of the patients' effects
 
     @classmethod
-    def of(cls, fit: Fit, frame: pd.DataFrame, stays: Stays | None, outcome: Floats | None) -> Self:
-        """Without ordered `stays` and their `outcome`, each row is taken for a new patient."""
+    def of(cls, fit: Fit, frame: pd.DataFrame, stays: Stays | None = None) -> Self:
+        """Without ordered `stays`, each row is taken for a new patient."""
         covariates = Covariates.from_json(fit.about.covariates or {}).matrix(frame)
         intercept = fit.draws("intercept")[:, 0]
         used = np.linspace(0, len(intercept) - 1, min(len(intercept), _MOST_DRAWS)).astype(int)
-        coefficient = (
-            fit.draws("coefficient")[used].T if covariates.shape[1] else np.empty((0, len(used)))
-        )
+        slopes = fit.draws("coefficient") if covariates.shape[1] else np.empty((len(intercept), 0))
         sd = fit.draws(f"sd_{fit.about.levels[0]}")[used, 0] if fit.about.levels else None
-        rows, starts, history = (
-            np.arange(len(frame)),
-            np.arange(len(frame) + 1),
-            np.full(len(frame), np.nan),
-        )
-        if (
-            sd is not None
-            and outcome is not None
-            and stays is not None
-            and stays.earlier is not None
-        ):
+        rows = firsts = np.arange(len(frame))
+        history = np.full(len(frame), np.nan)
+        if sd is not None and stays is not None and stays.earlier is not None:
             # Patients with equally many stays share a grid, so they are put side by side.
             rows = np.lexsort((stays.earlier, stays.patient, stays.sizes[stays.patient]))
-            starts, history = np.append(np.flatnonzero(stays.first[rows]), len(rows)), outcome[rows]
-        return cls(rows, covariates[rows], history, starts, intercept[used], coefficient, sd)
+            firsts, history = np.flatnonzero(stays.first[rows]), read_outcome(fit, frame)[rows]
+        starts = np.append(firsts, len(rows))
+        return cls(rows, covariates[rows], history, starts, intercept[used], slopes[used].T, sd)
 
     @property
     def draws(self) -> int:
@@ -86,9 +77,8 @@ class Predictor:
 
     def risks(self, draws: slice) -> Floats:
         """Return some draws by all the table's rows."""
-        return np.ascontiguousarray(
-            self._as_in_table(self._risks(slice(0, len(self.starts) - 1), draws)).T
-        )
+        everyone = slice(0, len(self.starts) - 1)
+        return np.ascontiguousarray(self._as_in_table(self._risks(everyone, draws)).T)
 
     def mean(self) -> Floats:
         """Return each row's posterior mean risk."""

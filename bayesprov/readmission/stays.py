@@ -1,9 +1,9 @@
 """Read a table of discharges: each row's patient, place in that patient's history, and outcome."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,8 @@ from bayesprov.arrays import Booleans, Floats, Integers
 from bayesprov.columns.spelling import as_number
 from bayesprov.columns.values import (
     Labels,
+    binary,
+    categories,
     column,
     complete_rows,
     dates,
@@ -24,6 +26,7 @@ from bayesprov.columns.values import (
 )
 from bayesprov.columns.zeros import settle_zeros
 from bayesprov.errors import DataError
+from bayesprov.io.reading import Table, as_frame
 from bayesprov.messages import refuse
 from bayesprov.results.about import About, DischargeFacts
 
@@ -54,8 +57,8 @@ class Stays:
         tied[rows[1:]] = (np.diff(codes[rows]) == 0) & (np.diff(when[rows]) == 0)
         remedy = "Remove repeated rows, or order by a column that tells the stays apart."
         refuse(cells, tied, f"has a second stay with the same {order!r}", remedy)
-        sizes, earlier = np.bincount(codes), np.empty(len(rows), np.int64)
-        earlier[rows] = np.arange(len(rows)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        earlier = np.empty(len(rows), np.int64)
+        earlier[rows] = np.arange(len(rows)) - np.searchsorted(codes[rows], codes[rows])
         return cls(ids, codes, earlier)
 
     @property
@@ -78,6 +81,38 @@ class Stays:
         if sample == "patient":
             return 1 / self.sizes[self.patient]
         return self.first.astype(float) if sample == "first" else np.ones(len(self.patient))
+
+
+class Discharges(NamedTuple):
+    """The complete rows of a table of discharges."""
+
+    frame: pd.DataFrame
+    readmitted: Floats
+    stays: Stays
+    kept: Booleans  # by row of the table as given
+    notes: list[str]
+    non_events: tuple[Any, ...]  # the outcome's labels that were read as 0, under `event=`
+
+
+def read_discharges(
+    data: Table,
+    outcome: str,
+    covariates: Sequence[str],
+    missing: Missing,
+    *,
+    patient: str,
+    order: str | None,
+    event: object,
+    no_event: object,
+) -> Discharges:
+    """Read a table with the arguments of `ReadmissionModel`."""
+    names = [name for name in (outcome, patient, order, *covariates) if name is not None]
+    frame = as_frame(data, ids=[patient], needed=names)
+    cells = column(frame, outcome)
+    readmitted = binary(cells, event, no_event)
+    frame, kept, notes = complete_stays(frame, names, missing, {outcome: readmitted})
+    others = () if event is None else tuple(categories(cells[readmitted == 0]).values.tolist())
+    return Discharges(frame, readmitted[kept], Stays.of(frame, patient, order), kept, notes, others)
 
 
 def patient_ids(cells: pd.Series) -> Labels:

@@ -72,10 +72,8 @@ class WeightedSolver:
             going = np.isfinite(size) & ~done
             if not going.any():
                 break
-            steps, exact = (
-                np.concatenate([steps, step[None]]),
-                exact or np.median(size[going]) < _CLOSE,
-            )
+            steps = np.concatenate([steps, step[None]])
+            exact = exact or bool(np.median(size[going]) < _CLOSE)
             if not going.all():
                 active, steps = active[going], steps[:, going]
                 weights, rough = (np.compress(going, w, axis=1) for w in (weights, rough))

@@ -1,5 +1,6 @@
 """How far sampling error pulls a stratified correlation towards zero, for planning a study."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from typing import Any
 
@@ -91,9 +92,8 @@ def stratified_correlation(
     in_both = (sizes > 0).all(axis=1)
     sizes, count = sizes[in_both], count[in_both]
     if rates is None:
-        patient_variance = (
-            finite("residual_sd", 1 if residual_sd is None else residual_sd, 2, least=0) ** 2
-        )
+        residual_sd = 1 if residual_sd is None else residual_sd
+        patient_variance = finite("residual_sd", residual_sd, 2, least=0) ** 2
     elif doctors is None:
         return binary_correlation(correlation, sds, sizes, family, rates, shrunken)
     else:
@@ -143,10 +143,7 @@ def patients_needed(correlation: float, sd: ArrayLike, within: float, **setting:
     too_few, enough = 0, 1
     while too_far(enough):
         too_few, enough = enough, min(4 * enough, _MOST_PATIENTS)
-    while enough - too_few > 1:
-        middle = (too_few + enough) // 2
-        too_few, enough = (middle, enough) if too_far(middle) else (too_few, middle)
-    return enough
+    return bisect_left(range(enough), True, lo=too_few + 1, key=lambda count: not too_far(count))
 
 
 def _positive_pair(name: str, value: ArrayLike) -> Floats:

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from bayesprov.arrays import Floats, Integers
-from bayesprov.columns.values import binary, column
 from bayesprov.errors import DataError
-from bayesprov.io.reading import Table, as_frame
+from bayesprov.io.reading import Table
 from bayesprov.messages import warn
 from bayesprov.readmission.fit import ReadmissionFit
-from bayesprov.readmission.stays import QUESTIONS, Missing, Stays, complete_stays
+from bayesprov.readmission.stays import QUESTIONS, Missing, read_discharges
 from bayesprov.results.estimates import check_ci_prob, tabulate
 from bayesprov.sampling.draws import Request
+from bayesprov.threads import parts
 
 _DRAWS = 2000
 _FEWEST_IN_GROUP = 20  # patients; a bootstrap of fewer is too sure
@@ -77,16 +77,22 @@ def cluster_size(
         A fit, or several by name, whose predicted risks to correlate with the number of discharges.
 
     The other arguments are those of `ReadmissionModel`.
+
+    Examples
+    --------
+    >>> stays, _ = bp.simulate.discharges(300, covariates=1, seed=1)
+    >>> columns = {"outcome": "readmitted", "patient": "patient", "order": "visit"}
+    >>> bp.cluster_size(stays, seed=1, **columns).rates["question"].tolist()
+    ['a typical discharge', 'a first stay', 'a typical patient']
     """
     check_ci_prob(ci_prob)
     seed = Request.of(seed, 1, None, None).seed
     fits = {fits.method: fits} if isinstance(fits, ReadmissionFit) else dict(fits or {})
-    frame = as_frame(data, ids=[patient], needed=[outcome, order])
-    readmitted = binary(column(frame, outcome), event, no_event)
-    frame, kept, notes = complete_stays(frame, [patient, order], missing, {outcome: readmitted})
+    frame, readmitted, stays, _, notes, _ = read_discharges(
+        data, outcome, (), missing, patient=patient, order=order, event=event, no_event=no_event
+    )
     for note in notes:
         warn(note)
-    stays, readmitted = Stays.of(frame, patient, order), readmitted[kept]
     sizes, events = stays.sizes, np.bincount(stays.patient, readmitted)
     if sizes.min() == sizes.max():
         raise DataError(f"Every patient has the same number of discharges, {sizes[0]}.")
@@ -112,8 +118,7 @@ def _bootstrap_means(values: Floats, rng: np.random.Generator) -> Floats:
     """Return draws of the columns' means. Identical rows' Dirichlet weights add up to one gamma."""
     kinds, counts = np.unique(values, axis=0, return_counts=True)
     totals, weight = np.zeros((_DRAWS, values.shape[1])), np.zeros((_DRAWS, 1))
-    for start in range(0, len(kinds), _KINDS_AT_ONCE):
-        part = slice(start, start + _KINDS_AT_ONCE)
+    for part in parts(len(kinds), _KINDS_AT_ONCE):
         weights = rng.standard_gamma(counts[part], (_DRAWS, len(counts[part])))
         totals, weight = totals + weights @ kinds[part], weight + weights.sum(axis=1, keepdims=True)
     return totals / weight
@@ -128,9 +133,8 @@ def _correlations(
     varies = np.ptp(values, axis=0) > 1e-12
     values -= values.mean(axis=0)
     left, right = (pair.ravel() for pair in np.mgrid[: len(own), len(own) : len(varies)])
-    moments = _bootstrap_means(
-        np.hstack([values, values**2, values[:, left] * values[:, right]]), rng
-    )
+    powers = np.hstack([values, values**2, values[:, left] * values[:, right]])
+    moments = _bootstrap_means(powers, rng)
     means, squares, products = np.split(moments, [len(varies), 2 * len(varies)], axis=1)
     sds = np.sqrt(np.where(varies, squares - means**2, np.nan))
     draws = (products - means[:, left] * means[:, right]) / (sds[:, left] * sds[:, right])
@@ -150,7 +154,5 @@ def _risk(
         rows.append((sizes[members].min(), most, members.sum(), *own.sum(axis=0).astype(int)[::-1]))
         draws.append(np.divide(*_bootstrap_means(own, rng).T))
         fewest = most + 1
-    labels = pd.DataFrame(
-        rows, columns=["fewest", "most", "patients", "discharges", "readmissions"]
-    )
-    return tabulate(labels, np.column_stack(draws), ci_prob)
+    columns = ["fewest", "most", "patients", "discharges", "readmissions"]
+    return tabulate(pd.DataFrame(rows, columns=columns), np.column_stack(draws), ci_prob)

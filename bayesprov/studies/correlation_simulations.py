@@ -105,12 +105,19 @@ def simulation_study(
         Where finished replicates are kept, so that the same call resumes or adds to them.
     time_limit
         Seconds after which no further data set is queued.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> point = pd.DataFrame({"hospitals": [8], "doctors": 5, "patients": 20, "correlation": 0.5})
+    >>> study = bp.simulation_study(point, model="continuous", replicates=1)
+    >>> study.performance()["estimator"].unique().tolist()
+    ['joint', 'joint_median', 'stratified', 'unshrunken']
     """
     one_of("model", model, _LINKS)
     points = _points(simulations)
-    if family_for(_LINKS[model][1]).dispersion_name and any(
-        point["patients"] < 3 for point in points
-    ):
+    has_residual_sd = family_for(_LINKS[model][1]).dispersion_name
+    if has_residual_sd and any(point["patients"] < 3 for point in points):
         raise DataError(
             f"`patients` must be at least 3 for model={model!r}: with one patient in each stratum, "
             "a doctor's effects cannot be told from the residuals. Raise it, or use model='probit'."
@@ -155,7 +162,7 @@ def _replicate(seed: int, model: Model, skewed: bool, **point: Any) -> Result:
     visits, _ = simulate.visits(levels, point["patients"], skewed=skewed, seed=seed, **truth)
     joint = ProviderModel(visits, "outcome ~ x1", levels=list(levels), strata="stratum", link=link)
     fit = joint.fit(seed=seed, chains=_CHAINS, progress=False, warn=False)
-    table, converged = compare_fit(fit, seed, chains=_CHAINS)
+    table, converged = compare_fit(fit, seed)
     rows = []
     for found in table.itertuples():
         median = np.median(fit.draws(f"correlation_{found.level}"))

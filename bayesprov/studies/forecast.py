@@ -20,6 +20,7 @@ from bayesprov.models.mixed import MixedModel
 from bayesprov.results.composite.cell_counts import CellCounts
 from bayesprov.results.composite.fit import CompositeFit
 from bayesprov.results.composite.weighting import Weights
+from bayesprov.studies.runner import chains_of
 
 
 def forecast_check(fit: CompositeFit, later: Table, weights: Weights = None) -> pd.DataFrame:
@@ -165,7 +166,8 @@ def _estimates(fit: CompositeFit) -> dict[str, Floats]:
 
 def _over_periods(fit: CompositeFit, like: Encoded, ahead: int) -> dict[str, Floats]:
     last, pooled = fit.counts, _pooled(fit)
-    alone, together = (_Refit(fit, like, each).fit(seed=fit.about.seed) for each in (last, pooled))
+    models = (_Refit(fit, like, each) for each in (last, pooled))
+    alone, together = (model.fit(seed=fit.about.seed, chains=chains_of(fit)) for model in models)
     return _estimates(alone) | {
         "pooled years": last.shifted(_means(together), last.usual_offset - pooled.offset),
         "forecast": last.standardised(_means(fit.next_period(ahead))),

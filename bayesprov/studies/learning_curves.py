@@ -10,13 +10,10 @@ import pandas as pd
 from scipy import stats
 
 from bayesprov.arguments import whole
-from bayesprov.arrays import Floats
-from bayesprov.columns.values import binary
-from bayesprov.data.encoding import encode
+from bayesprov.columns.values import several
 from bayesprov.errors import DataError, DataWarning
-from bayesprov.formula.covariates import outcome_column
 from bayesprov.io.reading import Table
-from bayesprov.readmission.model import Method
+from bayesprov.readmission.model import Method, ReadmissionModel
 from bayesprov.readmission.risk_measures import MEASURES
 from bayesprov.readmission.stays import Missing, Stays
 from bayesprov.readmission.working_correlation import Correlation
@@ -84,12 +81,10 @@ class LearningCurves:
 
     def _by_measure(self) -> dict[object, pd.DataFrame]:
         methods = self.table["method"].unique()
-        return {
-            measure: rows.pivot(index=["patients", "replicate"], columns="method", values="value")[
-                methods
-            ]
-            for measure, rows in self.table.groupby("measure", sort=False)
-        }
+        wide = self.table.pivot(
+            index=["patients", "replicate"], columns=["measure", "method"], values="value"
+        )
+        return {measure: wide[measure][methods] for measure in self.table["measure"].unique()}
 
     def _line(self, values: pd.Series, ci_prob: float) -> pd.DataFrame:
         check_ci_prob(ci_prob)
@@ -99,15 +94,15 @@ class LearningCurves:
         if len(values) < _FEWEST_POINTS or np.ptp(sizes) == 0:
             return line.reindex(columns=[*line, "mean", "sd", "lower", "upper"])
         middle = (self.table["patients"].min() + self.table["patients"].max()) / 2
-        matrix = np.column_stack([np.ones(len(sizes)), (sizes - middle) / _PER_PATIENTS])
         # Validation patients are drawn without replacement, which sets each value's variance.
         weights = 1 / (1 / (self.validation_share * sizes) - 1 / self.cohort)
-        mean, scale = _weighted_line(matrix, values.to_numpy(), weights)
+        position = (sizes - middle) / _PER_PATIENTS
+        fitted, covariance = np.polyfit(position, values, 1, w=np.sqrt(weights), cov=True)
         student = stats.t(len(values) - 2)
+        mean, scale = fitted[::-1], np.sqrt(covariance.diagonal()[::-1])
         reach = scale * student.ppf((1 + ci_prob) / 2)
-        return line.assign(
-            mean=mean, sd=scale * student.std(), lower=mean - reach, upper=mean + reach
-        )
+        sd = scale * student.std()
+        return line.assign(mean=mean, sd=sd, lower=mean - reach, upper=mean + reach)
 
     def __repr__(self) -> str:
         table = self.table
@@ -153,21 +148,25 @@ def learning_curves(
         the data reach.
     replicates
         Cohorts of each size.
-    workers
-        Processes, or -1 for one a core. The numbers do not depend on it.
-    folder, time_limit
-        Where finished cohorts are kept so that the same call resumes, and the seconds after which
-        no further one is queued.
+    workers, folder, time_limit
+        As for `simulation_study`, with a cohort in place of a data set.
 
     The other arguments are those of `compare_methods`.
+
+    Examples
+    --------
+    >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
+    >>> options = {"patient": "patient", "methods": "gee", "sizes": [200, 300], "seed": 1}
+    >>> curves = bp.learning_curves(stays, "readmitted ~ x1", **options).curves()
+    >>> curves.query("measure == 'auc'")["patients"].tolist()
+    [200, 300]
     """
-    recipe = Recipe.of(formula, patient, order, methods, correlation, select, event, no_event)
-    frame = recipe.rows(data, missing)
-    # A fault in the whole cohort is an error now, and not a problem in every subset.
-    outcome = outcome_column(formula)
-    encode(frame.assign(**{outcome: binary(frame[outcome], event, recipe.others(frame))}), formula)
+    roles = {"patient": patient, "order": order, "event": event, "no_event": no_event}
+    recipe = Recipe(formula, several(methods), correlation, select, roles)
+    recipe, frame = recipe.read(data, missing)
+    # A fault in the whole cohort is an error or a warning now, and not a problem in every subset.
+    cohort = len(ReadmissionModel(frame, formula, **recipe.options(frame, "all")).stays.ids)
     split_patients(frame, patient=patient, training=training)
-    cohort = len(Stays.of(frame, patient, None).ids)
     if sizes is None:
         sizes = [size for size in _PAPER_SIZES if size <= cohort]
     sizes = sorted(whole("sizes", size, 10) for size in sizes)
@@ -190,10 +189,11 @@ def learning_curves(
 def _score_cohort(
     seed: int, frame: pd.DataFrame, recipe: Recipe, training: float, patients: int
 ) -> Result:
-    stays = Stays.of(frame, recipe.patient, None)
+    patient = recipe.roles["patient"]
+    stays = Stays.of(frame, patient, None)
     drawn = np.random.default_rng([seed, patients]).permutation(len(stays.ids)) < patients
     cohort = frame[drawn[stays.patient]]
-    fitted, held_out = split_patients(cohort, patient=recipe.patient, training=training, seed=seed)
+    fitted, held_out = split_patients(cohort, patient=patient, training=training, seed=seed)
     tables, converged = [], []
     for method in recipe.methods:
         table = pd.DataFrame({"method": method, "measure": [*MEASURES, "rate"]})
@@ -209,11 +209,3 @@ def _score_cohort(
             values = [*scored.measures(), scored.rate]
             tables.append(table.assign(value=values, converged=fit.converged, problem=""))
     return pd.concat(tables), converged
-
-
-def _weighted_line(matrix: Floats, values: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Return weighted least squares estimates and their standard errors."""
-    inverse = np.linalg.inv((matrix.T * weights) @ matrix)
-    line = inverse @ matrix.T @ (weights * values)
-    variance = weights @ (values - matrix @ line) ** 2 / (len(values) - 2)
-    return line, np.sqrt(variance * np.diag(inverse))

@@ -1,21 +1,22 @@
 """Fit every readmission method to the same training patients, and score it on the same others."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import pandas as pd
 
-from bayesprov.columns.values import binary, categories, column, several
+from bayesprov.columns.spelling import folded
+from bayesprov.columns.values import column, several
 from bayesprov.errors import DataError, NoSolutionError
 from bayesprov.formula.covariates import formula_columns, outcome_column
-from bayesprov.io.reading import Table, as_frame
+from bayesprov.io.reading import Table
 from bayesprov.messages import warn
 from bayesprov.readmission.fit import ReadmissionFit
 from bayesprov.readmission.methods import METHODS
 from bayesprov.readmission.model import Method, ReadmissionModel, check_method
 from bayesprov.readmission.risk_measures import MEASURES
-from bayesprov.readmission.stays import Missing, Sample, Stays, complete_stays
+from bayesprov.readmission.stays import Missing, Sample, facts_of, read_discharges
 from bayesprov.readmission.working_correlation import Correlation
 from bayesprov.sampling.draws import Request
 from bayesprov.studies.selection import Selection, select_variables
@@ -28,84 +29,50 @@ class Recipe:
     """How each method's model is developed from training patients."""
 
     formula: str
-    patient: str
-    order: str | None
     methods: tuple[Method, ...]
     correlation: Correlation
     select: bool
-    event: Any
-    no_event: Any
+    roles: dict[str, Any]  # patient, order, event and no_event
+    non_events: tuple[Any, ...] = ()  # those of the whole table
 
-    @classmethod
-    def of(
-        cls,
-        formula: str,
-        patient: str,
-        order: str | None,
-        methods: Sequence[Method],
-        correlation: Correlation,
-        select: bool,
-        event: Any,
-        no_event: Any,
-    ) -> Self:
-        """Check the arguments before anything is fitted."""
-        chosen: Any = (methods,) if isinstance(methods, str) else tuple(dict.fromkeys(methods))
-        if not chosen:
+    def read(self, data: Table, missing: Missing) -> tuple[Self, pd.DataFrame]:
+        """Return the recipe checked, and one set of complete rows for every method."""
+        methods = tuple(dict.fromkeys(self.methods))
+        if not methods:
             raise DataError(f"`methods` must name at least one of {list(METHODS)}.")
-        for method in chosen:
+        for method in methods:
             check_method(method, "independence")
-        if "first" in chosen and order is None:
+        if "first" in methods and self.roles["order"] is None:
             raise DataError("Method 'first' needs order=, the column of visit numbers or dates.")
-        return cls(
-            formula,
-            patient,
-            order,
-            chosen,
-            check_method("gee", correlation),
-            select,
-            event,
-            no_event,
-        )
-
-    def rows(self, data: Table, missing: Missing) -> pd.DataFrame:
-        """Return the columns in use, with one set of complete rows for every method."""
-        outcome = outcome_column(self.formula)
-        names = [self.patient, self.order, outcome, *formula_columns(self.formula)]
-        frame = as_frame(data, ids=[self.patient], needed=[name for name in names if name])
-        read = {outcome: binary(column(frame, outcome), self.event, self.no_event)}
-        frame, _, notes = complete_stays(frame, names, missing, read)
-        Stays.of(frame, self.patient, self.order)
-        for note in notes:
+        checked = replace(self, methods=methods, correlation=check_method("gee", self.correlation))
+        outcome, covariates = outcome_column(self.formula), formula_columns(self.formula)
+        found = read_discharges(data, outcome, covariates, missing, **self.roles)
+        for note in found.notes:
             warn(note)
-        return pd.DataFrame({name: column(frame, name) for name in names if name})
+        names = [self.roles["patient"], self.roles["order"], outcome, *covariates]
+        rows = pd.DataFrame({name: column(found.frame, name) for name in names if name})
+        return replace(checked, non_events=found.non_events), rows
 
-    def others(self, rows: pd.DataFrame) -> list[Any] | None:
-        """Return `no_event` for some of `rows`' table, which may lack a rare label."""
-        if self.no_event is None:
-            return None
-        cells = rows[outcome_column(self.formula)]
-        kinds, stated = categories(cells).values.tolist(), list(several(self.no_event))
-        read = binary(pd.Series([*kinds, self.event, *stated], name=cells.name), self.event, stated)
-        return [kind for kind, value in zip(kinds, read, strict=False) if value == 0]
+    def options(self, rows: pd.DataFrame, method: Method) -> dict[str, Any]:
+        """Return a model's arguments for some of the rows, which may lack a rare label."""
+        options = self.roles | {"method": method}
+        if METHODS[method].equations:
+            options["correlation"] = self.correlation
+        if options["no_event"] is not None:
+            present = set(map(folded, rows[outcome_column(self.formula)].unique()))
+            options["no_event"] = [label for label in self.non_events if folded(label) in present]
+        return options
 
     def develop(
         self, training: pd.DataFrame, method: Method, **fitting: Any
     ) -> tuple[ReadmissionFit, Selection | None]:
-        options: dict[str, Any] = {
-            "patient": self.patient,
-            "order": self.order,
-            "event": self.event,
-            "no_event": self.others(training),
-        }
-        if METHODS[method].equations:
-            options["correlation"] = self.correlation
-        formula, selection = self.formula, None
-        if self.select:
-            selection = select_variables(training, formula, method=method, **options)
-            formula = selection.formula
-        return ReadmissionModel(training, formula, method=method, **options).fit(
-            **fitting
-        ), selection
+        options = self.options(training, method)
+        selection = select_variables(training, self.formula, **options) if self.select else None
+        formula = selection.formula if selection else self.formula
+        fit = ReadmissionModel(training, formula, **options).fit(**fitting)
+        # The validation patients may have a label that no training patient has.
+        facts = replace(facts_of(fit.about), non_events=tuple(map(str, self.non_events)))
+        return replace(fit, about=replace(fit.about, discharges=facts)), selection
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -152,6 +119,7 @@ class MethodComparison:
         return table.astype({"discharges": "Int64"})
 
     def coefficients(self, *, ci_prob: float = 0.95) -> pd.DataFrame:
+        """Return each method's `ReadmissionFit.coefficients`."""
         return self._stacked(lambda fit: fit.coefficients(ci_prob=ci_prob))
 
     def calibration(
@@ -174,10 +142,8 @@ class MethodComparison:
         return stacked({method: table_of(fit) for method, fit in self.fits.items()}, "method")
 
     def __repr__(self) -> str:
-        sizes = (
-            f"{len(self.training):,} training and {len(self.validation):,} validation discharges"
-        )
-        lines = [f"Comparison of readmission methods on {sizes}, seed {self.seed}"]
+        sizes = f"{len(self.training):,} training and {len(self.validation):,} validation"
+        lines = [f"Comparison of readmission methods on {sizes} discharges, seed {self.seed}"]
         for method in self.methods:
             fit = self.fits.get(method)
             state = self.problems[method] if fit is None else fit.convergence_sentence()
@@ -216,10 +182,19 @@ def compare_methods(
         The share of patients to train on.
 
     The other arguments are those of `ReadmissionModel` and its `fit`.
+
+    Examples
+    --------
+    >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
+    >>> options = {"patient": "patient", "methods": ["gee", "cwgee"], "seed": 1}
+    >>> comparison = bp.compare_methods(stays, "readmitted ~ x1", **options)
+    >>> comparison.coefficients()["method"].tolist()
+    ['gee', 'gee', 'cwgee', 'cwgee']
     """
-    recipe = Recipe.of(formula, patient, order, methods, correlation, select, event, no_event)
+    roles = {"patient": patient, "order": order, "event": event, "no_event": no_event}
+    recipe = Recipe(formula, several(methods), correlation, select, roles)
+    recipe, frame = recipe.read(data, missing)
     seed = Request.of(seed, 1, None, progress).seed
-    frame = recipe.rows(data, missing)
     halves = split_patients(frame, patient=patient, training=training, seed=seed)
     comparison = MethodComparison(recipe.methods, {}, {}, {}, *halves, seed)
     for method in recipe.methods:

@@ -1,6 +1,7 @@
 """How a reported measure correlates between two periods, by volume (O'Malley's Table 4)."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -58,6 +59,14 @@ def compare_periods(
         The group, `threshold`, the `units` that meet it, and `stratified`, the Pearson correlation
         of their measures. With `events`: `joint_units` (those with counts in both periods),
         `joint`, `lower`, `upper`, `mostly_prior` and `converged`. An estimate takes three units.
+
+    Examples
+    --------
+    >>> table, _ = bp.simulate.indicators(200, 1, years=2, seed=1)
+    >>> table["rate"] = table["events"] / table["eligible"]
+    >>> columns = {"provider": "facility", "period": "year", "measure": "rate", "cases": "eligible"}
+    >>> bp.compare_periods(table, thresholds=[0, 100], **columns).columns.tolist()
+    ['threshold', 'units', 'stratified']
     """
     check_ci_prob(ci_prob)
     if expected is not None and events is None:
@@ -94,12 +103,8 @@ def _read_cells(
     for key, name in values.items():
         if name is not None:
             cells[key] = numbers(column(frame, name))
-    refuse(
-        column(frame, str(values["cases"])),
-        cells["cases"].to_numpy() < 0,
-        "is negative",
-        "Correct it.",
-    )
+    cases = column(frame, str(values["cases"]))
+    refuse(cases, cells["cases"].to_numpy() < 0, "is negative", "Correct it.")
     ids = {name: rows.rename(provider) for name, rows in cells.groupby("period")["provider"]}
     if len(ids) != 2:
         raise DataError(f"Column {period!r} must hold two periods, not {listed(ids)}. Select two.")
@@ -109,10 +114,6 @@ def _read_cells(
     repeated = cells.duplicated(list(keys)).to_numpy()
     refuse(column(frame, provider), repeated, "repeats within a period", remedy)
     return cells.assign(period=pd.factorize(cells["period"], sort=True)[0])
-
-
-def _counted(cells: pd.DataFrame) -> pd.DataFrame:
-    return cells[(cells["cases"] > 0) & cells["events"].notna()]
 
 
 def _correlate(
@@ -125,19 +126,14 @@ def _correlate(
     row: dict[str, object] = {"units": len(pairs), "stratified": pearson(pairs)}
     converged = []
     if "events" in cells:
-        counted = _counted(cells)
+        counted = cells[(cells["cases"] > 0) & cells["events"].notna()]
         row["joint_units"] = units = int(counted["provider"].duplicated().sum())
         row |= {"joint": np.nan, "lower": np.nan, "upper": np.nan, "mostly_prior": True}
         if units >= FEWEST_UNITS and counted["events"].any():
+            roles: Any = {"levels": "provider", "strata": "period", "trials": "cases"}
             expected = "expected" if "expected" in cells else None
-            fit = ProviderModel(
-                counted,
-                "events ~ 1",
-                levels="provider",
-                strata="period",
-                trials="cases",
-                expected=expected,
-            ).fit(seed=seed, progress=False, warn=False)
+            model = ProviderModel(counted, "events ~ 1", expected=expected, **roles)
+            fit = model.fit(seed=seed, progress=False, warn=False)
             converged.append(fit.converged)
             found = fit.correlations(ci_prob=ci_prob).rename(columns={"mean": "joint"}).iloc[0]
             row |= found[["joint", "lower", "upper", "mostly_prior"]].to_dict()

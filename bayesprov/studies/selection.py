@@ -64,6 +64,12 @@ def select_variables(
 
     The other arguments are those of `ReadmissionModel`. Intervals from the same patients are too
     narrow after selection, but performance on other patients is not affected.
+
+    Examples
+    --------
+    >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8, 0], seed=1)
+    >>> bp.select_variables(stays, "readmitted ~ x1 + x2", patient="patient").formula
+    'readmitted ~ x1'
     """
     screen, retain = numbers_within("screen and retain", [screen, retain], 0, 1)
     model = ReadmissionModel(
@@ -81,7 +87,10 @@ def select_variables(
     search.screen(screen)
     search.keep_best_subset()
     search.retain(retain)
-    table = search.table()
+    selected = [not step for step in search.dropped_at]
+    table = pd.DataFrame({"variable": search.names, "selected": selected}).assign(
+        dropped_at=search.dropped_at, p_alone=search.p_alone, p_adjusted=search.p_adjusted
+    )
     if lost := table["variable"][table["dropped_at"] == "no estimate"].tolist():
         warn(
             f"These variables have no finite estimate, so they were left out: {listed(lost, 10)}. "
@@ -135,17 +144,6 @@ class _Search:
                 return
             self.dropped_at[max(weak, key=self.p_adjusted.__getitem__)] = "retention"
 
-    def table(self) -> pd.DataFrame:
-        return pd.DataFrame(
-            {
-                "variable": self.names,
-                "selected": [not step for step in self.dropped_at],
-                "dropped_at": self.dropped_at,
-                "p_alone": self.p_alone,
-                "p_adjusted": self.p_adjusted,
-            }
-        )
-
     def _within(self, term: int) -> list[int]:
         """Return the main effects and lower interactions that an interaction contains."""
         return [other for other in self.kept if set(self.terms[other]) < set(self.terms[term])]
@@ -175,9 +173,8 @@ class _Search:
             try:
                 fitted = self._fit(self.kept)
             except InestimableError as error:
-                self._drop_with_interactions(
-                    self.owner[self.equations.terms.index(error.terms[-1])]
-                )
+                last = self.equations.terms.index(error.terms[-1])
+                self._drop_with_interactions(self.owner[last])
             else:
                 self.p_adjusted[self.kept] = [_p_value(term, *fitted) for term in self.kept]
                 return fitted

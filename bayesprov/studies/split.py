@@ -9,7 +9,7 @@ from scipy import stats
 
 from bayesprov.arguments import one_of, whole
 from bayesprov.arrays import Booleans, Floats, Integers
-from bayesprov.columns.values import column, missing_mask, numbers
+from bayesprov.columns.values import column, missing_mask, numbers, several
 from bayesprov.errors import DataError
 from bayesprov.formula.expressions import Column
 from bayesprov.formula.factors import learn_categories
@@ -27,6 +27,12 @@ def split_patients(
     """Return the discharges of a random share of the patients, and those of the others.
 
     No patient is in both. A seed picks the same patients in whatever order the rows come.
+
+    Examples
+    --------
+    >>> stays, _ = bp.simulate.discharges(300, covariates=1, seed=1)
+    >>> [half["patient"].nunique() for half in bp.split_patients(stays, patient="patient")]
+    [180, 120]
     """
     frame, _, _ = complete_stays(as_frame(data, ids=[patient]), [patient], "error")
     stays = Stays.of(frame, patient, None)
@@ -59,9 +65,16 @@ def baseline_table(
     `p_value` tests the variable against a random split of patients, so it allows for repeated
     stays. With one stay each it is the chi-squared test for categories and the t-test for numbers,
     in large samples. `p_ranks` is the same test on ranks, which is then Wilcoxon's.
+
+    Examples
+    --------
+    >>> stays, _ = bp.simulate.discharges(300, covariates=2, seed=1)
+    >>> halves = bp.split_patients(stays, patient="patient", seed=1)
+    >>> bp.baseline_table(*halves, ["x1", "x2"], patient="patient")["variable"].tolist()
+    ['x1', 'x2']
     """
     one_of("sample", sample, ("all", "first"))
-    variables = [variables] if isinstance(variables, str) else list(variables)
+    variables = several(variables)
     if not variables:
         raise DataError("Name at least one column in `variables`.")
     names = dict.fromkeys(name for name in (patient, order, *variables) if name is not None)

@@ -36,7 +36,8 @@ def compare_stratified(
     Parameters
     ----------
     model
-        A model with two or more strata, or its fit, which saves fitting it again.
+        A model with two or more strata, or its fit, which saves fitting it again. The strata
+        then get as many chains as it has.
     top
         Shares of the innermost providers to keep, by volume, such as ``(1, 0.5, 0.1, 0.05)``. All
         models are fitted again for each share, and the table gains a column ``top``.
@@ -86,7 +87,8 @@ def stratified_effects(
     Parameters
     ----------
     model
-        A model with two or more strata, or its fit, which saves fitting it again.
+        A model with two or more strata, or its fit, which saves fitting it again. The strata
+        then get as many chains as it has.
     level
         By default the innermost.
 
@@ -95,12 +97,19 @@ def stratified_effects(
     pandas.DataFrame
         The ids, `stratum`, `cases`, the posterior means `joint` and `stratified`, and `unshrunken`
         (score over information), all on the link's scale. Without cases there is only `joint`.
+
+    Examples
+    --------
+    >>> visits, _ = bp.simulate.visits({"doctor": 30}, patients=20, link="identity", seed=1)
+    >>> roles = {"levels": "doctor", "strata": "stratum", "link": "identity"}
+    >>> bp.stratified_effects(bp.ProviderModel(visits, "outcome ~ 1", **roles), seed=1).shape
+    (60, 6)
     """
     joint = _model_of(model)
     one_of("level", level := level or joint.about.levels[-1], joint.about.levels)
     fit = model if isinstance(model, MixedFit) else joint.fit(seed=seed, progress=progress)
     seed = fit.about.seed if seed is None else whole("seed", seed, 0)
-    alone = fit_each_stratum(fit.model, seed or 0, progress=progress)
+    alone = fit_each_stratum(fit, seed or 0, progress=progress)
     table = fit.cells(level).drop(columns="events")
     table["joint"] = fit.draws(f"effect_{level}").mean(axis=0, dtype=float).ravel()
     table["stratified"] = alone.shrunken[level].ravel()
@@ -139,9 +148,9 @@ def _compare(seed: int, source: ModelOrFit, top: float, ci_prob: float) -> Resul
     return compare_fit(model.fit(seed=seed, progress=False, warn=False), seed, ci_prob)
 
 
-def compare_fit(fit: Any, seed: int, ci_prob: float = 0.95, **options: Any) -> Result:
-    """Fit the strata of a joint fit's model, with `options`, and return the comparison."""
-    alone = fit_each_stratum(fit.model, seed, progress=False, warn=False, **options)
+def compare_fit(fit: MixedFit, seed: int, ci_prob: float = 0.95) -> Result:
+    """Fit the strata of a joint fit's model, and return the comparison."""
+    alone = fit_each_stratum(fit, seed, progress=False, warn=False)
     predicted, rows = predict_stratified(fit), []
     for level in fit.about.random_levels:
         for pair in combinations(range(fit.about.strata), 2):

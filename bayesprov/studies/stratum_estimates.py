@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from bayesprov.arrays import Floats
-from bayesprov.models.mixed import MixedModel
 from bayesprov.results.mixed_fit import MixedFit
 from bayesprov.results.posterior import correlation_matrices
+from bayesprov.studies.runner import chains_of
 from bayesprov.studies.subsets import stratum_alone
 from bayesprov.studies.tree_moments import shrunken_covariances
 
@@ -26,21 +26,20 @@ class StratumEstimates:
     converged: dict[int, bool]  # by stratum, of those that have cases
 
 
-def fit_each_stratum(model: MixedModel[Any], seed: int, **options: Any) -> StratumEstimates:
-    """Fit the strata one at a time, keeping only their estimates."""
-    design = model.encoded.design
+def fit_each_stratum(joint: MixedFit, seed: int, **options: Any) -> StratumEstimates:
+    """Fit the strata of a joint fit's model one at a time, keeping only their estimates."""
+    design = joint.model.encoded.design
     shrunken, unshrunken = (
         {level.name: np.full((level.size, len(design.strata)), np.nan) for level in design.levels}
         for _ in range(2)
     )
     converged = {}
-    for stratum, own_seed in enumerate(
-        np.random.SeedSequence(seed).generate_state(len(design.strata))
-    ):
+    seeds = np.random.SeedSequence(seed).generate_state(len(design.strata))
+    for stratum, own_seed in enumerate(seeds):
         if not design.trials[design.stratum == stratum].any():
             continue
-        alone, positions = stratum_alone(model, stratum)
-        fit = alone.fit(seed=int(own_seed), **options)
+        alone, positions = stratum_alone(joint.model, stratum)
+        fit = alone.fit(seed=int(own_seed), chains=chains_of(joint), **options)
         converged[stratum] = fit.converged
         for name, units, (effects, raw) in zip(shrunken, positions, _estimates(fit), strict=True):
             shrunken[name][units, stratum], unshrunken[name][units, stratum] = effects, raw

@@ -59,3 +59,9 @@ def test_a_cohort_without_a_result_says_why(stays):
     assert "gee has no result in 1: With up to" in repr(failed)
     with pytest.raises(bp.DataError, match="There are 1,000 patients"):
         bp.learning_curves(stays, FORMULA, **OPTIONS)
+
+
+def test_a_covariate_that_gives_the_outcome_away_is_warned_of(stays):
+    table = stays.assign(total=stays.groupby("patient")["visit"].transform("size"))
+    with pytest.warns(bp.DataWarning, match="'total' follows from a patient's total"):
+        bp.learning_curves(table, "readmitted ~ total", sizes=[300], **OPTIONS | {"methods": "gee"})

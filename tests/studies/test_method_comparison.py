@@ -50,3 +50,13 @@ def test_selection_never_sees_the_validation_patients(stays):
         for table in (stays, rigged)
     )
     pd.testing.assert_frame_equal(one, other)
+
+
+def test_a_label_that_only_a_validation_patient_has_is_read(stays):
+    _, validation = bp.split_patients(stays, patient="patient", seed=1)
+    labels = stays["readmitted"].map({0: "home", 1: "back"})
+    labels[validation["readmitted"].idxmin()] = "hospice"
+    options = OPTIONS | {"methods": "gee", "event": "back", "no_event": ["home", "hospice"]}
+    comparison = bp.compare_methods(stays.assign(readmitted=labels), FORMULA, **options)
+    totals = comparison.calibration()[["cases", "events"]].sum()
+    assert totals.tolist() == [len(validation), validation["readmitted"].sum()]
