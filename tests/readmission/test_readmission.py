@@ -75,10 +75,11 @@ def coverage(truth_patients, patients, replicates):
     truth, covered = oracle.fit().params.to_numpy(), {"cwgee": [], "gee": []}
     for seed in range(1, replicates + 1):
         table, _ = bp.simulate.discharges(patients, covariates=[0.5, -0.3], seed=seed)
-        for method, hits in covered.items():
+        # Unweighted equations miss the intercept so surely that a few cohorts show it.
+        for method in covered if seed <= 20 else ["cwgee"]:
             model = bp.ReadmissionModel(table, "readmitted ~ x1 + x2", method=method, **COLUMNS)
             found = model.fit(seed=seed).coefficients()
-            hits.append((found["lower"] < truth) & (truth < found["upper"]))
+            covered[method].append((found["lower"] < truth) & (truth < found["upper"]))
     return {method: np.mean(hits, axis=0) for method, hits in covered.items()}
 
 

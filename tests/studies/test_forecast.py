@@ -107,7 +107,7 @@ def test_california_forecasts_2015_better_from_drift_than_from_one_year_or_all(r
         period="YEAR",
         missing="drop",
         impossible="drop",
-    ).fit(seed=1)
+    ).fit(seed=1, chains=2)
     table = bp.forecast_check(fit, rows.query("YEAR == 2015")).query("target == 'cell rates'")
     errors = 100 * table.set_index("estimate")["rmse"]
     print(errors)

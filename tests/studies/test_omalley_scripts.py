@@ -11,7 +11,7 @@ def run_script(monkeypatch, tmp_path):
     def run(name, *arguments):
         script = Path(__file__).parents[2] / "models" / f"omalley_2022_{name}.py"
         monkeypatch.setattr(sys, "argv", [*map(str, (script, *arguments))])
-        runpy.run_path(script, run_name="__main__")
+        runpy.run_path(str(script), run_name="__main__")
         return sorted(path.name for path in tmp_path.glob("*.*"))
 
     return run

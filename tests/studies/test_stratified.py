@@ -105,13 +105,22 @@ def test_the_comparison_correlates_the_doctors_seen_in_both_strata(fit, effects)
             assert getattr(row, estimator) == pytest.approx(pair.corr().iloc[0, 1], abs=0.02)
 
 
-@pytest.mark.parametrize(
-    ("link", "fixed"),
-    [pytest.param("probit", (), marks=pytest.mark.slow), ("identity", "hospital")],
-)
-def test_theory_predicts_the_stratified_correlation_at_skewed_sizes(link, fixed):
-    table, _ = bp.simulate.medicare(30, covariates=1, sd=0.25, link=link, seed=1)
-    found = bp.compare_stratified(model_of(table, link=link, fixed=fixed), seed=1).iloc[-1]
+@pytest.mark.slow
+def test_theory_predicts_the_stratified_correlation_of_events_at_skewed_sizes():
+    # The third covariate is a yes or no, so the visits add up to four rows of counts a doctor.
+    table, _ = bp.simulate.medicare(30, covariates=[0, 0, 0.5], sd=0.25, seed=1)
+    cells = table.groupby([*LEVELS, "stratum", "x3"], as_index=False)["outcome"]
+    counts = cells.agg(["sum", "size"]).rename(columns={"x3": "x1", "sum": "outcome"})
+    assert_theory_predicts(model_of(counts, trials="size"))
+
+
+def test_theory_predicts_the_stratified_correlation_within_fixed_hospitals():
+    table, _ = bp.simulate.medicare(30, covariates=1, sd=0.25, link="identity", seed=1)
+    assert_theory_predicts(model_of(table, link="identity", fixed="hospital"))
+
+
+def assert_theory_predicts(model):
+    found = bp.compare_stratified(model.fit(seed=1, chains=2), seed=1).iloc[-1]
     error = (1 - found["stratified"] ** 2) / found["units"] ** 0.5
     assert abs(found["stratified"] - found["predicted_stratified"]) < 3 * error
     assert found["unshrunken"] < found["stratified"] < found["lower"] - 0.2
@@ -144,7 +153,7 @@ def test_theory_predicts_the_stratified_correlation_of_counts():
     table, _ = bp.simulate.visits({"doctor": 600}, 16, covariates=0, **options)
     roles = {"levels": "doctor", "strata": "stratum", "family": "poisson"}
     model = bp.ProviderModel(table, "outcome ~ 1", **roles)
-    found = bp.compare_stratified(model, seed=1).iloc[0]
+    found = bp.compare_stratified(model.fit(seed=1, chains=2), seed=1).iloc[0]
     totals = table.pivot_table("outcome", "doctor", "stratum", "sum")
     assert found["unshrunken"] == pytest.approx(totals.corr().iloc[0, 1])
     error = (1 - found["stratified"] ** 2) / 600**0.5
@@ -195,6 +204,6 @@ def test_what_cannot_be_compared_is_refused(visits, fit):
 def test_hip_replacements_match_lme4(real_file, strata, units, stratified):
     options = {"levels": ["hospital", "surgeon"], "strata": strata, "link": "probit"}
     model = bp.ProviderModel(real_file("ny_hip_2016"), "to_facility ~ age + severity", **options)
-    found = bp.compare_stratified(model, seed=1)
+    found = bp.compare_stratified(model.fit(seed=1, chains=2), seed=1)
     assert found["units"].tolist() == units
     np.testing.assert_allclose(found["stratified"], stratified, atol=0.03)
