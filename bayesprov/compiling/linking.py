@@ -25,13 +25,27 @@ from llvmlite.binding import (
     create_pass_builder,
     create_pipeline_tuning_options,
 )
+from numba.core import typed_passes, untyped_passes
 from numba.core.caching import NullCache
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler, CompileResult
+from numba.core.compiler import Compiler, CompileResult, Flags
+from numba.core.compiler_machinery import PassManager
 from numba.core.serialize import dumps
 from numba.core.types.misc import unliteral
 
 from bayesprov.compiling.cache import entry_path, read_entry, write_entry
+
+# numba's other passes serve closures, array expressions and the like, which no kernel has.
+_PASSES = (
+    untyped_passes.TranslateByteCode,
+    untyped_passes.FixupArgs,
+    untyped_passes.IRProcessing,
+    typed_passes.NopythonTypeInference,
+    typed_passes.IRLegalization,
+    typed_passes.AnnotateTypes,
+    typed_passes.NativeLowering,
+    typed_passes.NoPythonBackend,
+)
 
 
 class LinkedKernel:
@@ -155,10 +169,24 @@ class _CalleeLibrary(_Library):
         pass
 
 
+class _Flags(Flags):
+    def values(self) -> dict[str, Any]:
+        """Return only those that are set. numba compares them at every look-up of an operator."""
+        return self._values
+
+
 class _EntryCompiler(Compiler):
     library: type[JITCodeLibrary] = _EntryLibrary
 
+    def define_pipelines(self) -> list[PassManager]:
+        pipeline = PassManager("kernel")
+        for each in _PASSES:
+            pipeline.add_pass(each)
+        pipeline.finalize()
+        return [pipeline]
+
     def compile_extra(self, func: Any) -> Any:
+        self.state.flags = _Flags(self.state.flags)
         self.state.library = self.library(self.state.targetctx.codegen(), func.__qualname__)
         self.state.library.enable_object_caching()
         # Searching numba's millions of small objects for cycles would take a quarter of the time.
