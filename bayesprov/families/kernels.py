@@ -116,14 +116,15 @@ def evaluate_rows(
     """Replace each linear predictor in `value` by its log-likelihood, and write its slope.
 
     `family` is a `Family.kernel`. `size` holds trials, exposures, a negative binomial's patients or
-    a normal's precisions. Constants are left out, as are `log_shape_terms`. A predictor that is not
-    a number gives none, which is why some sums include a product of it and 0.
+    a normal's precisions, which `shape` multiplies. Constants are left out, as are the terms in the
+    shape alone. A predictor that is not a number gives none, which is why some sums include a
+    product of it and 0.
     """
     if family == PROBIT:
         _evaluate_probit(outcome, size, value, slope)
     elif family == IDENTITY:
         for i in range(len(size)):
-            slope[i] = size[i] * (outcome[i] - value[i])
+            slope[i] = shape * size[i] * (outcome[i] - value[i])
             value[i] = 0.5 * slope[i] * (value[i] - outcome[i])
     elif family == POISSON:
         for i in range(len(size)):

@@ -45,7 +45,7 @@ class Normal(Family):
         weight = rows.trials / rows.trials.sum()
         means = rows.outcome / np.maximum(rows.trials, 1)
         centre = float(weight @ (means - offset))
-        within = ((rows.trials > 1) * rows.outcome) @ (1 - means) / rows.trials.sum()
+        within = squares_within_rows(rows) / rows.trials.sum()
         return centre, float(np.sqrt(weight @ (means - offset - centre) ** 2 + within))
 
     def pymc_distribution(
@@ -78,6 +78,12 @@ class Normal(Family):
 
     def latent_variance(self, dispersion: Any = None) -> Any:
         return dispersion**2
+
+
+def squares_within_rows(rows: Observed) -> float:
+    """Return the sum of squares within the rows that count several yes-or-no outcomes."""
+    several = rows.take(rows.trials > 1)
+    return float(several.outcome @ (1 - several.outcome / several.trials))
 
 
 def _log_density(math: Any, total: Any, predictor: Any, trials: Any, sd: Any) -> Any:

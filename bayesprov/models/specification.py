@@ -151,7 +151,7 @@ def _default_coefficient(design: Design, scales: Scales, at: int) -> ScalarPrior
     column, mean, sd = design.covariates[:, at], scales.covariate_mean[at], scales.covariate_sd[at]
     sample = np.sort(column[:: len(column) // 1000 + 1])
     usual = sample[len(sample) // 2]
-    share = design.trials[column != usual].sum() / design.trials.sum()
+    share = design.trials @ (column != usual) / design.trials.sum()
     departure = np.sqrt((sd**2 + (mean - usual) ** 2) / share) if share else np.inf
     narrowing = min(_WIDEST_DEPARTURE * sd / departure, 1.0) or 1.0
     return _scalar("coefficient", None, 0.0, narrowing * scales.outcome_sd)

@@ -1,9 +1,13 @@
 """Turn a design's rows into observations, sorted and merged for fast passes."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from bayesprov.arrays import Booleans, Floats, Integers
 from bayesprov.data.design import Design
+from bayesprov.families.normal import squares_within_rows
+from bayesprov.sampling.kernels.dispersion import Dispersion
 from bayesprov.sampling.kernels.likelihood import BLOCK, Observations
 from bayesprov.sampling.packing import pack_covariates
 from bayesprov.sampling.target import Target
@@ -12,22 +16,23 @@ _WORTH_MERGING = 0.2  # the least share of rows to save, since a merged row can 
 
 
 def build_observations(
-    target: Target, row_cell: Integers, cells: int, break_at: int
+    target: Target, row_cell: Integers, cells: int, sections: Integers, kept: Booleans
 ) -> tuple[Observations, Integers]:
     """Return the observations, and the design's column behind each of their covariates.
 
-    A block begins at the cell `break_at`, so that a pass can start there.
+    A block begins at each cell in `sections`, so that a pass can start there.
     """
     design = target.design
     outcome, size, offset = _kernel_columns(target)
-    row, is_first = _sort_and_match(design, row_cell, offset, np.flatnonzero(size))
+    row, is_first = _sort_and_match(design, row_cell, offset, np.flatnonzero(kept & (size > 0)))
     outcome, size = (np.add.reduceat(v[row], np.flatnonzero(is_first)) for v in (outcome, size))
     row = row[is_first]
     cell = row_cell[row]
 
     family = np.array([each.kernel for each in design.families])[design.stratum[row]]
-    breaks = np.flatnonzero(np.diff(family) | np.diff(cell >= break_at)) + 1
-    starts = np.union1d(np.arange(0, len(row), BLOCK), [*breaks, len(row)])
+    section = np.searchsorted(sections, cell, side="right")
+    breaks = [0, *np.flatnonzero(np.diff(family) | np.diff(section)) + 1, len(row)]
+    starts = np.concatenate([*(np.arange(*ends, BLOCK) for ends in pairwise(breaks)), [len(row)]])
     censored = np.flatnonzero(design.censored[row])
     covariates, column_order = pack_covariates(target, row)
     observations = Observations(
@@ -44,6 +49,22 @@ def build_observations(
         highest=design.outcome_upper[row[censored]].astype(float),
     )
     return observations, column_order
+
+
+def describe_dispersion(target: Target) -> Dispersion:
+    design, family = target.design, target.design.families[0]
+    has_residual_sd = bool(family.dispersion_name) and family.is_quadratic
+    has_shape = bool(family.dispersion_name) and not family.is_quadratic
+    counts, frequencies = np.unique(design.outcome if has_shape else [], return_counts=True)
+    return Dispersion(
+        float(target.residual_scale) ** -2.0,
+        has_residual_sd,
+        float(design.trials.sum()),
+        squares_within_rows(design.observed) if has_residual_sd else 0.0,
+        has_shape,
+        counts.astype(float),
+        frequencies.astype(float),
+    )
 
 
 def _kernel_columns(target: Target) -> tuple[Floats, Floats, Floats]:

@@ -48,17 +48,6 @@ class Scales:
         return cls(mean, sd, *(v if np.ptp(v) else v[0] for v in np.transpose(by_stratum)))
 
 
-def row_means(design: Design) -> Floats:
-    """Return each row's mean outcome, and 0 for an empty cell."""
-    return design.outcome / np.maximum(design.trials, 1)
-
-
-def merged_squares(design: Design) -> float:
-    """Return the sum of squares within the rows that count several yes-or-no outcomes."""
-    several = design.trials > 1
-    return float(design.outcome[several] @ (1 - row_means(design)[several]))
-
-
 @dataclass(frozen=True, eq=False)
 class Target:
     """Priors apply to standardised covariates, and to the intercepts at the covariates' means.

@@ -21,11 +21,13 @@ from bayesprov.sampling.grid.chain import GridSampler
 from bayesprov.sampling.progress import Report, progress_bar
 from bayesprov.sampling.protocol import Chain, Sampler, Support
 from bayesprov.sampling.target import Target
-from bayesprov.sampling.tree.chain import TreeSampler
+from bayesprov.sampling.tree.chain import TreeSampler, cubes_per_row
 
 _BATCH_SECONDS = 0.05  # how long a kernel runs before Ctrl-C and the progress bar get a turn
 _MANY_ROWS = 100_000
 _MANY_STRATA = 5  # from here on, a covariance has too many parameters for the tree's one move
+# A unit costs the tree the cube of its slots, but the grid makes more passes over the rows.
+_CUBES_PER_ROW = 8
 _DRAWS_PER_WARM_UP = 10
 
 
@@ -37,7 +39,9 @@ def supports(target: Target) -> Support:
 
 def choose_sampler(target: Target) -> type[Sampler]:
     """Return the quicker of the samplers that support the target."""
-    many = len(target.design.strata) >= _MANY_STRATA or bool(target.design.periods)
+    design = target.design
+    many = len(design.strata) >= _MANY_STRATA or bool(design.periods)
+    many &= cubes_per_row(design) > _CUBES_PER_ROW
     by_speed: tuple[type[Sampler], ...] = (TreeSampler, GridSampler)[:: -1 if many else 1]
     return next(sampler for sampler in by_speed if sampler.supports(target))
 

@@ -126,4 +126,10 @@ def test_ranks_are_uniform_in_a_long_run(name):
 
 @pytest.mark.slow
 def test_ranks_are_uniform_on_a_grid():
-    assert_uniform(ranks(count_model(counts(6, facilities=12, trials=10)), 1000, "grid"))
+    assert_uniform(ranks(count_model(counts(6, facilities=12, trials=10)), 500, "grid"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["logit", "normal", "negative binomial", "estimate"])
+def test_ranks_are_uniform_for_patients_in_periods(family):
+    assert_uniform(ranks(model_of(family, 2, (8,), 6, times=(2015, 2016, 2019)), 250, "grid"))

@@ -11,10 +11,10 @@ from scipy.stats import norm
 import bayesprov as bp
 from bayesprov.models.free_variables import free_variables
 from bayesprov.sampling.kernels.covariance import record_covariance
+from bayesprov.sampling.kernels.dispersion import dispersion_density
 from bayesprov.sampling.tree.chain import TreeSampler
 from bayesprov.sampling.tree.kernels import density
 from bayesprov.sampling.tree.kernels.excess_gradient import excess_gradient
-from bayesprov.sampling.tree.kernels.regression_moves import shape_density
 from bayesprov.sampling.tree.kernels.spread import first_coordinate
 from tests.cases import count_model, counts, patient_model
 from tests.sampling.shapes import mixed_kinds, model_of, poisson_counts
@@ -64,7 +64,7 @@ class Target:
         self.occupied = np.arange(tree.parent.shape[1]) < tree.used[:, None]
         self.occupied[0] = False  # the root's z is part of the spread
         self.by_unit = state.whitened.transpose(0, 2, 1)
-        shape = [state.overdispersion.log] * self.model.dispersion.has_shape
+        shape = [state.log_overdispersion[0]] * self.model.dispersion.has_shape
         parts = (state.spread.position, state.coefficients.position, shape)
         self.start = np.concatenate([*parts, self.by_unit[self.occupied].ravel()])
         self.ends = np.cumsum([len(part) for part in parts])
@@ -73,7 +73,7 @@ class Target:
         model, state = self.model, self.state
         spread, coefficients, shape, whitened = np.split(point, self.ends)
         state.spread.position[:], state.coefficients.position[:] = spread, coefficients
-        state.overdispersion.log = shape.sum()
+        state.log_overdispersion[0] = shape.sum()
         self.by_unit[self.occupied] = whitened.reshape(self.occupied.sum(), -1)
         density.spread_density(model, state)
         density.follow_coefficients(model, state)
@@ -81,7 +81,7 @@ class Target:
         if not model.dispersion.has_residual_sd:
             value += state.excess.sum() - (state.split**2 / self.away_precision).sum() / 2
         if model.dispersion.has_shape:
-            value += shape_density(model, state)
+            value += dispersion_density(model.dispersion, shape.sum())
         sd = model.prior.coefficient_precision**-0.5
         log_prior = norm.logpdf(coefficients, model.prior.coefficient_mean, sd).sum()
         return value + log_prior - whitened @ whitened / 2
@@ -117,7 +117,7 @@ class Target:
         if self.model.dispersion.has_residual_sd:
             parts.append(np.exp(state.spread.position[-1:]))
         if self.model.dispersion.has_shape:
-            parts.append([np.exp(-2 * state.overdispersion.log)])
+            parts.append([np.exp(-2 * state.log_overdispersion[0])])
         named = self.target.name_population(np.concatenate(parts))
         effects = totals - totals.reshape(-1, totals.shape[2])[self.model.tree.parent]
         effects = np.split(effects[self.occupied], np.cumsum([lv.size for lv in design.levels]))

@@ -112,7 +112,7 @@ pickle.dump((population, effects), sys.stdout.buffer)
         lambda: patient_model("probit", 2, (3, 2)),
         lambda: patient_model("identity", 2, (3, 2), fixed="hospital"),
         lambda: model_of("negative binomial", 1, (3, 2), away=0.4, times=(2015, 2016)),
-        lambda: count_model(counts(5, facilities=8)),
+        lambda: model_of("normal", 2, (3,), times=(2015, 2016, 2018)),
     ],
 )
 def test_compiled_kernels_match_their_python_source(build):

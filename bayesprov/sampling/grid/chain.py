@@ -1,21 +1,25 @@
-"""Chains of the grid sampler, which serves one level of providers with one row a cell."""
+"""Chains of the grid sampler, which serves one level of providers."""
 
 from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from bayesprov.arrays import Floats
+from bayesprov.sampling.grid.kernels.provider_move import place_cells
 from bayesprov.sampling.grid.kernels.series import set_drift
 from bayesprov.sampling.grid.kernels.sweeps import Schedule, run_grid_sweeps
 from bayesprov.sampling.grid.layout import (
     lay_out,
     new_state,
     population_positions,
-    row_cells,
     standardised_traits,
 )
 from bayesprov.sampling.grid.stand_in import StandIns, conditional_priors
+from bayesprov.sampling.kernels.bundle import aligned_zeros
+from bayesprov.sampling.kernels.dispersion import DISPERSION_MOVES
+from bayesprov.sampling.kernels.likelihood import sum_cells
 from bayesprov.sampling.kernels.metropolis import acceptance_rate
 from bayesprov.sampling.protocol import Support
 from bayesprov.sampling.target import Target
@@ -24,7 +28,7 @@ _SWEEPS = 3  # in a draw, with one move of the providers
 _SWEEPS_WITH_PERIODS = 2  # the persistence, which follows that move, is then the slowest
 # Under a Wishart with a small R the covariance is nearly singular, and changes rank only slowly.
 _WISHART_ROUNDS = 8
-_PERSISTENCE_WALKS = 4
+_PERSISTENCE_MOVES = 2
 _FEW_PROVIDERS = 500  # with less information than these have, an SD's posterior is far from normal
 _LAGGING_SHARE = 0.15  # an indicator with so little of the usual information moves twice a sweep
 _PILOT_ROUNDS, _PILOT_SWEEPS = 2, 10
@@ -32,6 +36,7 @@ _PILOT_DRAW = -1000  # early in warm-up, where tuning is fastest
 _LEAST_PRIOR_SHARE = 0.25  # of a cell's variance alone, since a short pilot may see too little
 # Chains start at different SDs, correlations and persistences, so that R-hat can tell.
 _START_LOADING, _START_LOG_SD, _START_LOG_ODDS = 0.4, 0.3, 0.5
+_START_COVARIATES = 2.0  # times as wide as their posterior
 
 
 class GridSampler:
@@ -44,40 +49,43 @@ class GridSampler:
         design = target.design
         if len(design.levels) != 1 or target.fixed_top:
             return Support("the model has other than one level of random effects")
-        if any(family.dispersion_name for family in design.families):
-            return Support("the outcome has a dispersion to estimate")
-        if design.terms and len(design.strata) > 1:
-            return Support("several strata share covariates")
-        if np.bincount(row_cells(design)[design.trials > 0], minlength=1).max() > 1:
-            return Support("a provider has several rows in one stratum and period")
         return Support()
 
     def __init__(self, target: Target) -> None:
-        self.grid, self.traits = lay_out(target), standardised_traits(target)
-        stand_ins = StandIns(target, self.grid)
-        self.mean = stand_ins.mean
-        coefficient_at, covariance_at = population_positions(target)
+        design, (self.grid, column_order) = target.design, lay_out(target)
+        self.traits, stand_ins = standardised_traits(design), StandIns(target, self.grid)
+        self.mean, self.covariates = stand_ins.mean, stand_ins.covariates
+        self.dispersion = (stand_ins.dispersion.centre, stand_ins.dispersion.step)
         measured = stand_ins.effective_providers()
         lagging = measured < _LAGGING_SHARE * np.median(measured)
         self.schedule = Schedule(
             rounds=_WISHART_ROUNDS if self.grid.prior.scale.any() else 1,
-            sweeps=_SWEEPS_WITH_PERIODS if target.design.periods else _SWEEPS,
-            persistence_walks=_PERSISTENCE_WALKS if target.design.periods else 0,
+            sweeps=_SWEEPS_WITH_PERIODS if design.periods else _SWEEPS,
+            persistence_moves=_PERSISTENCE_MOVES if design.periods else 0,
+            covariate_moves=0,
+            dispersion_moves=0,
             order=np.concatenate([np.arange(len(measured)), np.flatnonzero(lagging)]),
             is_weak=measured < _FEW_PROVIDERS,
-            coefficient_at=coefficient_at,
-            covariance_at=covariance_at,
+            **population_positions(target, column_order),
         )
-        self.log_odds = 1.0
-        self._run_pilot(stand_ins)
+        self.log_odds, self.axes = 1.0, np.zeros((len(column_order),) * 2)
+        pilot = self._run_pilot(stand_ins)
+        self.log_odds = float(pilot.state.drift.log_odds)
+        if design.terms:
+            self.axes = stand_ins.fit_responses(pilot.mean_deviations)
+        self.schedule = replace(
+            self.schedule,
+            covariate_moves=1 if design.terms else 0,
+            dispersion_moves=DISPERSION_MOVES if design.families[0].dispersion_name else 0,
+        )
 
-    def _run_pilot(self, stand_ins: StandIns) -> None:
+    def _run_pilot(self, stand_ins: StandIns) -> "GridChain":
         """Refit the stand-ins where a short chain finds the cells, informed by one another."""
         pilot = self.start(np.random.default_rng(0))
         pilot.schedule = replace(self.schedule, rounds=1, sweeps=1)
         nowhere = np.empty((0, 0)), np.empty((0, 0, 0), np.float32)
         for _ in range(_PILOT_ROUNDS):
-            mean, square = np.zeros((2, *self.grid.size.shape))
+            mean, square = np.zeros((2, *self.grid.location.shape))
             for sweep in range(-_PILOT_SWEEPS // 2, _PILOT_SWEEPS):
                 pilot.run(_PILOT_DRAW, _PILOT_DRAW + 1, 1, *nowhere)
                 if sweep >= 0:
@@ -87,7 +95,11 @@ class GridSampler:
             stand_ins.refit(
                 mean, np.maximum(square - mean**2, _LEAST_PRIOR_SHARE * stand_ins.sd**2)
             )
-        self.log_odds = float(pilot.state.drift.log_odds)
+            pilot.grid.location[:], pilot.grid.precision[:] = (
+                self.grid.location,
+                self.grid.precision,
+            )
+        return pilot
 
     def start(self, rng: Generator) -> "GridChain":
         return GridChain(self, rng)
@@ -95,8 +107,19 @@ class GridSampler:
 
 class GridChain:
     def __init__(self, sampler: GridSampler, rng: Generator) -> None:
-        self.grid, self.schedule, self.rng = sampler.grid, sampler.schedule, rng
-        self.state = state = new_state(sampler.grid, sampler.traits)
+        stand_ins: dict[str, Any] = {
+            name: aligned_zeros(sampler.grid.location.shape) for name in ("location", "precision")
+        }
+        self.grid, self.schedule, self.rng = (
+            replace(sampler.grid, **stand_ins),
+            sampler.schedule,
+            rng,
+        )
+        self.grid.location[:], self.grid.precision[:] = (
+            sampler.grid.location,
+            sampler.grid.precision,
+        )
+        self.state = state = new_state(self.grid, sampler.traits)
         size, periods = len(state.covariance), len(self.grid.times)
         loadings = np.hstack([np.eye(size), _START_LOADING * rng.standard_normal((size, 2))])
         sd = np.sqrt(self.grid.typical_variance) * np.exp(_START_LOG_SD * rng.standard_normal(size))
@@ -106,7 +129,25 @@ class GridChain:
         log_odds = sampler.log_odds + _START_LOG_ODDS * rng.standard_normal()
         set_drift(state.drift, self.grid.times, log_odds)
         state.coefficients[:, -periods:] = sampler.mean.reshape(size, periods)
-        state.cells.total[:] = sampler.mean
+        state.cells.total[:], state.moves.persistence.centre = sampler.mean, sampler.log_odds
+        self._start_shared(sampler)
+
+    def _start_shared(self, sampler: GridSampler) -> None:
+        grid, shared, move = self.grid, self.state.shared, self.state.moves.dispersion
+        move.centre, move.step = sampler.dispersion
+        shared.log_dispersion[0], shared.covariates.axes[:] = move.centre, sampler.axes
+        rise = _START_COVARIATES * self.rng.standard_normal(len(sampler.axes)) @ sampler.axes
+        position = shared.covariates.position
+        position[:] = sampler.covariates + rise
+        shared.location[:] -= rise @ grid.location_response
+        sum_cells(grid.data, shared.fixed, shared.total, 1.0, 0, False, position, shared.exact)
+
+    def mean_deviations(self, location: Floats) -> Floats:
+        """Return the posterior means of deviations with such stand-ins. This spoils the chain."""
+        state, self.grid.location[:] = self.state, location
+        state.cells.total[:] = state.coefficients[:] = state.columns[:, : len(location)] = 0.0
+        place_cells(self.grid, state, 0.0, self.rng)
+        return state.cells.total.copy()
 
     def run(self, start: int, stop: int, stride: int, population: Floats, effects: Floats) -> None:
         for begin, end in ((start, min(stop, 0)), (max(start, 0), stop)):

@@ -1,6 +1,6 @@
 """Lay a target's rows out as a grid of cells, and make room for a chain on it."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ from bayesprov.sampling.grid.kernels.matrices import GRAM_ROWS
 from bayesprov.sampling.grid.kernels.state import (
     FIXED,
     Cells,
-    Censored,
     Drift,
     Filter,
     Grid,
@@ -21,23 +20,26 @@ from bayesprov.sampling.grid.kernels.state import (
     Prior,
     Providers,
     Series,
+    Shared,
     State,
 )
 from bayesprov.sampling.kernels.bundle import aligned_zeros
 from bayesprov.sampling.kernels.leapfrog import new_particle
+from bayesprov.sampling.kernels.likelihood import new_fixed, new_pass
 from bayesprov.sampling.kernels.metropolis import new_move, new_moves
+from bayesprov.sampling.kernels.simd import LANES
+from bayesprov.sampling.observations import build_observations, describe_dispersion
 from bayesprov.sampling.target import ByStratum, Target
 
-_MOST_LANES = 128
-_LANE_MULTIPLE = 16  # so that loops over lanes have no remainder
+_MOST_LANES, _MOST_LANES_WITH_PERIODS = 256, 128  # so that a tile's columns stay in the cache
 _LEAST_ERROR = 1e-10  # in an indicator's unit; a smaller one is lost in the rounding of a total
 
 
 def grid_shape(design: Design) -> tuple[int, int, int, int]:
     """Return the numbers of indicators, tiles, periods and lanes."""
     providers = design.levels[0].size
-    tiles = -(-providers // _MOST_LANES)
-    lanes = _LANE_MULTIPLE * -(-providers // (tiles * _LANE_MULTIPLE))
+    tiles = -(-providers // (_MOST_LANES_WITH_PERIODS if design.periods else _MOST_LANES))
+    lanes = LANES * -(-providers // (tiles * LANES))
     return len(design.strata), tiles, max(len(design.periods), 1), lanes
 
 
@@ -53,97 +55,80 @@ def by_indicator(target: Target, values: ByStratum) -> Floats:
     return np.broadcast_to(values, len(target.design.strata)).astype(float)
 
 
-def _spread_out(design: Design, cell: Integers, values: Floats) -> Floats:
-    out, filled = aligned_zeros(grid_shape(design)), design.trials > 0
-    out.flat[cell[filled]] = values[filled]
-    return out
-
-
-def lay_out(target: Target) -> Grid:
-    """Return the grid. Only cells that are their own stand-ins have one yet."""
-    design, cell = target.design, row_cells(target.design)
-    offset = design.offset + by_indicator(target, target.intercept_mean)[design.stratum]
+def lay_out(target: Target) -> tuple[Grid, Integers]:
+    """Return the grid, with no stand-ins yet but for exact scores, and its covariates' columns."""
+    design, cell, shape = target.design, row_cells(target.design), grid_shape(target.design)
     unit = by_indicator(target, target.scales.outcome_sd)
-    quadratic = np.array([family.is_quadratic for family in design.families])[design.stratum]
-    exact = quadratic & (design.error <= _LEAST_ERROR * unit[design.stratum])
-    precision = quadratic / np.where(quadratic & ~exact, design.error, 1.0) ** 2
-    location = np.where(quadratic, design.outcome - offset, 0.0)
+    has_error = [each.is_quadratic and not each.dispersion_name for each in design.families]
+    exact = np.array(has_error)[design.stratum] & (design.trials > 0) & (not design.terms)
+    exact &= design.error <= _LEAST_ERROR * unit[design.stratum]
+    location, precision = aligned_zeros(shape), aligned_zeros(shape)
+    offset = design.offset + by_indicator(target, target.intercept_mean)[design.stratum]
+    location.flat[cell[exact]], precision.flat[cell[exact]] = (
+        (design.outcome - offset)[exact],
+        FIXED,
+    )
+
+    sections = np.arange(0, location.size + 1, location[0, 0].size)
+    data, column_order = build_observations(target, cell, location.size, sections, ~exact)
+    prior, covariates = _prior(target, column_order), len(column_order)
     return Grid(
-        family=np.array([family.kernel for family in design.families]),
-        outcome=_spread_out(design, cell, ~exact * np.where(quadratic, location, design.outcome)),
-        size=_spread_out(design, cell, ~exact * np.where(quadratic, precision, design.trials)),
-        offset=_spread_out(design, cell, np.where(quadratic, 0.0, offset)),
-        censored=_censored(design, cell),
-        location=_spread_out(design, cell, location),
-        precision=_spread_out(design, cell, np.where(exact, FIXED, precision)),
+        data=data,
+        first_block=np.searchsorted(data.cell[data.block_start[:-1]], sections),
+        dispersion=describe_dispersion(target),
+        location=location,
+        precision=precision,
         typical_variance=(unit / 2) ** 2,
         times=np.array(design.times or [0.0], float),
-        prior=_prior(target),
-    )
+        prior=prior,
+        location_response=np.zeros((covariates, location.size)),
+        total_response=np.zeros((covariates, location.size)),
+        coefficient_response=np.zeros((covariates, prior.precision.size)),
+    ), column_order
 
 
-def _censored(design: Design, cell: Integers) -> Censored:
-    indicators, tiles, periods, lanes = grid_shape(design)
-    rows = np.flatnonzero(design.censored & (design.trials > 0))
-    rows = rows[np.argsort(cell[rows])]
-    block, position = np.divmod(cell[rows], periods * lanes)
-    blocks = np.arange(indicators * tiles).reshape(indicators, tiles)
-    return Censored(
-        start=np.searchsorted(block, blocks),
-        stop=np.searchsorted(block, blocks, side="right"),
-        position=position,
-        highest=design.outcome_upper[rows].astype(float),
-    )
-
-
-def _prior(target: Target) -> Prior:
-    """Coefficients are those of any covariates, then of any traits, and then the intercepts."""
+def _prior(target: Target, column_order: Integers) -> Prior:
+    """An indicator's coefficients are the slopes of any traits, and then the intercepts."""
     design, (level,) = target.design, target.levels
     indicators, _, periods, _ = grid_shape(design)
-    covariates, traits = len(design.terms), design.levels[0].centred_traits.shape[1]
-    mean, sd = np.zeros((2, indicators, covariates + traits + periods))
-    mean[:, :covariates], sd[:, :covariates] = target.coefficient_mean, target.coefficient_sd
-    sd[:, covariates:-periods] = by_indicator(target, target.slope_sd)[:, None]
+    sd = np.empty((indicators, design.levels[0].centred_traits.shape[1] + periods))
+    sd[:, :-periods] = by_indicator(target, target.slope_sd)[:, None]
     sd[:, -periods:] = by_indicator(target, target.intercept_sd)[:, None]
     return Prior(
-        mean=mean,
         precision=sd**-2,
         det_power=float(level.det_power),
         scale=np.array(level.scale, float, order="C"),
         precision_power=float(level.precision_power),
         sd_power=float(level.sd_power),
         sd_precision=by_indicator(target, level.sd_precision),
+        covariate_mean=target.coefficient_mean[column_order],
+        covariate_precision=target.coefficient_sd[column_order] ** -2.0,
     )
 
 
-def standardised_traits(target: Target) -> Floats:
-    """Return the covariates and the traits, as tiles by terms by periods by lanes."""
-    design, scales = target.design, target.scales
-    _, tiles, periods, lanes = grid_shape(design)
-    traits, cell = design.levels[0].centred_traits, row_cells(design)
-    out = np.zeros((len(design.terms) + traits.shape[1], tiles, periods, lanes))
-    for at, column in enumerate(design.covariates.T):  # only with a single indicator
-        standardised = (column - scales.covariate_mean[at]) / scales.covariate_sd[at]
-        (out[at],) = _spread_out(design, cell, standardised)
+def standardised_traits(design: Design) -> Floats:
+    """Return the traits, as tiles by terms by one period by lanes."""
+    (_, tiles, _, lanes), traits = grid_shape(design), design.levels[0].centred_traits
     padded = np.pad(traits / traits.std(axis=0), ((0, tiles * lanes - len(traits)), (0, 0)))
-    out[len(design.terms) :] = padded.T.reshape(-1, tiles, 1, lanes)
-    return out.swapaxes(0, 1)
+    return padded.T.reshape(-1, tiles, 1, lanes).swapaxes(0, 1)
 
 
-def population_positions(target: Target) -> tuple[Integers, int]:
-    """Return where the coefficients go in the population's vector, and where the SDs start."""
+def population_positions(target: Target, column_order: Integers) -> dict[str, Any]:
+    """Return where parameters go in the population's vector, by `Schedule`'s names."""
     indicators, name = len(target.design.strata), target.design.levels[0].name
     sizes = target.population_sizes()
     ends = np.cumsum(list(sizes.values()))
     at = dict(zip(sizes, np.split(np.arange(ends[-1]), ends[:-1]), strict=True))
-    slopes = [
-        at[key].reshape(indicators, -1) for key in ("coefficient", f"slope_{name}") if key in at
-    ]
-    positions = np.hstack([*slopes, at["intercept"].reshape(-1, indicators).T])
-    return np.ascontiguousarray(positions), int(at[f"sd_{name}"][0])
+    slopes = at.get(f"slope_{name}", np.empty(0, np.int64)).reshape(indicators, -1)
+    coefficients = np.hstack([slopes, at["intercept"].reshape(-1, indicators).T])
+    return {
+        "coefficient_at": np.ascontiguousarray(coefficients),
+        "covariate_at": sizes["intercept"] + column_order,
+        "covariance_at": int(at[f"sd_{name}"][0]),
+    }
 
 
-def new_cells(shape: tuple[int, ...]) -> Cells:
+def _new_cells(shape: tuple[int, ...]) -> Cells:
     return Cells(aligned_zeros(shape), aligned_zeros(shape), aligned_zeros(shape))
 
 
@@ -172,19 +157,43 @@ def _new_filter(regressors: int, lanes: int) -> Filter:
     )
 
 
+def _new_shared(grid: Grid, cells: Cells, coefficients: Floats) -> Shared:
+    covariates = len(grid.total_response)
+    exact = new_pass(grid.data, covariates)
+    total_slope, coefficient_slope = np.zeros_like(cells.total), np.zeros_like(coefficients)
+    return Shared(
+        covariates=new_particle(covariates),
+        log_dispersion=np.zeros(1),
+        fixed=new_fixed(grid.data),
+        fall=np.zeros(covariates),
+        old_coefficients=np.zeros(coefficients.size),
+        exact=replace(exact, value=cells.log_likelihood.ravel(), slope=cells.slope.ravel()),
+        total=cells.total.ravel(),
+        location=grid.location.ravel(),
+        coefficients=coefficients.ravel(),
+        total_slope=total_slope,
+        flat_total_slope=total_slope.ravel(),
+        coefficient_slope=coefficient_slope,
+        flat_coefficient_slope=coefficient_slope.ravel(),
+    )
+
+
 def new_state(grid: Grid, traits: Floats) -> State:
     """Return a chain's arrays, all zeros but for the traits and the moves' first steps."""
-    indicators, tiles, periods, lanes = shape = grid.size.shape
-    terms, square = grid.prior.mean.shape[1], (indicators, indicators)
+    indicators, tiles, periods, lanes = shape = grid.location.shape
+    terms, square = grid.prior.precision.shape[1], (indicators, indicators)
     columns = aligned_zeros((tiles, indicators + traits.shape[1], periods, lanes))
     columns[:, indicators:] = traits
+    cells, coefficients = _new_cells(shape), np.zeros((indicators, terms))
+    by_group = (lanes // LANES, periods, indicators)
     step = 1 / np.sqrt(tiles * lanes)
     return State(
-        coefficients=np.zeros((indicators, terms)),
+        coefficients=coefficients,
         covariance=np.zeros(square),
         precision=np.zeros(square),
         drift=_new_drift(periods),
-        cells=new_cells(shape),
+        shared=_new_shared(grid, cells, coefficients),
+        cells=cells,
         columns=columns,
         is_placed=np.zeros((), bool),
         moves=Moves(
@@ -196,15 +205,17 @@ def new_state(grid: Grid, traits: Floats) -> State:
             providers=new_move(),
             persistence=new_move(0.5),
             covariance=new_move(),
+            covariates=new_move(),
+            dispersion=new_move(),
         ),
         proposed_drift=_new_drift(periods),
-        proposed=new_cells(shape),
+        proposed=_new_cells(shape),
         series=_new_series(periods, lanes),
         filter=_new_filter(indicators + terms, lanes),
         indicator=Indicator(
             regression=new_particle(indicators + terms),
-            present=new_cells(shape[1:]),
-            proposed=new_cells(shape[1:]),
+            present=_new_cells(shape[1:]),
+            proposed=_new_cells(shape[1:]),
             predicted=aligned_zeros(shape[1:]),
             whitened=aligned_zeros(shape[1:]),
             contrast=np.zeros(indicators),
@@ -212,12 +223,12 @@ def new_state(grid: Grid, traits: Floats) -> State:
             other_precision=np.zeros(indicators),
         ),
         providers=Providers(
-            factor=aligned_zeros((periods, *square, lanes)),
-            passed=aligned_zeros((*square, lanes)),
-            centre=aligned_zeros((periods, indicators, lanes)),
-            deviation=aligned_zeros((periods, indicators, lanes)),
-            carry=aligned_zeros((indicators, lanes)),
-            whitened=aligned_zeros((tiles, periods, indicators, lanes)),
+            factor=aligned_zeros((*by_group, indicators, LANES)),
+            centre=aligned_zeros((*by_group, LANES)),
+            deviation=aligned_zeros((*by_group, LANES)),
+            whitened=aligned_zeros((tiles, *by_group, LANES)),
+            passed=aligned_zeros((*square, LANES)),
+            carry=aligned_zeros((indicators, LANES)),
         ),
         population=Population(
             whitener=np.zeros(square),

@@ -61,43 +61,56 @@ def new_pass(data: Observations, coefficients: int, keep_slopes: bool = False) -
     return Pass(*vectors, *map(aligned_zeros, ((TALLIES, *tables), tables)))
 
 
+def new_fixed(data: Observations) -> Floats:
+    """Return room for each observation's offset + X coefficient, at coefficients of 0."""
+    fixed = aligned_zeros(len(data.cell))
+    fixed[: len(data.offset)] = data.offset
+    return fixed
+
+
 @kernel
-def _evaluate_block(
-    data: Observations, fixed: Floats, total: Floats, shape: float, block: int, out: Pass
+def add_block(
+    data: Observations,
+    block: int,
+    fixed: Floats,
+    shape: float,
+    first_cell: int,
+    total: Floats,
+    log_likelihood: Floats,
+    cell_slope: Floats,
+    work: Pass,
 ) -> None:
-    """Write a block's log-likelihoods of fixed + total, and their slopes."""
+    """Add a block's log-likelihoods of fixed + total, and their slopes, to those of their cells.
+
+    The three arrays of cells begin at `first_cell`.
+    """
     start, stop = data.block_start[block], data.block_start[block + 1]
     cell, base, family = data.cell[start:stop], fixed[start:stop], data.block_family[block]
     outcome, size = data.outcome[start:stop], data.size[start:stop]
-    value, slope = out.block_value, out.block_slope
+    value, slope, first = work.block_value, work.block_slope, np.uint32(first_cell)
     for i in range(len(cell)):
-        value[i] = base[i] + total[cell[i]]
+        value[i] = base[i] + total.flat[cell[i] - first]
     evaluate_rows(family, outcome, size, shape, value, slope)
     for j in range(data.censored_start[block], data.censored_start[block + 1]):
         i = data.censored[j] - start
-        predictor, highest = base[i] + total[cell[i]], data.highest[j]
+        predictor, highest = base[i] + total.flat[cell[i] - first], data.highest[j]
         value[i], slope[i] = extend_to_range(
             family, predictor, outcome[i], highest, size[i], value[i], slope[i]
         )
-
-
-@kernel
-def _add_to_cells(data: Observations, start: int, stop: int, out: Pass) -> None:
-    cell, value, slope = data.cell[start:stop], out.block_value, out.block_slope
     if (cell[-1] - cell[0]) * _SHORT_RUN > len(cell):
         for i in range(len(cell)):
-            out.value[cell[i]] += value[i]
-            out.slope[cell[i]] += slope[i]
+            log_likelihood.flat[cell[i] - first] += value[i]
+            cell_slope.flat[cell[i] - first] += slope[i]
         return
     done = 0
     while done < len(cell):
         upto = min(data.cell_end[cell[done]], stop) - start
         value_run = slope_run = 0.0
-        for j in range(np.uint64(done), np.uint64(upto)):
-            value_run += value[j]
-            slope_run += slope[j]
-        out.value[cell[done]] += value_run
-        out.slope[cell[done]] += slope_run
+        for row in range(np.uint64(done), np.uint64(upto)):
+            value_run += value[row]
+            slope_run += slope[row]
+        log_likelihood.flat[cell[done] - first] += value_run
+        cell_slope.flat[cell[done] - first] += slope_run
         done = upto
 
 
@@ -131,8 +144,7 @@ def sum_cells(
             else:
                 fill(fixed[start:stop], 0.0)
             add_to_predictor(data.covariates, coefficient, out.tables, start, fixed[start:stop])
-        _evaluate_block(data, fixed, total, shape, block, out)
-        _add_to_cells(data, start, stop, out)
+        add_block(data, block, fixed, shape, 0, total, out.value, out.slope, out)
         copy(out.slopes[start:stop], out.block_slope)
         if with_score:
             slope = out.block_slope[: stop - start]

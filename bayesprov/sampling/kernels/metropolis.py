@@ -11,6 +11,8 @@ from bayesprov.compiling.kernel import kernel
 # there. So this share of proposals are short steps from where the chain stands.
 LOCAL_SHARE = 0.1
 WANTED_ACCEPTANCE = 0.85  # of a Hamiltonian path
+_WALK_SHARE = 0.15  # of proposals for one number that are centred where the chain stands
+_FORGETTING = 0.1  # the fastest that warm-up forgets where such a number has been
 _FIRST_RATE, _LAST_RATE, _RATE_PER_DRAW = 0.5, 0.05, 0.005
 
 
@@ -18,6 +20,7 @@ class Move(Protocol):
     """The record of one kind of move, which kernels change in place."""
 
     step: float  # the size of its proposals, where they have one
+    centre: float  # of its proposals, if it moves one number
     proposed: float
     accepted: float
 
@@ -72,6 +75,25 @@ def tune(move: Move, log_ratio: float, rate: float) -> None:
     """Move a Hamiltonian step towards the wanted acceptance, up to a quarter turn."""
     change = np.exp(rate * (acceptance(log_ratio) - WANTED_ACCEPTANCE))
     move.step = min(move.step * change, np.pi / 2)
+
+
+@kernel
+def propose_number(move: Move, old: float, rng: Generator) -> tuple[float, float]:
+    """Return a draw from a t with two degrees of freedom, and its part of the log ratio."""
+    uniform = rng.random()
+    jump = (2.0 * uniform - 1.0) / np.sqrt(2.0 * uniform * (1.0 - uniform))
+    if rng.random() < _WALK_SHARE:
+        return old + move.step * jump, 0.0
+    back = (old - move.centre) / move.step
+    return move.centre + move.step * jump, 1.5 * np.log((2.0 + jump * jump) / (2.0 + back * back))
+
+
+@kernel
+def track_number(move: Move, value: float, rate: float) -> None:
+    """Bring the proposals' centre and width towards those of the chain."""
+    distance, share = value - move.centre, min(rate, _FORGETTING)
+    move.centre += share * distance
+    move.step += share * (abs(distance) - move.step)
 
 
 @kernel

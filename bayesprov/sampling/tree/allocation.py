@@ -7,13 +7,12 @@ import numpy as np
 from bayesprov.sampling.kernels.bundle import aligned_zeros
 from bayesprov.sampling.kernels.covariance import PriorWork
 from bayesprov.sampling.kernels.leapfrog import new_particle
-from bayesprov.sampling.kernels.likelihood import new_pass
+from bayesprov.sampling.kernels.likelihood import new_fixed, new_pass
 from bayesprov.sampling.kernels.metropolis import new_move, new_moves
 from bayesprov.sampling.kernels.simd import LANES
 from bayesprov.sampling.tree.kernels.state import (
     Messages,
     Moves,
-    Overdispersion,
     SpreadWork,
     State,
     TileWork,
@@ -22,7 +21,7 @@ from bayesprov.sampling.tree.kernels.state import (
 from bayesprov.sampling.tree.layout import Layout
 
 
-def new_state(layout: Layout, keep_slopes: bool = False) -> State:
+def new_state(layout: Layout) -> State:
     """Return a state with every coordinate at 0."""
     model, (levels, slots, _) = layout.model, layout.fixed_cholesky.shape
     by_node, cells = model.stand_in.node_precision.shape, len(model.stand_in.precision)
@@ -31,26 +30,24 @@ def new_state(layout: Layout, keep_slopes: bool = False) -> State:
     of_level = strata * (strata + 1) // 2 + (periods > 1)
     spread = slots + (levels - model.prior.first_free) * of_level + model.dispersion.has_residual_sd
     cell_linear, cell_total = aligned_zeros(cells), aligned_zeros(cells)
-    fixed = aligned_zeros(len(model.data.cell))
-    fixed[: len(model.data.offset)] = model.data.offset
     return State(
         spread=new_particle(spread),
         coefficients=new_particle(coefficients),
-        overdispersion=_new_record(Overdispersion),
-        fixed=fixed,
+        log_overdispersion=np.zeros(1),
+        fixed=new_fixed(model.data),
         cell_linear=cell_linear,
         linear=aligned_zeros(by_node) if away else cell_linear.reshape(by_node),
         cell_total=cell_total,
         total=cell_total[:nodes].reshape(by_node),
         up=_new_messages(layout),
-        exact=new_pass(model.data, coefficients, keep_slopes),
+        exact=new_pass(model.data, coefficients),
         moves=Moves(
             new_moves(levels),
             **{
                 name: new_move()
                 for name in ["marginal", "spread", "guided", "coefficients", "shape"]
             },
-            tuning=_new_record(Tuning),
+            tuning=np.rec.array(np.zeros(1, [(name, float) for name in Tuning.__annotations__]))[0],
         ),
         spread_work=SpreadWork(
             of_periods=np.zeros((levels, periods, periods)),
@@ -85,7 +82,3 @@ def _new_messages(layout: Layout) -> Messages:
 
 def _zeros(shape: int | tuple[int, ...], names: str) -> dict[str, Any]:
     return {name: aligned_zeros(shape) for name in names.split()}
-
-
-def _new_record(kind: type) -> Any:
-    return np.zeros(1, [(name, float) for name in kind.__annotations__]).view(np.recarray)[0]

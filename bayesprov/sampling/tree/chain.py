@@ -5,6 +5,7 @@ import math
 from numpy.random import Generator
 
 from bayesprov.arrays import Floats
+from bayesprov.data.design import Design
 from bayesprov.sampling.kernels.leapfrog import NORMAL_STEP
 from bayesprov.sampling.kernels.metropolis import Move, acceptance_rate
 from bayesprov.sampling.protocol import Support
@@ -22,6 +23,12 @@ _FEWEST_PATHS, _MOST_PATHS = 3, 6
 _OBSERVATIONS_PER_ENTRY = 2  # a path costs about as much as so many, for each entry of the messages
 
 
+def cubes_per_row(design: Design) -> float:
+    """Return the cost of the tree's algebra, beside that of a pass over the rows."""
+    units = sum(level.size for level in design.levels)
+    return units * math.prod(design.shape) ** 3 / len(design.outcome)
+
+
 class TreeSampler:
     """What the chains share."""
 
@@ -34,8 +41,7 @@ class TreeSampler:
             return Support("the model has exact scores")
         if any(level.centred_traits.size for level in design.levels):
             return Support("traits have a slope in each stratum")
-        slots, units = math.prod(design.shape), sum(level.size for level in design.levels)
-        too_dense = units * slots**3 > MOST_CUBES_PER_ROW * len(design.outcome)
+        slots, too_dense = math.prod(design.shape), cubes_per_row(design) > MOST_CUBES_PER_ROW
         if design.periods and slots > FEW_STRATA_PERIODS and too_dense:
             return Support(f"{slots} strata times periods are too many for so few rows a provider")
         return Support()
@@ -71,8 +77,9 @@ class TreeChain:
         moves = state.moves
         moves.marginal.step, moves.shape.step = centre.moves.marginal.step, centre.moves.shape.step
         moves.tuning.paths = _count_paths(centre)
-        moves.tuning.overdispersion_centre = centre.overdispersion.log
-        state.overdispersion.log = rng.normal(centre.overdispersion.log, moves.shape.step)
+        moves.shape.centre = centre.moves.shape.centre
+        if self.model.dispersion.has_shape:
+            state.log_overdispersion[0] = rng.normal(moves.shape.centre, moves.shape.step)
         state.split_at_zero[:] = centre.split_at_zero
         state.whitened[:] = rng.standard_normal(state.whitened.shape)
         of_levels = zip(sampler.level_names, moves.levels[1:], strict=True)

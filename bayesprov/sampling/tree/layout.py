@@ -9,11 +9,10 @@ from bayesprov.data.design import Design
 from bayesprov.sampling.kernels.bundle import aligned_zeros
 from bayesprov.sampling.kernels.covariance import CovariancePrior
 from bayesprov.sampling.kernels.simd import LANES
-from bayesprov.sampling.observations import build_observations
-from bayesprov.sampling.target import ByStratum, LevelPrior, Target, merged_squares
+from bayesprov.sampling.observations import build_observations, describe_dispersion
+from bayesprov.sampling.target import ByStratum, LevelPrior, Target
 from bayesprov.sampling.tree.kernels.state import (
     Crossing,
-    Dispersion,
     Model,
     StandIn,
     Tree,
@@ -50,7 +49,8 @@ def lay_out(target: Target) -> Layout:
     row_cell[away] = nodes + away_cell
     away_slot, away_unit, away_site = np.unravel_index(keys, shape)
 
-    data, column_order = build_observations(target, row_cell, nodes + len(keys), break_at=nodes)
+    cells, sections = nodes + len(keys), np.array([nodes])
+    data, column_order = build_observations(target, row_cell, cells, sections, design.trials > 0)
     first_block = int(np.searchsorted(data.block_start, data.cell_end[nodes - 1]))
     unit = _by_slot(design, target.scales.outcome_sd)
     # With away cells, each slot has one more coefficient, which shifts its splits.
@@ -58,7 +58,7 @@ def lay_out(target: Target) -> Layout:
     model = Model(
         data,
         all(family.is_quadratic for family in design.families),
-        _describe_dispersion(design),
+        describe_dispersion(target),
         tree,
         _build_crossing(tree, slots, away_slot, away_unit, away_site, first_block),
         prior,
@@ -152,23 +152,6 @@ def _build_prior(target: Target, column_order: Integers, shift_sd: Floats) -> Tr
         times=np.array(target.design.times or [0.0], float),
         coefficient_mean=np.append(target.coefficient_mean[column_order], 0.0 * shift_sd),
         coefficient_precision=np.append(target.coefficient_sd[column_order], shift_sd) ** -2.0,
-        dispersion_precision=float(target.residual_scale) ** -2.0,
-    )
-
-
-def _describe_dispersion(design: Design) -> Dispersion:
-    """A quadratic family's dispersion scales its stand-in. Any other's is in the excess alone."""
-    family = design.families[0]
-    has_residual_sd = bool(family.dispersion_name) and family.is_quadratic
-    has_shape = bool(family.dispersion_name) and not family.is_quadratic
-    counts, frequencies = np.unique(design.outcome if has_shape else [], return_counts=True)
-    return Dispersion(
-        has_residual_sd,
-        float(design.trials.sum()),
-        merged_squares(design) if has_residual_sd else 0.0,
-        has_shape,
-        counts.astype(float),
-        frequencies.astype(float),
     )
 
 

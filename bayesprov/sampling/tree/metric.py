@@ -15,16 +15,6 @@ _SHORTEST_WINDOW = 20  # paths, besides one for each coordinate
 _TUNING_RATE = 0.3
 
 
-def axes_of(information: Floats, least: Floats | float) -> Floats:
-    """Return rows whose outer products sum to the inverse of the information.
-
-    No direction gets less than `least` on the diagonal would give it, in whatever units.
-    """
-    scale = np.broadcast_to(least, len(information)) ** -0.5
-    values, vectors = np.linalg.eigh(information * np.outer(scale, scale))
-    return (vectors / np.sqrt(np.maximum(values, 1.0))).T * scale
-
-
 def adapt_spread_metric(model: Model, state: State) -> None:
     """Update the spread's axes and step, and leave it at the centre of what was explored."""
     spread, rng = state.spread, np.random.default_rng(0)

@@ -4,20 +4,17 @@ This is deterministic and happens before any chain starts. A poor fit costs spee
 """
 
 import numpy as np
-from scipy.optimize import minimize, minimize_scalar
+from scipy.optimize import minimize
 
 from bayesprov.arrays import Floats
-from bayesprov.sampling.cell_fit import match_moments
-from bayesprov.sampling.kernels.covariates import scaled_columns, weighted_cell_sums
-from bayesprov.sampling.kernels.likelihood import Pass, sum_cells
+from bayesprov.sampling.cell_fit import Likelihood, Quadratic, axes_of, match_moments
 from bayesprov.sampling.tree.allocation import new_state
-from bayesprov.sampling.tree.kernels.density import current_shape, residual_precision, update_linear
+from bayesprov.sampling.tree.kernels.density import residual_precision, update_linear
 from bayesprov.sampling.tree.kernels.messages import descend, descend_covariance, integrate_linear
-from bayesprov.sampling.tree.kernels.regression_moves import shape_density
 from bayesprov.sampling.tree.kernels.spread_moves import wander
 from bayesprov.sampling.tree.kernels.state import State
 from bayesprov.sampling.tree.layout import Layout
-from bayesprov.sampling.tree.metric import adapt_spread_metric, axes_of
+from bayesprov.sampling.tree.metric import adapt_spread_metric
 from bayesprov.sampling.tree.splitting import settle_splits, split_stand_ins
 
 _MOST_NEWTON_STEPS = 80
@@ -29,7 +26,6 @@ _FIRST_SD, _FIRST_CELL_SD, _LEAST_CELL_SD = 0.5, 0.1, 1e-7  # in the priors' uni
 # How far the spread goes in one step, since a stand-in holds only near where it was fitted
 _SPREAD_REACH, _QUADRATIC_SPREAD_REACH = 1.5, 8.0
 _LEAST_SPREAD_INFORMATION = 0.25
-_GRAM_BLOCK = 2048
 
 
 def approximate(layout: Layout) -> State:
@@ -58,7 +54,9 @@ class _Fit:
 
     def __init__(self, layout: Layout) -> None:
         self.layout, self.model = layout, layout.model
-        self.state, self.rng = new_state(layout, keep_slopes=True), np.random.default_rng(0)
+        self.state, self.rng = new_state(layout), np.random.default_rng(0)
+        coefficients = len(self.state.coefficients.position)
+        self.likelihood = Likelihood(self.model.data, self.model.dispersion, coefficients)
         self.unit = layout.unit[layout.cell_slot]
         self.mean, self.sd = np.zeros(len(self.unit)), _FIRST_CELL_SD * self.unit
         self.longest_step = np.inf if self.model.is_quadratic else _LONGEST_STEP
@@ -72,85 +70,38 @@ class _Fit:
 
     def step(self, near: bool, moments: bool) -> float:
         """Refit everything once, and return how far any linear predictor asked to move."""
-        model, state, data, stand_in = self.model, self.state, self.model.data, self.model.stand_in
+        model, state, stand_in = self.model, self.state, self.model.stand_in
         if near and model.dispersion.has_shape:
-            self._fit_shape()
+            self.likelihood.fit_dispersion(self.mean, self.sd, state.moves.shape)
         reach = self.sd if moments else np.minimum(self.sd, _WIDEST_AVERAGE * self.unit)
-        reach = self.unit if model.is_quadratic else reach
-        cell_slope, score, curvature = self._averaged_slopes(reach)
-        cell_curvature = np.bincount(data.cell, curvature, len(self.mean))
+        local = self.likelihood.quadratic(self.mean, self.unit if model.is_quadratic else reach)
         if moments:
             stand_in.precision[:], state.cell_linear[:] = match_moments(
-                lambda total: self._pass(total).value,
-                self.mean,
-                self.sd,
-                stand_in.precision,
-                state.cell_linear,
+                self.likelihood, self.mean, self.sd, stand_in.precision, state.cell_linear
             )
         else:
             # Far from the mode, no cell may drag the others by asking for an enormous step.
-            least = 0.0 if near else np.abs(cell_slope) / (2 * _LONGEST_STEP * self.unit)
-            stand_in.precision[:] = np.maximum(cell_curvature, least)
-            state.cell_linear[:] = cell_slope + stand_in.precision * self.mean
+            least = 0.0 if near else np.abs(local.slope) / (2 * _LONGEST_STEP * self.unit)
+            stand_in.precision[:] = np.maximum(local.curvature, least)
+            state.cell_linear[:] = local.slope + stand_in.precision * self.mean
 
         # A cell's stand-in feels the coefficients through the cell's weighted mean covariates.
-        centre = np.zeros(stand_in.coupling.shape)
-        weighted_cell_sums(data.covariates, data.cell_end, curvature, centre)
-        centre /= np.maximum(cell_curvature, 1e-200)
-        np.multiply(centre, stand_in.precision, out=stand_in.coupling)
+        np.multiply(local.centre, stand_in.precision, out=stand_in.coupling)
         stand_in.linear[:] = state.cell_linear + state.coefficients.position @ stand_in.coupling
-        split_stand_ins(self.layout, state, centre, self.mean)
+        split_stand_ins(self.layout, state, local.centre, self.mean)
 
         self._spread_density(state.spread.position)
         if near:
             settle_splits(model, state, noise=1.0)
             self._fit_spread()
         settle_splits(model, state, noise=0.0)
-        moved = 0.0
-        if len(centre):
-            within = self._gram(curvature) - (centre * cell_curvature) @ centre.T
-            moved = self._step_coefficients(centre, within, score - centre @ cell_slope)
+        moved = self._step_coefficients(local) if len(local.centre) else 0.0
         return max(moved, self._step_cells(np.inf if moments else self.longest_step))
-
-    def _pass(self, total: Floats, with_score: bool = False, refresh: bool = False) -> Pass:
-        state, shape = self.state, current_shape(self.state)
-        coefficient = state.coefficients.position[: None if refresh else 0]
-        sum_cells(
-            self.model.data, state.fixed, total, shape, 0, with_score, coefficient, state.exact
-        )
-        return state.exact
-
-    def _averaged_slopes(self, reach: Floats) -> tuple[Floats, Floats, Floats]:
-        """Return the cells' slopes, the score and each observation's curvature, over that reach."""
-        above = self._pass(self.mean + reach, with_score=True)
-        slope, score, slopes = above.slope.copy(), above.score.copy(), above.slopes.copy()
-        below = self._pass(self.mean - reach, with_score=True)
-        curvature = np.maximum(below.slopes - slopes, 0.0) / (2 * reach[self.model.data.cell])
-        return (slope + below.slope) / 2, (score + below.score) / 2, curvature
-
-    def _follow_coefficients(self) -> None:
-        update_linear(self.model, self.state)
-        self._pass(self.mean, refresh=True)
 
     def _update_constant(self) -> None:
         """An exact stand-in's excess is the log-likelihood with no effects."""
         if self.model.is_quadratic:
-            self.state.excess[:] = self._pass(np.zeros(len(self.mean))).value
-
-    def _fit_shape(self) -> None:
-        """Centre its proposals on its mode at totals that are as scattered as draws."""
-        state, start, step = self.state, self.state.overdispersion.log, 0.1
-        total = self.mean + self.sd * np.random.default_rng(0).choice([-1, 1], len(self.mean))
-
-        def loss(log_value: float) -> float:
-            state.overdispersion.log = log_value
-            return -float(self._pass(total).value.sum()) - shape_density(self.model, state)
-
-        bounds = (start - _SPREAD_REACH, start + _SPREAD_REACH)
-        found = minimize_scalar(loss, bounds=bounds, options={"xatol": 0.003})
-        information = (loss(found.x - step) - 2 * found.fun + loss(found.x + step)) / step**2
-        state.moves.shape.step = max(information, 1.0) ** -0.5
-        state.overdispersion.log = state.moves.tuning.overdispersion_centre = found.x
+            self.state.excess[:] = self.likelihood(np.zeros(len(self.mean)))
 
     def _spread_density(self, position: Floats) -> tuple[float, Floats]:
         self.state.spread.position[:] = position
@@ -183,15 +134,6 @@ class _Fit:
         differences = np.array(rows)
         return (differences + differences.T) / (4 * step)
 
-    def _gram(self, curvature: Floats) -> Floats:
-        gram = np.zeros((len(self.model.stand_in.coupling),) * 2)
-        for start in range(0, len(curvature), _GRAM_BLOCK):
-            scale = np.sqrt(curvature[start : start + _GRAM_BLOCK])
-            weighted = np.zeros((len(gram), len(scale)))
-            scaled_columns(self.model.data.covariates, start, scale, weighted)
-            gram += weighted @ weighted.T
-        return gram
-
     def _means(self, linear: Floats) -> Floats:
         """Return the nodes' mean totals, flat, under the given linear terms."""
         tree, state, scale = self.model.tree, self.state, residual_precision(self.model, self.state)
@@ -199,26 +141,26 @@ class _Fit:
         descend(tree, state.up, state.whitened, 0.0, state.mean)
         return state.mean.flatten()
 
-    def _step_coefficients(self, centre: Floats, within: Floats, within_score: Floats) -> float:
+    def _step_coefficients(self, local: Quadratic) -> float:
         """Take a Newton step on the marginal, whose information is a Schur complement."""
         state, stand_in, prior = self.state, self.model.stand_in, self.model.prior
         scale, position = residual_precision(self.model, state), state.coefficients.position
         coupling, of_splits = stand_in.node_coupling, stand_in.split_coupling
         split_centre = of_splits / stand_in.precision[state.total.size :]
-        between = stand_in.coupling @ centre.T + of_splits @ split_centre.T
+        between = stand_in.coupling @ local.centre.T + of_splits @ split_centre.T
         between -= coupling @ np.array([self._means(row) for row in coupling]).T
-        self.information = scale * (within + between) + np.diag(prior.coefficient_precision)
-        score = within_score + centre @ state.cell_linear + split_centre @ state.split
+        self.information = scale * (local.within + between) + np.diag(prior.coefficient_precision)
+        score = local.within_score + local.centre @ state.cell_linear + split_centre @ state.split
         score = scale * (score - coupling @ self._means(state.linear))
         score -= prior.coefficient_precision * (position - prior.coefficient_mean)
         axes = axes_of(self.information, prior.coefficient_precision)
-        step, before = axes @ score @ axes, state.fixed.copy()
+        step = axes @ score @ axes
         position += step
-        self._follow_coefficients()
-        moved = float(np.abs(state.fixed - before).max() / self.unit.max())
+        moved = self.likelihood.set_coefficients(position) / self.unit.max()
         if moved > 2 * self.longest_step:
             position -= step * (1 - 2 * self.longest_step / moved)
-            self._follow_coefficients()
+            self.likelihood.set_coefficients(position)
+        update_linear(self.model, state)
         return _distance(moved, np.linalg.norm(axes @ score))
 
     def _step_cells(self, longest: float) -> float:

@@ -10,6 +10,8 @@ import bayesprov as bp
 from bayesprov.data.design import Design, EffectTerm
 from bayesprov.families.binomial import Binomial
 from bayesprov.families.estimate import Estimate, ExactScore
+from bayesprov.families.negative_binomial import NegativeBinomial
+from bayesprov.families.normal import Normal
 from bayesprov.families.poisson import Poisson
 from bayesprov.models.specification import specify
 from bayesprov.sampling.grid.chain import GridSampler
@@ -23,6 +25,8 @@ FAMILIES = {
     "estimate": Estimate(),
     "minutes": Estimate(),  # the same in another unit
     "exact": ExactScore(),
+    "normal": Normal(),
+    "stays": NegativeBinomial("log"),
 }
 EVERY_KIND = ("logit", "poisson", "minutes", "exact", "rounded")
 UNEVEN = (0.0, 1.0, 3.5)
@@ -37,6 +41,7 @@ class Case:
     times: tuple[float, ...] = ()
     traits: int = 0
     covariates: int = 0
+    rows: int = 1  # of a cell, at most
     priors: bp.Priors | None = None
     correlation: float = 0.5
     persistence: float = 0.8
@@ -52,8 +57,8 @@ class Case:
         return specify(self.observe(rng, design, total), self.priors)
 
     def empty_design(self, rng):
-        shape = (max(len(self.times), 1), self.providers, len(self.kinds))
-        period, unit, stratum = np.nonzero(rng.random(shape) < 0.8)
+        shape = (max(len(self.times), 1), self.providers, len(self.kinds), self.rows)
+        period, unit, stratum, _ = np.nonzero(rng.random(shape) < 0.8)
         ids, zeros = np.arange(self.providers), np.zeros(len(unit))
         traits = pd.DataFrame(rng.normal(50, 9, (self.providers, self.traits))).add_prefix("trait")
         level = EffectTerm("facility", unit, pd.DataFrame({"facility": ids}), 0 * ids)
@@ -97,6 +102,12 @@ def _rows(rng, kind, predictor):
         events = rng.poisson(4 * size * np.exp(predictor))
         hidden = (kind == "hidden") & (events > 0) & (events < 5)
         return np.where(hidden, 1, events), np.where(hidden, 4, events), 4 * size, 0
+    if kind == "normal":
+        outcome = rng.normal(predictor, 0.7)
+        return outcome, outcome, 1, 0
+    if kind == "stays":
+        days = rng.negative_binomial(2, 2 / (2 + np.exp(predictor)))
+        return days, days, 1, 0
     error = 0 * size if kind == "exact" else 0.1 + 0.5 * size
     shift, unit = (200, 40) if kind == "minutes" else (0, 1)
     estimate = shift + unit * rng.normal(predictor, error)

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from bayesprov.sampling.cell_fit import Likelihood
 from bayesprov.sampling.grid.chain import GridSampler
-from bayesprov.sampling.grid.kernels.cells import evaluate_grid, refuse
-from bayesprov.sampling.grid.layout import lay_out, new_cells, row_cells
+from bayesprov.sampling.grid.kernels.cells import draw_normals, refuse
+from bayesprov.sampling.grid.layout import lay_out, row_cells
 from bayesprov.sampling.kernels.metropolis import new_move
 from tests.sampling.grid.grids import Case
 
@@ -21,12 +22,13 @@ def test_a_range_of_any_width_has_the_mass_of_its_counts(kind):
     lowest = np.floor(size * rng.beta(0.3, 0.3, rows))
     highest = np.minimum(lowest + np.floor(10 ** rng.uniform(0, 3.8, rows)), size)
     design = replace(design, outcome=lowest, outcome_upper=highest, trials=size, offset=0 * size)
-    grid = lay_out(replace(target, design=design, intercept_mean=0.0))
-    cells, found, wanted = new_cells(grid.size.shape), [], []
+    grid, _ = lay_out(replace(target, design=design, intercept_mean=0.0))
+    likelihood, cell = Likelihood(grid.data, grid.dispersion, 0), row_cells(design)
+    totals, found, wanted = np.zeros(grid.location.size), [], []
     for total in rng.normal(0, [1, 3, 10, 3], (rows, 4)).T:
-        cells.total.flat[row_cells(design)] = total
-        evaluate_grid(grid, cells.total, cells)
-        found.append([each.flat[row_cells(design)] for each in (cells.log_likelihood, cells.slope)])
+        totals[cell] = total
+        slope = likelihood.quadratic(totals, np.full(len(totals), 1e-7)).slope
+        found.append([likelihood(totals)[cell], slope[cell]])
         exact = []
         for x, low, high, n in zip(total, lowest, highest, size, strict=True):
             counts = np.arange(low, high + 1)
@@ -40,6 +42,13 @@ def test_a_range_of_any_width_has_the_mass_of_its_counts(kind):
         wanted.append(np.transpose(exact))
     # Each cell's log-likelihood may be off by a constant.
     np.testing.assert_allclose(np.diff(found, axis=0), np.diff(wanted, axis=0), 1e-9, 1e-4)
+
+
+def test_normal_draws_are_box_and_mullers():
+    drawn, (radial, angular) = np.empty(20_000), np.random.default_rng(0).random((2, 10_000))
+    draw_normals(drawn, 3.0, np.random.default_rng(0))
+    wanted = 3 * np.sqrt(-2 * np.log1p(-radial)) * np.exp(2j * np.pi * (angular - 0.5))
+    np.testing.assert_allclose(drawn, [*wanted.imag, *wanted.real], atol=1e-12)
 
 
 def test_lanes_are_refused_independently_with_metropolis_chances():

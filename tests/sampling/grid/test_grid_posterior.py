@@ -13,9 +13,13 @@ from scipy.special import expit
 import bayesprov as bp
 from bayesprov.models.pymc.graph import build_graph
 from bayesprov.models.specification import specify
+from bayesprov.sampling.draws import Request
 from bayesprov.sampling.grid.chain import GridSampler
+from bayesprov.sampling.tree.chain import TreeSampler
+from bayesprov.sampling.tuned import sample_tuned
 from tests.cases import assert_same_posterior
 from tests.sampling.grid.grids import EVERY_KIND, UNEVEN, Case, run_grid, scalars
+from tests.sampling.shapes import model_of
 
 
 def assert_weighted_draws_agree(drawn, truth, weight):
@@ -75,9 +79,11 @@ CASES = {
     "one indicator, with traits": Case(("logit",), traits=2),
     "one indicator in periods, with covariates": Case(("probit",), times=UNEVEN, covariates=2),
     "mixed, in periods": Case(EVERY_KIND[:-1], 15, UNEVEN, traits=1),
+    "patients in periods": Case(("logit",) * 3, 12, UNEVEN, covariates=2, rows=2),
+    "patients' stays": Case(("stays",) * 2, 12, UNEVEN, covariates=1, rows=6),
     "persistent": Case(("logit", "poisson"), 25, (0, 1, 2, 4, 5, 9), persistence=0.97),
     "twelve periods": Case(("poisson",), 8, tuple(np.arange(12) ** 1.2), persistence=0.95),
-    "several tiles": Case(("logit", "poisson"), 140, correlation=0.9),
+    "several tiles": Case(("logit", "poisson"), 270, correlation=0.9),
     "LKJ": Case(("logit",) * 4, priors=bp.Priors(1.5, None, 0.7, bp.LKJ(2))),
     "Wishart": Case(
         ("logit",) * 4, times=UNEVEN, priors=bp.Priors(covariance=bp.Wishart(5.5, (1.5, 0.5)))
@@ -95,6 +101,25 @@ def test_same_posterior_as_nuts(name):
     options = {"tune": 500, "chains": 4, "target_accept": 0.95, "progress_bar": False}
     trace = nutpie.sample(compiled, draws=1500, seed=1, **options).posterior
     assert_same_posterior(scalars(drawn), scalars({each: trace[each].values for each in drawn}))
+
+
+@pytest.mark.parametrize("family", ["logit", "normal", "negative binomial"])
+def test_patients_in_periods_have_the_posterior_that_the_tree_gives(family):
+    options = {"times": (2015, 2016, 2019), "formula": "y ~ age + urgent + seniority"}
+    target = model_of(family, 2, (10,), 15, **options).specification.target()
+    on_grid, on_tree = (
+        sample_tuned(target, Request(1, 4, 1500, False), kind)
+        for kind in (GridSampler, TreeSampler)
+    )
+    assert on_grid.acceptance["covariates"] > 0.7
+    assert_same_posterior(*(scalars(each.population | each.effects) for each in (on_grid, on_tree)))
+
+
+def test_one_level_is_tuned_for_any_number_of_strata_and_periods():
+    model = model_of("negative binomial", 6, (5,), 60, times=tuple(range(1980, 2020)))
+    about = model.fit(seed=1, chains=1, draws=8, warn=False).about
+    assert about.scheme == "grid"
+    assert {"covariates", "dispersion", "persistence"} <= set(about.acceptance)
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1e9])

@@ -1,53 +1,45 @@
 """The likelihood of an indicator's cells, and their moves given all else."""
 
+import math
+
 import numpy as np
 from numpy.random import Generator
 
 from bayesprov.arrays import Floats, Integers
+from bayesprov.compiling.elementary import log, paired, polynomial
 from bayesprov.compiling.kernel import kernel
 from bayesprov.compiling.vectors import copy, fill
-from bayesprov.families.kernels import evaluate_rows, extend_to_range
 from bayesprov.sampling.grid.kernels.series import colour
 from bayesprov.sampling.grid.kernels.state import FIXED, Cells, Grid, State
+from bayesprov.sampling.kernels.dispersion import shape_of
+from bayesprov.sampling.kernels.likelihood import add_block
 from bayesprov.sampling.kernels.metropolis import Move, count
 
-_NO_SHAPE = 1.0  # only a negative binomial has one
 # A proposal lands on the far side of its centre. That overrelaxes, and halves the sweeps needed.
 _KEPT_NOISE = -0.7
 _SINGLE_STEP = 1.5  # in SDs of a cell, given all the others
+_COSINE = paired([(-1) ** power / math.factorial(2 * power) for power in range(12)])
+_SINE = paired([(-1) ** power / math.factorial(2 * power + 1) for power in range(12)])
 
 
 @kernel
 def evaluate_tile(
-    grid: Grid, k: int, tile: int, total: Floats, log_likelihood: Floats, slope: Floats
+    grid: Grid, state: State, k: int, tile: int, total: Floats, value: Floats, slope: Floats
 ) -> None:
     """Write the log-likelihood of indicator k's cells in a tile, and its slope."""
-    offset, censored, family = grid.offset[k, tile], grid.censored, grid.family[k]
-    outcome, size = grid.outcome[k, tile], grid.size[k, tile]
-    for i in range(total.size):
-        log_likelihood.flat[i] = total.flat[i] + offset.flat[i]
-    for t in range(len(total)):
-        evaluate_rows(family, outcome[t], size[t], _NO_SHAPE, log_likelihood[t], slope[t])
-    for at in range(censored.start[k, tile], censored.stop[k, tile]):
-        i = censored.position[at]
-        log_likelihood.flat[i], slope.flat[i] = extend_to_range(
-            family,
-            total.flat[i] + offset.flat[i],
-            outcome.flat[i],
-            censored.highest[at],
-            size.flat[i],
-            log_likelihood.flat[i],
-            slope.flat[i],
-        )
+    shared, section = state.shared, k * len(state.columns) + tile
+    first_cell, shape = section * total.size, shape_of(shared.log_dispersion[0])
+    fill(value, 0.0)
+    fill(slope, 0.0)
+    for at in range(grid.first_block[section], grid.first_block[section + 1]):
+        add_block(grid.data, at, shared.fixed, shape, first_cell, total, value, slope, shared.exact)
 
 
 @kernel
-def evaluate_grid(grid: Grid, total: Floats, out: Cells) -> None:
-    copy(out.total, total)
-    for k in range(len(total)):
-        for tile in range(total.shape[1]):
-            log_likelihood, slope = out.log_likelihood[k, tile], out.slope[k, tile]
-            evaluate_tile(grid, k, tile, total[k, tile], log_likelihood, slope)
+def copy_cells(out: Cells, source: Cells) -> None:
+    copy(out.total, source.total)
+    copy(out.log_likelihood, source.log_likelihood)
+    copy(out.slope, source.slope)
 
 
 @kernel
@@ -65,8 +57,17 @@ def add_excess(
 
 @kernel
 def draw_normals(out: Floats, sd: float, rng: Generator) -> None:
+    """Fill an even number of places by Box and Muller's method, which vectorises."""
     for i in range(out.size):
-        out.flat[i] = sd * rng.standard_normal()
+        out.flat[i] = rng.random()
+    half = out.size // 2
+    for i in range(half):
+        radius = sd * np.sqrt(-2.0 * log(1.0 - out.flat[i]))
+        half_angle = np.pi * (out.flat[half + i] - 0.5)
+        sine = half_angle * polynomial(_SINE, half_angle * half_angle)
+        cosine = polynomial(_COSINE, half_angle * half_angle)
+        out.flat[i] = radius * 2.0 * sine * cosine
+        out.flat[half + i] = radius * (1.0 - 2.0 * sine * sine)
 
 
 @kernel
@@ -120,7 +121,7 @@ def move_series(grid: Grid, state: State, k: int, tile: int, rng: Generator) -> 
     for i in range(new.size):
         centre = predicted.flat[i] + series.centre.flat[i]
         new.flat[i] = centre + _KEPT_NOISE * (old.flat[i] - centre) + series.noise.flat[i]
-    evaluate_tile(grid, k, tile, new, proposed.log_likelihood[tile], proposed.slope[tile])
+    evaluate_tile(grid, state, k, tile, new, proposed.log_likelihood[tile], proposed.slope[tile])
     fill(log_ratio, 0.0)
     add_excess(grid, k, tile, new, proposed.log_likelihood[tile], 1.0, log_ratio)
     add_excess(grid, k, tile, old, present.log_likelihood[tile], -1.0, log_ratio)
@@ -142,7 +143,7 @@ def move_single_cells(
         for j in range(old.shape[1]):
             step[t, j] /= np.sqrt(stiffness + precision[t, j])
             new[t, j] = old[t, j] + step[t, j]
-    evaluate_tile(grid, k, tile, new, new_value, proposed.slope[tile])
+    evaluate_tile(grid, state, k, tile, new, new_value, proposed.slope[tile])
     for t in range(len(old)):
         force = state.series.solved[t]
         for j in range(len(force)):

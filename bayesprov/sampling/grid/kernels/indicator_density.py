@@ -54,10 +54,9 @@ def log_prior(grid: Grid, state: State, k: int, variance: float) -> tuple[float,
         value -= precision_power * log(diagonal)
         slope += share * contrast[i]
         gradient[i] += pull * row[i] - 2.0 * share
-    for at in range(prior.mean.shape[1]):
-        distance = position[size + at] - prior.mean[k, at]
-        gradient[size + at] = -prior.precision[k, at] * distance
-        value += 0.5 * gradient[size + at] * distance
+    for at in range(size, len(position)):
+        gradient[at] = -prior.precision[k, at - size] * position[at]
+        value += 0.5 * gradient[at] * position[at]
     return value, slope
 
 
@@ -120,7 +119,7 @@ def propose_cells(
         colour(state.drift, series, indicator.whitened[tile])
         for i in range(total.size):
             total.flat[i] = predicted.flat[i] + series.centre.flat[i] + series.noise.flat[i]
-        evaluate_tile(grid, k, tile, total, cells.log_likelihood[tile], cells.slope[tile])
+        evaluate_tile(grid, state, k, tile, total, cells.log_likelihood[tile], cells.slope[tile])
         of_tile, rise = assess_tile(grid, state, k, tile, variance, cells)
         density, slope = density + of_tile, slope + rise
         if regression_moved:

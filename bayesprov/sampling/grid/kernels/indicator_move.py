@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from bayesprov.compiling.kernel import kernel
 from bayesprov.compiling.vectors import add_scaled, copy, dot, fill
-from bayesprov.sampling.grid.kernels.cells import move_series, move_single_cells
+from bayesprov.sampling.grid.kernels.cells import copy_cells, move_series, move_single_cells
 from bayesprov.sampling.grid.kernels.indicator_density import (
     assess_tile,
     centre_tile,
@@ -22,7 +22,7 @@ from bayesprov.sampling.grid.kernels.regressors import (
     set_deviations,
 )
 from bayesprov.sampling.grid.kernels.series import whiten
-from bayesprov.sampling.grid.kernels.state import Cells, Grid, State
+from bayesprov.sampling.grid.kernels.state import Grid, State
 from bayesprov.sampling.kernels.leapfrog import QUARTER_TURN, drift, kick, kinetic_energy, launch
 from bayesprov.sampling.kernels.metropolis import LOCAL_SHARE, acceptance, decide, tune
 
@@ -50,13 +50,6 @@ def _point(state: State, k: int, variance: float, density: float, variance_slope
     return Point(
         variance, np.sqrt(state.indicator.covariance[k]), density, variance_slope, outward_slope
     )
-
-
-@kernel
-def copy_cells(out: Cells, source: Cells) -> None:
-    copy(out.total, source.total)
-    copy(out.log_likelihood, source.log_likelihood)
-    copy(out.slope, source.slope)
 
 
 @kernel

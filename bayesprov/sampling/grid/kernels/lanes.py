@@ -1,10 +1,18 @@
-"""Small-matrix algebra for a tile's providers at once. The last axis of an array is their lanes."""
-
-import numpy as np
+"""Small-matrix algebra for a group of providers at once. An array's last axis is their lanes."""
 
 from bayesprov.arrays import Floats
 from bayesprov.compiling.elementary import log
-from bayesprov.compiling.kernel import kernel
+from bayesprov.compiling.kernel import kernel, scalar
+from bayesprov.sampling.kernels.simd import LANES, Lanes, get, put, splat, square_root
+
+
+@scalar
+def dot_lanes(left: Floats, right: Floats, length: int) -> Lanes:
+    """Return the dot product of two vectors' first entries."""
+    total = splat(0.0)
+    for m in range(length):
+        total += get(left, m) * get(right, m)
+    return total
 
 
 @kernel
@@ -15,24 +23,12 @@ def factor_in_place(matrix: Floats) -> float:
     """
     log_determinant = 0.0
     for j in range(len(matrix)):
-        own = matrix[j]
-        for i in range(j, len(matrix)):
-            out, other = matrix[i, j], matrix[i]
-            for m in range(1, j, 2):  # two columns in one loop save loads and stores
-                for lane in range(len(out)):
-                    out[lane] -= (
-                        other[m, lane] * own[m, lane] + other[m - 1, lane] * own[m - 1, lane]
-                    )
-            if j % 2:
-                for lane in range(len(out)):
-                    out[lane] -= other[j - 1, lane] * own[j - 1, lane]
-        pivot = own[j]
-        for lane in range(len(pivot)):
-            log_determinant += log(pivot[lane])
-            pivot[lane] = 1.0 / np.sqrt(pivot[lane])
+        scale = 1.0 / square_root(get(matrix, j, j) - dot_lanes(matrix[j], matrix[j], j))
+        put(matrix, j, j, scale)
         for i in range(j + 1, len(matrix)):
-            for lane in range(len(pivot)):
-                matrix[i, j, lane] *= pivot[lane]
+            put(matrix, i, j, scale * (get(matrix, i, j) - dot_lanes(matrix[i], matrix[j], j)))
+        for lane in range(LANES):
+            log_determinant -= 2.0 * log(matrix[j, j, lane])
     return log_determinant
 
 
@@ -40,29 +36,24 @@ def factor_in_place(matrix: Floats) -> float:
 def solve_lower(factor: Floats, vector: Floats) -> None:
     """vector = inv(F) vector"""
     for i in range(len(vector)):
-        for m in range(i):
-            for lane in range(vector.shape[1]):
-                vector[i, lane] -= factor[i, m, lane] * vector[m, lane]
-        for lane in range(vector.shape[1]):
-            vector[i, lane] *= factor[i, i, lane]
+        put(vector, i, get(factor, i, i) * (get(vector, i) - dot_lanes(factor[i], vector, i)))
 
 
 @kernel
 def solve_upper(factor: Floats, vector: Floats) -> None:
     """vector = inv(F') vector"""
     for i in range(len(vector) - 1, -1, -1):
-        for m in range(i + 1, len(vector)):
-            for lane in range(vector.shape[1]):
-                vector[i, lane] -= factor[m, i, lane] * vector[m, lane]
-        for lane in range(vector.shape[1]):
-            vector[i, lane] *= factor[i, i, lane]
+        solved = get(factor, i, i) * get(vector, i)
+        put(vector, i, solved)
+        for m in range(i):
+            put(vector, m, get(vector, m) - get(factor, i, m) * solved)
 
 
 @kernel
-def add_mixed(out: Floats, scale: float, matrix: Floats, vector: Floats) -> None:
-    """out += scale matrix vector, with one matrix for all lanes"""
+def mix(out: Floats, scale: float, matrix: Floats, vector: Floats) -> None:
+    """out = scale matrix vector, with one matrix for all lanes"""
     for i in range(len(out)):
+        total = splat(0.0)
         for m in range(len(out)):
-            weight = scale * matrix[i, m]
-            for lane in range(out.shape[1]):
-                out[i, lane] += weight * vector[m, lane]
+            total += matrix[i, m] * get(vector, m)
+        put(out, i, scale * total)

@@ -86,7 +86,7 @@ def _move_coefficients(grid: Grid, state: State, rng: Generator) -> None:
             for at in range(terms):
                 weight = direction[at] * prior.precision[k, at]
                 work.whitener[k, k] += weight * direction[at]
-                work.score[k] -= weight * (state.coefficients[k, at] - prior.mean[k, at])
+                work.score[k] -= weight * state.coefficients[k, at]
         whiten_in_place(work.whitener)
         fill(work.shift, 0.0)
         for axis in work.whitener:

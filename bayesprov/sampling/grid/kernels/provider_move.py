@@ -12,95 +12,94 @@ from bayesprov.compiling.kernel import kernel
 from bayesprov.compiling.vectors import add_scaled, copy, dot, fill, summed
 from bayesprov.sampling.grid.kernels.cells import (
     add_excess,
+    copy_cells,
     draw_normals,
     evaluate_tile,
     refuse,
     take,
 )
-from bayesprov.sampling.grid.kernels.indicator_move import copy_cells
 from bayesprov.sampling.grid.kernels.lanes import (
-    add_mixed,
+    dot_lanes,
     factor_in_place,
+    mix,
     solve_lower,
     solve_upper,
 )
 from bayesprov.sampling.grid.kernels.regressors import set_deviations
 from bayesprov.sampling.grid.kernels.series import set_drift
 from bayesprov.sampling.grid.kernels.state import Drift, Grid, State
-from bayesprov.sampling.kernels.metropolis import acceptance, decide
+from bayesprov.sampling.kernels.metropolis import decide, propose_number, track_number
+from bayesprov.sampling.kernels.simd import get, put, splat
 
 _PROVIDER_ACCEPTANCE = 0.5
 _SHORT_SHARE, _SHORT_STEP = 0.2, 0.6  # some proposals are shorter, for a provider that sticks
-_WALK_ACCEPTANCE = 0.35
+# The prior has 3e-8 of its mass beyond, where rounding could make any persistence look likely.
+_LARGEST_LOG_ODDS = 18.0
 
 
 @kernel
-def _eliminate_period(state: State, coupling: float, t: int) -> None:
+def _eliminate_period(state: State, coupling: float, group: int, t: int) -> None:
     """Take period t - 1 out of the block and the centre of period t."""
     work, size = state.providers, len(state.precision)
-    earlier, block, passed = work.factor[t - 1], work.factor[t], work.passed
+    earlier, block, passed = work.factor[group, t - 1], work.factor[group, t], work.passed
+    centre, earlier_centre = work.centre[group, t], work.centre[group, t - 1]
+    for m in range(size):
+        for i in range(size):
+            rest = coupling * state.precision[i, m] - dot_lanes(earlier[m], passed[i], m)
+            put(passed, i, m, rest * get(earlier, m, m))
     for i in range(size):
-        for m in range(size):
-            fill(passed[i, m], coupling * state.precision[i, m])
-        solve_lower(earlier, passed[i])
-        for inner in range(size):
-            own, centre = passed[i, inner], work.centre[t - 1, inner]
-            for m in range(i + 1):
-                for lane in range(len(own)):
-                    block[i, m, lane] -= own[lane] * passed[m, inner, lane]
-            for lane in range(len(own)):
-                work.centre[t, i, lane] -= own[lane] * centre[lane]
+        put(centre, i, get(centre, i) - dot_lanes(passed[i], earlier_centre, size))
+        for m in range(i + 1):
+            put(block, i, m, get(block, i, m) - dot_lanes(passed[i], passed[m], size))
 
 
 @kernel
 def _centre_tile(grid: Grid, state: State, drift: Drift, tile: int) -> float:
     """Factor A and find the whitened centre of the deviations. Return the log Jacobian of z."""
-    work, log_determinant = state.providers, 0.0
-    for t in range(len(grid.times)):
-        block, centre = work.factor[t], work.centre[t]
-        for k in range(len(block)):
-            for m in range(k + 1):
-                fill(block[k, m], drift.diagonal[t] * state.precision[k, m])
-            precision, location = grid.precision[k, tile, t], grid.location[k, tile, t]
-            total, deviation = state.cells.total[k, tile, t], state.columns[tile, k, t]
-            add_scaled(block[k, k], 1.0, precision)
-            for lane in range(len(total)):
-                centre[k, lane] = precision[lane] * (location[lane] - total[lane] + deviation[lane])
-        if t:
-            _eliminate_period(state, drift.coupling[t], t)
-        log_determinant += factor_in_place(block)
-        solve_lower(block, centre)
+    work, groups, log_determinant = state.providers, len(state.providers.centre), 0.0
+    for group in range(groups):
+        for t in range(len(grid.times)):
+            block, centre, at = work.factor[group, t], work.centre[group, t], t * groups + group
+            for k in range(len(block)):
+                for m in range(k + 1):
+                    put(block, k, m, splat(drift.diagonal[t] * state.precision[k, m]))
+                precision = get(grid.precision[k, tile], at)
+                predicted = get(state.cells.total[k, tile], at) - get(state.columns[tile, k], at)
+                put(block, k, k, get(block, k, k) + precision)
+                put(centre, k, precision * (get(grid.location[k, tile], at) - predicted))
+            if t:
+                _eliminate_period(state, drift.coupling[t], group, t)
+            log_determinant += factor_in_place(block)
+            solve_lower(block, centre)
     return -0.5 * log_determinant
 
 
 @kernel
-def _add_next_period(state: State, coupling: float, t: int, out: Floats) -> None:
+def _add_next_period(state: State, coupling: float, group: int, t: int, out: Floats) -> None:
     """out += coupling inv(F[t]) P deviation[t + 1]"""
     work = state.providers
-    fill(work.carry, 0.0)
-    add_mixed(work.carry, coupling, state.precision, work.deviation[t + 1])
-    solve_lower(work.factor[t], work.carry)
+    mix(work.carry, coupling, state.precision, work.deviation[group, t + 1])
+    solve_lower(work.factor[group, t], work.carry)
     add_scaled(out, 1.0, work.carry)
 
 
 @kernel
 def _propose_tile(grid: Grid, state: State, drift: Drift, tile: int, keep: float) -> None:
     """Turn the noise in `providers.deviation` into proposed cells, keeping a share of the old."""
-    work, proposed, last = state.providers, state.proposed, len(grid.times) - 1
+    work, new, last = state.providers, state.proposed, len(grid.times) - 1
     add_scaled(work.deviation, 1.0 - keep, work.centre)
-    for t in range(last, -1, -1):
-        if t < last:
-            _add_next_period(state, -drift.coupling[t + 1], t, work.deviation[t])
-        solve_upper(work.factor[t], work.deviation[t])
+    for group in range(len(work.centre)):
+        for t in range(last, -1, -1):
+            deviation, at = work.deviation[group, t], t * len(work.centre) + group
+            if t < last:
+                _add_next_period(state, -drift.coupling[t + 1], group, t, deviation)
+            solve_upper(work.factor[group, t], deviation)
+            for k in range(len(deviation)):
+                change = get(deviation, k) + (keep - 1.0) * get(state.columns[tile, k], at)
+                put(new.total[k, tile], at, get(state.cells.total[k, tile], at) + change)
     for k in range(len(state.precision)):
-        total = proposed.total[k, tile]
-        copy(total, state.cells.total[k, tile])
-        add_scaled(total, keep - 1.0, state.columns[tile, k])
-        for t in range(last + 1):
-            add_scaled(total[t], 1.0, work.deviation[t, k])
-        evaluate_tile(
-            grid, k, tile, total, proposed.log_likelihood[k, tile], proposed.slope[k, tile]
-        )
+        value, slope = new.log_likelihood[k, tile], new.slope[k, tile]
+        evaluate_tile(grid, state, k, tile, new.total[k, tile], value, slope)
 
 
 @kernel
@@ -111,14 +110,13 @@ def _take_proposal(state: State) -> None:
 
 
 @kernel
-def place_cells(grid: Grid, state: State, rng: Generator) -> None:
-    """Start from a draw of the stand-ins' posterior. Far outside it, a cell could stick."""
+def place_cells(grid: Grid, state: State, noise: float, rng: Generator) -> None:
+    """Put the cells at a draw of the stand-ins' posterior, or with no `noise` at its mean."""
     for tile in range(len(state.columns)):
         _centre_tile(grid, state, state.drift, tile)
-        draw_normals(state.providers.deviation, 1.0, rng)
+        draw_normals(state.providers.deviation, noise, rng)
         _propose_tile(grid, state, state.drift, tile, 0.0)
     _take_proposal(state)
-    state.is_placed[()] = True
 
 
 @kernel
@@ -151,37 +149,33 @@ def _move_tile(grid: Grid, state: State, tile: int, rate: float, rng: Generator)
 def _drift_density(state: State, drift: Drift) -> float:
     """Return the log density of `providers.deviation` given S, as far as the drift changes it."""
     work, density = state.providers, 0.0
-    innovation = work.carry
-    for t in range(len(work.deviation)):
-        copy(innovation, work.deviation[t])
-        if t:
-            add_scaled(innovation, -drift.carried[t], work.deviation[t - 1])
-        square = 0.0
-        for i in range(len(innovation)):
-            for m in range(i + 1):
-                product = state.precision[i, m] * dot(innovation[i], innovation[m])
-                square += product if m == i else 2.0 * product
-        density -= 0.5 * (square / drift.fresh[t] + innovation.size * np.log(drift.fresh[t]))
+    innovation, pull = work.carry, work.passed[0]
+    for deviation in work.deviation:
+        for t in range(len(deviation)):
+            copy(innovation, deviation[t])
+            if t:
+                add_scaled(innovation, -drift.carried[t], deviation[t - 1])
+            mix(pull, 1.0 / drift.fresh[t], state.precision, innovation)
+            density -= 0.5 * (dot(pull, innovation) + innovation.size * np.log(drift.fresh[t]))
     return density
 
 
 @kernel
 def _whiten_tile(state: State, tile: int) -> float:
     """Write a centred tile's z, and return its `_drift_density`."""
-    work, size, periods = state.providers, len(state.precision), len(state.drift.fresh)
-    for t in range(periods):
-        for k in range(size):
-            copy(work.deviation[t, k], state.columns[tile, k, t])
-    for t in range(periods):
-        whitened, block, deviation = work.whitened[tile, t], work.factor[t], work.deviation[t]
-        for i in range(size):
-            for lane in range(whitened.shape[1]):
-                whitened[i, lane] = deviation[i, lane] / block[i, i, lane] - work.centre[t, i, lane]
-            for m in range(i + 1, size):
-                for lane in range(whitened.shape[1]):
-                    whitened[i, lane] += block[m, i, lane] * deviation[m, lane]
-        if t + 1 < periods:
-            _add_next_period(state, state.drift.coupling[t + 1], t, whitened)
+    work, size, last = state.providers, len(state.precision), len(state.drift.fresh) - 1
+    for group in range(len(work.centre)):
+        for t in range(last, -1, -1):
+            whitened, block = work.whitened[tile, group, t], work.factor[group, t]
+            deviation, centre = work.deviation[group, t], work.centre[group, t]
+            for i in range(size - 1, -1, -1):
+                put(deviation, i, get(state.columns[tile, i], t * len(work.centre) + group))
+                entry = get(deviation, i) / get(block, i, i) - get(centre, i)
+                for m in range(i + 1, size):
+                    entry += get(block, m, i) * get(deviation, m)
+                put(whitened, i, entry)
+            if t < last:
+                _add_next_period(state, state.drift.coupling[t + 1], group, t, whitened)
     return _drift_density(state, state.drift)
 
 
@@ -204,22 +198,22 @@ def propose_persistence(grid: Grid, state: State, log_odds: float) -> float:
 
 
 @kernel
-def move_providers(grid: Grid, state: State, walks: int, rate: float, rng: Generator) -> None:
+def move_providers(grid: Grid, state: State, proposals: int, rate: float, rng: Generator) -> None:
     """Move each provider, as nothing else can if S is nearly singular. Then the persistence."""
     present, move = state.drift.log_odds.item(), state.moves.persistence
     density = _uniform_prior(present)
     for tile in range(len(state.columns)):
         density += _centre_tile(grid, state, state.drift, tile)
         _move_tile(grid, state, tile, rate, rng)
-        if walks:
+        if proposals:
             density += _whiten_tile(state, tile)
     density += summed(state.cells.log_likelihood)
-    for _ in range(walks):
-        step = move.step * (0.5 + rng.random())  # no proposal is wasted on a step near zero
-        log_odds = present + (step if rng.random() < 0.5 else -step)
-        reached = propose_persistence(grid, state, log_odds)
-        move.step *= np.exp(rate * (acceptance(reached - density) - _WALK_ACCEPTANCE))
-        if decide(move, reached - density, rng):
+    for _ in range(proposals):
+        log_odds, log_ratio = propose_number(move, present, rng)
+        in_range = abs(log_odds) < _LARGEST_LOG_ODDS
+        reached = propose_persistence(grid, state, log_odds) if in_range else -np.inf
+        if decide(move, log_ratio + reached - density, rng):
             density, present = reached, log_odds
             set_drift(state.drift, grid.times, log_odds)
             _take_proposal(state)
+        track_number(move, present, rate)

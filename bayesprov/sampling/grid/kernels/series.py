@@ -102,4 +102,4 @@ def find_inverse_diagonal(drift: Drift, series: Series) -> None:
     for t in range(len(diagonal) - 1, 0, -1):
         coupling, earlier, later = drift.coupling[t], diagonal[t - 1], diagonal[t]
         for j in range(len(later)):
-            earlier[j] += (coupling * earlier[j]) ** 2 * later[j]
+            earlier[j] *= 1.0 + coupling * coupling * earlier[j] * later[j]

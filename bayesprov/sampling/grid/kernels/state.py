@@ -10,7 +10,9 @@ from typing import Any
 
 from bayesprov.arrays import Booleans, Floats, Integers
 from bayesprov.sampling.kernels.bundle import Bundle
+from bayesprov.sampling.kernels.dispersion import Dispersion
 from bayesprov.sampling.kernels.leapfrog import Particle
+from bayesprov.sampling.kernels.likelihood import Observations, Pass
 from bayesprov.sampling.kernels.metropolis import Move
 
 # The precision of an exact score. Beside it all others round to nothing, so the cell stays put.
@@ -18,45 +20,41 @@ FIXED = 1e100
 
 
 @dataclass(frozen=True, eq=False)
-class Censored(Bundle):
-    """The counts that are known only to lie in a range, sorted by cell."""
-
-    start: Integers  # indicators by tiles: where those of each tile begin
-    stop: Integers
-    position: Integers  # flat, within the tile
-    highest: Floats  # the lowest is the cell's outcome
-
-
-@dataclass(frozen=True, eq=False)
 class Prior(Bundle):
-    mean: Floats  # of the coefficients: indicators by traits, and then by periods' intercepts
-    precision: Floats
+    precision: Floats  # of the indicators' coefficients, whose mean is 0
     det_power: float  # this and the rest as in `LevelPrior`
     scale: Floats
     precision_power: float
     sd_power: float
     sd_precision: Floats
+    covariate_mean: Floats  # of the covariates' coefficients
+    covariate_precision: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Grid(Bundle):
-    """What the chains share. Arrays of cells are indicators by tiles by periods by lanes."""
+    """The data and their stand-ins. Arrays of cells are indicators by tiles by periods by lanes.
 
-    family: Integers  # each indicator's code in `families.kernels`
-    outcome: Floats  # these two as `evaluate_rows` reads them
-    size: Floats  # 0 where a cell is empty or exact
-    offset: Floats
-    censored: Censored
+    Each chain has its own copy of the stand-ins, which follow its shared parameters.
+    """
+
+    data: Observations  # without the exact scores
+    first_block: Integers  # of each indicator's tiles in turn, and then the number of blocks
+    dispersion: Dispersion
     location: Floats  # c: a cell's stand-in is a normal observation c of its total,
     precision: Floats  # W: with this precision
     typical_variance: Floats  # of each indicator, which only shapes proposals
     times: Floats  # of the periods
     prior: Prior
+    # What falls as each covariate's coefficient rises, as covariates by flat cells or coefficients:
+    location_response: Floats  # the cell's mean covariates
+    total_response: Floats
+    coefficient_response: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Cells(Bundle):
-    total: Floats  # the linear predictor, less the offset
+    total: Floats  # the linear predictor, less the offset and the covariates' part
     log_likelihood: Floats
     slope: Floats  # of the log-likelihood
 
@@ -120,14 +118,35 @@ class Indicator(Bundle):
 
 @dataclass(frozen=True, eq=False)
 class Providers(Bundle):
-    """Work space for all the cells of a tile's providers."""
+    """Work space for all the cells of a tile's providers, in groups that fill a vector's lanes."""
 
-    factor: Floats  # periods by indicators by indicators by lanes
-    passed: Floats  # indicators by indicators by lanes: what one period hands to the next
-    centre: Floats  # periods by indicators by lanes, in whitened coordinates
+    factor: Floats  # groups by periods by indicators by indicators by lanes
+    centre: Floats  # groups by periods by indicators by lanes, in whitened coordinates
     deviation: Floats  # the same shape
+    whitened: Floats  # that shape for each tile
+    passed: Floats  # indicators by indicators by lanes: what one period hands to the next
     carry: Floats  # indicators by lanes
-    whitened: Floats  # tiles by periods by indicators by lanes
+
+
+@dataclass(frozen=True, eq=False)
+class Shared(Bundle):
+    """The parameters that all cells share: the covariates' coefficients, and any dispersion."""
+
+    covariates: Particle
+    log_dispersion: Floats  # one number, which stays 0 if the family has none
+    fixed: Floats  # offset + X coefficient, by observation
+    fall: Floats  # of the covariates' coefficients, since the start of their path
+    old_coefficients: Floats  # the indicators', at that start
+    exact: Pass  # its values and slopes are the present cells'
+    # Flat views of the grid's and the state's arrays
+    total: Floats
+    location: Floats
+    coefficients: Floats
+    # The log density's slopes, each with a flat view
+    total_slope: Floats
+    flat_total_slope: Floats
+    coefficient_slope: Floats
+    flat_coefficient_slope: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,6 +173,8 @@ class Moves(Bundle):
     providers: Move
     persistence: Move
     covariance: Move
+    covariates: Move
+    dispersion: Move
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,6 +185,7 @@ class State(Bundle):
     covariance: Floats  # S
     precision: Floats  # P = inv(S)
     drift: Drift
+    shared: Shared
     cells: Cells
     columns: Floats  # tiles by indicators' deviations and then traits by periods by lanes
     is_placed: Booleans  # one value: whether the cells have had their first draw

@@ -12,6 +12,7 @@ from bayesprov.compiling.kernel import kernel
 from bayesprov.compiling.vectors import add_scaled, copy, dot, fill, summed
 from bayesprov.sampling.kernels.covariance import add_matrix_product, add_prior
 from bayesprov.sampling.kernels.covariates import add_dots, add_rows
+from bayesprov.sampling.kernels.dispersion import shape_of
 from bayesprov.sampling.kernels.likelihood import sum_cells
 from bayesprov.sampling.tree.kernels.crossing import (
     share_out,
@@ -38,12 +39,7 @@ from bayesprov.sampling.tree.kernels.state import Model, State
 @kernel
 def residual_precision(model: Model, state: State) -> float:
     """Return what scales the stand-in, which is fitted at a residual SD of 1."""
-    return np.exp(-2.0 * state.spread.position[-1]) if model.dispersion.has_residual_sd else 1.0
-
-
-@kernel
-def current_shape(state: State) -> float:
-    return np.exp(-2.0 * state.overdispersion.log)
+    return shape_of(state.spread.position[-1]) if model.dispersion.has_residual_sd else 1.0
 
 
 @kernel
@@ -59,7 +55,7 @@ def pass_over_data(
 ) -> None:
     """Write the excess at the cells' totals, from a block on. The arguments are `sum_cells`'s."""
     total, exact, precision = state.cell_total, state.exact, model.stand_in.precision
-    shape = current_shape(state)
+    shape = shape_of(state.log_overdispersion[0])
     sum_cells(model.data, state.fixed, total, shape, first_block, with_score, coefficient, exact)
     for c in range(len(total)):
         rise = state.cell_linear[c] - 0.5 * precision[c] * total[c]
@@ -91,7 +87,7 @@ def _residual_terms(model: Model, state: State, scale: float, stretch: float) ->
     constant = summed(state.excess) + split_constant(model, state)
     constant = scale * (constant - 0.5 * model.dispersion.merged_squares)
     power = 1.0 - model.dispersion.patients - len(state.split)
-    penalty = model.prior.dispersion_precision / scale
+    penalty = model.dispersion.prior_precision / scale
     state.spread.gradient[-1] = power - penalty - 2.0 * (constant + stretch)
     return power * state.spread.position[-1] - 0.5 * penalty + constant
 

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 from bayesprov.arrays import Booleans, Floats, Integers
 from bayesprov.sampling.kernels.bundle import Bundle
 from bayesprov.sampling.kernels.covariance import CovariancePrior, PriorWork
+from bayesprov.sampling.kernels.dispersion import Dispersion
 from bayesprov.sampling.kernels.leapfrog import Particle
 from bayesprov.sampling.kernels.likelihood import Observations, Pass
 from bayesprov.sampling.kernels.metropolis import Move
@@ -51,19 +52,6 @@ class TreePrior(Bundle):
     times: Floats  # of the periods; one time if there are none
     coefficient_mean: Floats
     coefficient_precision: Floats
-    dispersion_precision: float  # of the half-normal prior on a residual SD or an overdispersion
-
-
-@dataclass(frozen=True, eq=False)
-class Dispersion(Bundle):
-    """Which one the family has, and what it needs of the data besides the observations."""
-
-    has_residual_sd: bool
-    patients: float
-    merged_squares: float  # the sum of squares within rows that stand for several patients
-    has_shape: bool
-    counts: Floats  # the distinct outcomes
-    frequencies: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,13 +138,6 @@ class Tuning(Protocol):
     has_begun: float  # 0 until all that follows from the chain's position has been written
     paths: float  # on the marginal, for each move of the spread
     refusals: float  # the share of moves of the spread that the excess refused
-    overdispersion_centre: float  # of proposals for its log
-
-
-class Overdispersion(Protocol):
-    """A record of one over the root of a negative binomial's shape."""
-
-    log: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +158,7 @@ class State(Bundle):
     # Its position
     spread: Particle  # the root's z, the covariances' coordinates, the log of any residual SD
     coefficients: Particle
-    overdispersion: Overdispersion
+    log_overdispersion: Floats  # one number, which stays 0 unless the family has a shape
     whitened: Floats  # z, by node
     split_at_zero: Floats  # by away cell, where every coefficient is 0
     # What follows from that

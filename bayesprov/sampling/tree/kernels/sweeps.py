@@ -7,11 +7,11 @@ from bayesprov.arrays import Floats
 from bayesprov.compiling.kernel import kernel
 from bayesprov.compiling.vectors import copy
 from bayesprov.sampling.kernels.covariance import multiply_by_transpose, record_covariance
+from bayesprov.sampling.kernels.dispersion import DISPERSION_MOVES, shape_of
 from bayesprov.sampling.kernels.metropolis import LOCAL_SHARE, tuning_rate
 from bayesprov.sampling.kernels.simd import LANES
 from bayesprov.sampling.tree.kernels.crossing import redraw_splits
 from bayesprov.sampling.tree.kernels.density import (
-    current_shape,
     follow_coefficients,
     residual_precision,
     spread_density,
@@ -27,7 +27,6 @@ from bayesprov.sampling.tree.kernels.state import Model, State, Tree
 _LEAST_GUIDED, _GUIDED_PER_REFUSAL = 0.03, 2.5  # give the share of sweeps with a guided move
 # Given the splits, totals move only part of the way. Splits that overshoot make up for it.
 _OVERSHOOT = 0.7
-_SHAPE_MOVES = 2  # with one, the shape is the slowest parameter by half
 
 
 @kernel
@@ -56,7 +55,7 @@ def _record_population(model: Model, state: State, out: Floats) -> None:
     if model.dispersion.has_residual_sd:
         out[at] = np.exp(state.spread.position[-1])
     if model.dispersion.has_shape:
-        out[at] = current_shape(state)
+        out[at] = shape_of(state.log_overdispersion[0])
 
 
 @kernel
@@ -92,7 +91,7 @@ def _sweep(model: Model, state: State, rate: float, rng: Generator) -> None:
         if not has_score:
             update_excess(model, state, True)
         move_coefficients(model, state, rate, rng)
-    for _ in range(_SHAPE_MOVES if model.dispersion.has_shape else 0):
+    for _ in range(DISPERSION_MOVES if model.dispersion.has_shape else 0):
         move_shape(model, state, rate, rng)
     update_totals(model, state)
 
