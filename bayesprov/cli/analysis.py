@@ -8,16 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from bayesprov.cli import publishing
 from bayesprov.cli.flags import Output, PriorFlags, Sampling, Source, Verdicts
 from bayesprov.cli.folder import FIT, REPORT, results_folder
-from bayesprov.cli.publishing import (
-    exit_unless_converged,
-    name_results,
-    remembering,
-    summarise,
-    with_notes,
-    write_results,
-)
 from bayesprov.cli.source import read_source
 from bayesprov.cli.terminal import plain_messages
 from bayesprov.cli.values import arguments, columns_named, priors_from
@@ -60,12 +53,12 @@ class Run:
         _check_before_fitting(model, options)
         fit = model.fit(**asdict(self.sampling), progress=False if self.output.quiet else None)
         # Warnings join the notes, because the report's reader never sees the terminal.
-        fit = with_notes(fit, *self.notes, *fit.about.notes, *self.warned)
+        fit = publishing.with_notes(fit, *self.notes, *fit.about.notes, *self.warned)
         title, below = self.output.title, self.output.hide_counts_below
-        return remembering(fit, title=title, hide_counts_below=below, **options)
+        return publishing.remembering(fit, title=title, hide_counts_below=below, **options)
 
     def publish(self, fit: Fit) -> None:
-        self.published = fit, write_results(fit, self.folder, quiet=self.output.quiet)
+        self.published = fit, publishing.write_results(fit, self.folder, quiet=self.output.quiet)
 
 
 def _check_before_fitting(model: MixedModel[Any], options: dict[str, Any]) -> None:
@@ -112,7 +105,5 @@ def analysis(
             out, (FIT, REPORT), overwrite=output.overwrite, inputs=inputs, hiding=hiding
         ) as folder:
             yield (run := Run(source, priors_from(priors), sampling, output, folder, warned))
-        if not output.quiet:
-            summarise(*run.published)
-        name_results(run.published[0], out, quiet=output.quiet)
-        exit_unless_converged(run.published[0])
+        publishing.summarise(*run.published, out, quiet=output.quiet)
+        publishing.exit_unless_converged(run.published[0])

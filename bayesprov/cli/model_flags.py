@@ -32,9 +32,7 @@ class ProviderFlags:
     crossed: Annotated[
         str | None, model("COLUMN", "Ids that recur across the levels, such as surgeons'.")
     ] = None
-    strata: Annotated[str | None, model("COLUMN", "Patient groups or conditions to correlate.")] = (
-        None
-    )
+    strata: Annotated[str | None, model("COLUMN", "Patient groups or conditions.")] = None
     family: Annotated[
         Literal["poisson", "negative_binomial"] | None,
         model("NAME", "For a count such as days in hospital: poisson or negative_binomial."),
@@ -64,9 +62,7 @@ class CompositeFlags:
     shrunken_for: Annotated[
         list[str] | None, holds("INDICATOR", "This one's estimates are shrunken. Repeatable.")
     ] = None
-    domain: Annotated[str | None, model("COLUMN", "Groups of indicators, which count equally.")] = (
-        None
-    )
+    domain: Annotated[str | None, model("COLUMN", "Indicators' groups, weighted alike.")] = None
     min_indicators: Annotated[
         int | None, model("N", "A provider measured on fewer gets no verdict.", min=1)
     ] = None

@@ -47,17 +47,14 @@ def write_results(
         return findings(view)
 
 
-def summarise(fit: Fit, found: list[str]) -> None:
-    printing.heading("Findings")
-    printing.bullets(found)
-    printing.heading("Data and fit")
-    printing.bullets(map(in_flags, [*fit.notes, fit.convergence_sentence()]))
-
-
-def name_results(fit: Fit, out: Path, *, quiet: bool) -> None:
-    """Say where the results are and, even if quiet, what beside them may show small counts."""
+def summarise(fit: Fit, found: list[str], out: Path, *, quiet: bool) -> None:
+    """Give the findings and their folder and, even if quiet, what there may show small counts."""
     below = threshold(fit, None)
     if not quiet:
+        printing.heading("Findings")
+        printing.bullets(found)
+        printing.heading("Data and fit")
+        printing.bullets(map(in_flags, [*fit.notes, fit.convergence_sentence()]))
         typer.echo(f"\nOpen {out / REPORT}. The tables are beside it, in {WORKBOOK} and as CSV.")
         if below and fit_beside(out).exists():
             typer.echo(f"Keep {fit_beside(out)} to yourself: it holds the exact counts.")

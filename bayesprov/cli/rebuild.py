@@ -5,16 +5,9 @@ from pathlib import Path
 
 import typer
 
+from bayesprov.cli import publishing
 from bayesprov.cli.flags import Output, Verdicts
 from bayesprov.cli.folder import FIT, REPORT, SHEET, fit_and_folder, results_folder
-from bayesprov.cli.publishing import (
-    exit_unless_converged,
-    name_results,
-    remembering,
-    summarise,
-    with_notes,
-    write_results,
-)
 from bayesprov.cli.terminal import plain_messages
 from bayesprov.cli.values import arguments
 from bayesprov.loading import load
@@ -36,13 +29,13 @@ def rebuild(
     with plain_messages():
         options = arguments(verdicts)
         options["validation"] = validation
-        fit = remembering(load(file), hide_counts_below=output.hide_counts_below)
+        fit = publishing.remembering(load(file), hide_counts_below=output.hide_counts_below)
         if validation:
             note = (
                 f"The validation data are from {validation.name}. A saved fit holds no patients' "
                 "ids, so nothing has checked that these are other patients than those fitted."
             )
-            fit = with_notes(fit, *fit.about.notes, note)
+            fit = publishing.with_notes(fit, *fit.about.notes, note)
         if provider:
             options["provider"] = provider[0] if len(provider) == 1 else tuple(provider)
             name = re.sub(r"[^\w.-]+", "_", "-".join(provider))[:60]
@@ -52,7 +45,7 @@ def rebuild(
             if not output.quiet:
                 typer.echo(f"Open {page}.")
         else:
-            fit = remembering(fit, title=output.title)
+            fit = publishing.remembering(fit, title=output.title)
             hiding = threshold(fit, None) is not None
             # A folder that is to hide counts gives up its fit, which is saved again beside it.
             moving = hiding and file.resolve() == (out / FIT).resolve()
@@ -60,8 +53,8 @@ def rebuild(
             with results_folder(
                 out, [REPORT], overwrite=output.overwrite, inputs=inputs, hiding=hiding
             ) as folder:
-                found = write_results(fit, folder, quiet=output.quiet, save=moving, **options)
-            if not output.quiet:
-                summarise(fit, found)
-            name_results(fit, out, quiet=output.quiet)
-        exit_unless_converged(fit)
+                found = publishing.write_results(
+                    fit, folder, quiet=output.quiet, save=moving, **options
+                )
+            publishing.summarise(fit, found, out, quiet=output.quiet)
+        publishing.exit_unless_converged(fit)

@@ -15,18 +15,21 @@ _MOST_ROWS = 60
 _MARKS: dict[str, dict[str, Any]] = {
     "stratified": {"label": "Stratified", "marker": "s", "color": VERMILION},
     "unshrunken": {"label": "Unshrunken", "marker": "^", "color": ORANGE},
-    "predicted_stratified": {
-        "label": "Predicted stratified",
-        "marker": "|",
-        "color": INK,
-        "ms": 13,
-    },
+    "predicted_stratified": {"label": "Predicted stratified", "marker": "|", "c": INK, "ms": 13},
 }
 
 
 @styled
 def attenuation(comparison: pd.DataFrame) -> Figure:
-    """Plot the rows of `bayesprov.compare_stratified` or `bayesprov.compare_periods`, up to 60."""
+    """Plot the rows of `bayesprov.compare_stratified` or `bayesprov.compare_periods`, up to 60.
+
+    Examples
+    --------
+    >>> counts, _ = bp.simulate.indicators(40, 2, seed=1)
+    >>> roles = {"levels": "facility", "strata": "indicator", "trials": "eligible"}
+    >>> fit = bp.ProviderModel(counts, "events ~ 1", **roles).fit(seed=1)
+    >>> figure = bp.plots.attenuation(bp.compare_stratified(fit, seed=1))
+    """
     source = "`bp.compare_stratified` or `bp.compare_periods`"
     require_table(comparison, ["units", "stratified"], source)
     if "threshold" not in comparison:

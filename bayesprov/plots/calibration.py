@@ -26,6 +26,12 @@ def calibration(table: pd.DataFrame, *, by: str | None = None, rates: bool | Non
         A column that splits the table into series. By default `method`, where there is one.
     rates
         Whether to show percentages. By default it does where all values lie between 0 and 1.
+
+    Examples
+    --------
+    >>> counts = bp.datasets.surgical()
+    >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+    >>> figure = bp.plots.calibration(model.fit(seed=1).calibration())
     """
     require_table(table, [*_COLUMNS, *filter(None, [by])], "`fit.calibration(...)`")
     shares = table[["predicted", "observed"]]
@@ -53,6 +59,5 @@ def calibration(table: pd.DataFrame, *, by: str | None = None, rates: bool | Non
             axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
             axis.set_major_formatter(PERCENT)
     axes.grid(True)
-    axes.set_axisbelow(True)
     axes.legend(loc="best")
     return figure

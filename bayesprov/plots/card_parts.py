@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from bayesprov.plots.labels import folded, label_providers
-from bayesprov.plots.style import BLUE, GREY, INK, VERMILION, WIDTH, new_figure, record_marks
+from bayesprov.plots.style import BLUE, GREY, INK, VERMILION, WIDTH, new_figure
 from bayesprov.plots.subject import Subject
 from bayesprov.results.cards.flags import BETTER, NO_DIFFERENT, TOO_FEW, WORSE
 
@@ -21,8 +21,16 @@ def new_axes() -> Axes:
     return new_figure(WIDTH, 4.8).subplots()
 
 
-def marker_size(providers: float) -> float:
-    return float(np.clip(45 / np.sqrt(providers), 1.5, 6))
+def record_marks(axes: Axes, marks: pd.DataFrame) -> None:
+    """Note in `StyledFigure.marks` where each provider is drawn."""
+    figure: Any = axes.figure
+    figure.marks += ((axes, marks),)
+
+
+def dots(providers: int, crowding: float = 1) -> dict[str, Any]:
+    """Return the look of points that shrink as they become many."""
+    size = float(np.clip(45 / np.sqrt(providers * crowding), 1.5, 6))
+    return {"ms": size, "mew": 0, "rasterized": providers > DENSE}
 
 
 def draw_in_order(
@@ -37,15 +45,12 @@ def draw_in_order(
     """Draw each row's `mean` and interval in its group's colour. Return the rows with their `x`."""
     table = table.dropna(subset="mean").sort_values("mean", ascending=not falling, kind="stable")
     table["x"], axes, count = np.arange(1, len(table) + 1), new_axes(), max(len(table), 1)
-    width, dense = float(np.clip(250 / count, 0.3, 2)), count > DENSE
+    thin: Any = {"lw": float(np.clip(250 / count, 0.3, 2)), "rasterized": count > DENSE}
     for name, colour in colours.items():
         if len(rows := table[groups[table.index] == name]):
-            ends, label = (rows["lower"], rows["upper"]), f"{name.capitalize()} ({len(rows):,})"
-            look: Any = {"color": colour, "rasterized": dense}
-            axes.vlines(rows["x"], *ends, lw=width, alpha=0.7, **look)
-            axes.plot(
-                rows["x"], rows["mean"], "o", ms=marker_size(count), mew=0, label=label, **look
-            )
+            label = f"{name.capitalize()} ({len(rows):,})"
+            axes.vlines(rows["x"], rows["lower"], rows["upper"], colour, alpha=0.7, **thin)
+            axes.plot(rows["x"], rows["mean"], "o", color=colour, label=label, **dots(count))
     if table["lower"].count() > DENSE:  # the intervals merge, and would hide their own points
         axes.plot(table["x"], table["mean"], color=INK, lw=1.2)
     label_providers(axes, subject.names[table.index], subject.noun, order)
@@ -69,19 +74,17 @@ def scatter_within(axes: Axes, x: Any, y: Any, bounds: tuple[float, float], **lo
     x, y, label = np.asarray(x), np.asarray(y), look.pop("label")
     arrows: dict[str, Any] = look | {"ms": max(look["ms"], 4)}
     for marker, shown in (("^", y > bounds[1]), ("v", y < bounds[0])):
-        axes.plot(x[shown], y[shown].clip(*bounds), marker, mew=0, **arrows)
+        axes.plot(x[shown], y[shown].clip(*bounds), marker, **arrows)
     shown = (y >= bounds[0]) & (y <= bounds[1])
-    axes.plot(x[shown], y[shown], "o", mew=0, label=label, **look)
+    axes.plot(x[shown], y[shown], "o", label=label, **look)
 
 
 def finish(axes: Axes, title: str, columns: int = 3) -> Any:
     """Add the title, the grid, and a legend whose marks show however small the points are."""
     axes.figure.suptitle(folded(title), x=0.02, ha="left", size=11)
     axes.grid(axis="y")
-    axes.set_axisbelow(True)
     spacing: Any = {"columnspacing": 1, "handlelength": 1.4, "handletextpad": 0.4}
-    for line in axes.figure.legend(
-        loc="outside lower center", ncols=columns, **spacing
-    ).get_lines():
+    legend = axes.figure.legend(loc="outside lower center", ncols=columns, **spacing)
+    for line in legend.get_lines():
         line.set(markersize=6, alpha=1)
     return axes.figure

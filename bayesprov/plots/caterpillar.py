@@ -17,7 +17,6 @@ from bayesprov.results.composite.weighting import Weights
 from bayesprov.results.provider.fit import ProviderFit
 
 
-@styled
 def caterpillar(
     fit: ProviderFit,
     level: str | None = None,
@@ -30,20 +29,31 @@ def caterpillar(
 
     Without a `stratum`, it shows all patients together. The `options` are those of `rates`, such as
     `reference`, `within`, `period`, `min_cases` and `ci_prob`.
+
+    Examples
+    --------
+    >>> counts = bp.datasets.surgical()
+    >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+    >>> figure = bp.plots.caterpillar(model.fit(seed=1))
     """
-    subject = Subject.of(fit, level, stratum, options | {"method": method}, "ProviderModel")
-    return with_flags(subject)
+    options["method"] = method
+    return with_flags(Subject.of(fit, level, stratum, options, "ProviderModel"))
 
 
-@styled
 def composite(fit: CompositeFit, weights: Weights = None, **options: Any) -> Figure:
     """Draw each provider's composite score and interval, coloured by its flag.
 
     A score of rates has the observed one beside it, where that is of all indicators. The `options`
     are those of `flags`, such as `domain`, `reference`, `period` and `ci_prob`.
+
+    Examples
+    --------
+    >>> counts, _ = bp.simulate.indicators(40, 3, seed=1)
+    >>> roles = {"indicator": "indicator", "events": "events", "trials": "eligible"}
+    >>> fit = bp.CompositeModel(counts, provider="facility", **roles).fit(seed=1)
+    >>> figure = bp.plots.composite(fit, {"QI01": 2, "QI02": 1})
     """
-    subject = Subject.of(fit, weights, None, options, "CompositeModel")
-    return with_flags(subject)
+    return with_flags(Subject.of(fit, weights, None, options, "CompositeModel"))
 
 
 @styled
@@ -65,7 +75,9 @@ def with_flags(subject: Subject) -> Figure:
     axes.set_ylabel(subject.axis_label(what + in_units(axes.yaxis, subject.write)))
     heading = f"Estimates with {100 * subject.options.get('ci_prob', 0.95):g}% intervals"
     absent = len(subject.names) - len(table)
-    note = f". Not shown: {absent:,} with no score" * bool(absent)
+    note = f". Not shown: {absent:,} with no {'score' if subject.is_score else 'cases'}" * bool(
+        absent
+    )
     return card_parts.finish(axes, f"{subject.title(heading)}\nAgainst {subject.against}{note}")
 
 
@@ -77,7 +89,7 @@ def _observed(axes: Axes, rows: pd.DataFrame, providers: int) -> None:
             min(low, rows["observed"].quantile(0.02, "lower")),
             max(high, rows["observed"].quantile(0.98, "higher")),
         )
-        look: Any = {"color": PURPLE, "label": "Observed", "ms": card_parts.marker_size(providers)}
+        look: Any = {"color": PURPLE, "label": "Observed", **card_parts.dots(providers)}
         card_parts.scatter_within(axes, rows["x"], rows["observed"], bounds, **look)
         margin = 0.02 * (bounds[1] - bounds[0])
         axes.set_ylim(bounds[0] - margin, bounds[1] + margin)

@@ -19,6 +19,13 @@ def correlation_map(fit: MixedFit, level: str | None = None, *, cluster: bool = 
     """Draw the posterior mean correlations between indicators, or between a level's strata.
 
     Those whose 95% interval excludes zero are marked. `cluster` sets alike indicators side by side.
+
+    Examples
+    --------
+    >>> counts, _ = bp.simulate.indicators(40, 3, seed=1)
+    >>> roles = {"indicator": "indicator", "events": "events", "trials": "eligible"}
+    >>> fit = bp.CompositeModel(counts, provider="facility", **roles).fit(seed=1)
+    >>> figure = bp.plots.correlation_map(fit)
     """
     require_fit(fit, "ProviderModel", "CompositeModel")
     level, count, table = fit.level_named(level), len(fit.strata), fit.correlations()

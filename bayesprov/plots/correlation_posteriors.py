@@ -20,6 +20,13 @@ def correlation_posteriors(
     """Draw each correlation's posterior with its mean and interval, for a level or for all.
 
     Those that are mostly prior are grey. Of more than 30, the 30 farthest from zero are shown.
+
+    Examples
+    --------
+    >>> counts, _ = bp.simulate.indicators(40, 2, seed=1)
+    >>> roles = {"levels": "facility", "strata": "indicator", "trials": "eligible"}
+    >>> fit = bp.ProviderModel(counts, "events ~ 1", **roles).fit(seed=1)
+    >>> figure = bp.plots.correlation_posteriors(fit)
     """
     require_fit(fit, "ProviderModel", "CompositeModel")
     table = fit.correlations(ci_prob=ci_prob)
@@ -30,19 +37,14 @@ def correlation_posteriors(
     count, several = len(table), table["level"].nunique() > 1
     table = table.loc[table["mean"].abs().nlargest(_MOST_SHOWN).index].sort_index()
 
-    figure = new_figure(
-        WIDTH, 1.3 + len(table) * float(np.clip(3 / len(table), 0.4 + 0.15 * several, 1.2))
-    )
+    height = float(np.clip(3 / len(table), 0.4 + 0.15 * several, 1.2))
+    figure = new_figure(WIDTH, 1.3 + len(table) * height)
     axes, names, figures = figure.subplots(), [], []
     for place, row in enumerate(table.itertuples()):
-        counts = np.histogram(
-            fit.draws(f"correlation_{row.level}")[:, row.pair], _EDGES[:: _bin(row.sd)]
-        )
-        colour, tops = (
-            GREY if row.mostly_prior else BLUE,
-            place - 0.75 * counts[0] / counts[0].max(),
-        )
-        axes.stairs(tops, counts[1], baseline=place, fill=True, color=colour, alpha=0.5, lw=0)
+        draws = fit.draws(f"correlation_{row.level}")[:, row.pair]
+        counts, edges = np.histogram(draws, _EDGES[:: _bin(row.sd)])
+        colour, tops = GREY if row.mostly_prior else BLUE, place - 0.75 * counts / counts.max()
+        axes.stairs(tops, edges, baseline=place, fill=True, color=colour, alpha=0.5, lw=0)
         axes.plot([row.lower, row.upper], [place] * 2, color=INK, lw=1.8, solid_capstyle="butt")
         axes.plot(row.mean, place, "o", color=INK, ms=4.5)
         pair = f"{short(row.first, 18)} and\n{short(row.second, 18)}"
@@ -60,7 +62,6 @@ def correlation_posteriors(
         side.spines[["left", "right"]].set_visible(False)
     axes.axvline(0, color=GREY, lw=0.8, zorder=0)
     axes.grid(axis="y")
-    axes.set_axisbelow(True)
     axes.set_xlabel(f"Correlation, with its mean and {100 * ci_prob:g}% interval")
     whose = "providers'" if several else fit.about.noun(table["level"].iloc[0])
     shown = f" (the strongest {len(table)} of {count})" if count > len(table) else ""

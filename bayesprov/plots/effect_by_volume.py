@@ -1,5 +1,6 @@
 """Providers' ratios against their volume."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,12 @@ def effect_by_volume(
     towards a target that is not theirs, and volume belongs in `traits`. Groups with a hidden count
     have no observed ratio. Without a `stratum`, it shows all patients together. By default there
     are up to eight `groups`. The `options` are those of `rates`.
+
+    Examples
+    --------
+    >>> counts = bp.datasets.surgical()
+    >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+    >>> figure = bp.plots.effect_by_volume(model.fit(seed=1), groups=3)
     """
     subject = Subject.of(fit, level, stratum, options, "ProviderModel")
     if not (subject.family.is_count or subject.family.has_cases):
@@ -40,32 +47,22 @@ def effect_by_volume(
     shrunken = table["difference" if additive else "ratio"].to_numpy()
     groups = int(np.clip(len(table) // 5, 2, 8)) if groups is None else groups
     group = volume_groups(cases, groups) - 1
-
-    def total(values: Any) -> Any:
-        return np.bincount(group, values)
-
+    total: Any = partial(np.bincount, group)
     weights = cases if additive else expected
     pooled = {
         "Shrunken": total(weights * shrunken) / total(weights),
         "Observed": total(table["events"] - additive * expected) / total(weights),
     }
     axes = card_parts.new_axes()
-    look: dict[str, Any] = {
-        "ms": card_parts.marker_size(len(table) / 3),
-        "rasterized": len(table) > card_parts.DENSE,
-    }
-    axes.plot(
-        cases, shrunken, "o", color=SKY, mew=0, alpha=0.6, label=f"Each {noun}, shrunken", **look
-    )
+    look = card_parts.dots(len(table), 1 / 3)
+    axes.plot(cases, shrunken, "o", color=SKY, alpha=0.6, label=f"Each {noun}, shrunken", **look)
     typical = np.exp(total(np.log(cases)) / np.bincount(group))
     for (name, values), colour, marker in zip(pooled.items(), (BLUE, ORANGE), "sD", strict=True):
-        axes.plot(
-            typical, values, color=colour, marker=marker, ms=5, label=f"{name}, by volume group"
-        )
+        label = f"{name}, by volume group"
+        axes.plot(typical, values, color=colour, marker=marker, ms=5, label=label)
     axes.axhline(0 if additive else 1, color=INK, lw=0.6)
     card_parts.log_cases_axis(axes, subject.family.size.capitalize())
-    axes.set_ylabel(
-        subject.axis_label(f"{'difference from' if additive else 'ratio to'} the reference")
-    )
+    what = "difference from" if additive else "ratio to"
+    axes.set_ylabel(subject.axis_label(f"{what} the reference"))
     heading = subject.title("Effect against volume")
     return card_parts.finish(axes, f"{heading}\nAgainst {subject.against}", 2)

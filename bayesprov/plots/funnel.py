@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from bayesprov.errors import DataError
 from bayesprov.plots import card_parts
-from bayesprov.plots.style import BLUE, GREY, INK, VERMILION, record_marks, styled
+from bayesprov.plots.style import BLUE, GREY, INK, VERMILION, styled
 from bayesprov.plots.subject import Subject
 from bayesprov.results.cards.flags import TOO_FEW
 from bayesprov.results.provider.fit import ProviderFit
@@ -31,6 +31,12 @@ def funnel(
     A point's colour says which side of the narrowest limits it lies on. Without a `stratum`, it
     shows all patients together. `scale` multiplies points and limits alike, as 100 does for
     standardised mortality ratios. The `options` are those of the fit's `funnel`.
+
+    Examples
+    --------
+    >>> counts = bp.datasets.surgical()
+    >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+    >>> figure = bp.plots.funnel(model.fit(seed=1), scale=100)
     """
     if isinstance(scale, bool) or not (isinstance(scale, int | float) and 0 < scale < np.inf):
         raise DataError(f"`scale` must be a positive number, not {scale!r}.")
@@ -53,16 +59,9 @@ def funnel(
 
     axes = card_parts.new_axes()
     above, below = (BLUE, VERMILION) if fit.higher_is_better else (VERMILION, BLUE)
-    look = {
-        "ms": card_parts.marker_size(len(table) / 2),
-        "rasterized": len(table) > card_parts.DENSE,
-    }
-    for position, colour in (
-        (TOO_FEW, card_parts.PALE),
-        (INSIDE, GREY),
-        (BELOW, below),
-        (ABOVE, above),
-    ):
+    look = card_parts.dots(len(table), 1 / 2)
+    colours = {TOO_FEW: card_parts.PALE, INSIDE: GREY, BELOW: below, ABOVE: above}
+    for position, colour in colours.items():
         if len(rows := table[table["position"] == position]):
             against = "" if position == TOO_FEW else f" {100 * limits[0]:g}% limits"
             label = f"{position.capitalize()}{against} ({len(rows):,})"
@@ -78,7 +77,7 @@ def funnel(
     axes.axhline(centre, color=INK, lw=0.6)
     margin = 0.04 * (bounds[1] - bounds[0])
     axes.set(xlim=(grid[0], grid[-1]), ylim=(bounds[0] - margin, bounds[1] + margin))
-    record_marks(axes, table[[]].assign(x=sizes, y=table["value"].clip(*bounds)))
+    card_parts.record_marks(axes, table[[]].assign(x=sizes, y=table["value"].clip(*bounds)))
     size = subject.family.size
     card_parts.log_cases_axis(axes, "Precision" if size == "estimates" else f"Effective {size}")
     what = "observed less expected" if additive else "observed over expected"

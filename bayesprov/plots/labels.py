@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,13 +33,21 @@ def folded(text: str) -> str:
     return "\n".join(textwrap.fill(line, 62) for line in text.splitlines())
 
 
-def names_of(fit: Any, level: str) -> pd.Series:
-    """Return each provider as "Name (id)" or as its id, with the outer ids where an id recurs."""
+def called(noun: str, name: str) -> str:
+    """Put the noun before an id such as 99, but not before "Hospital 99"."""
+    return name if name.casefold().startswith(noun.casefold()) else f"{noun} {name}"
+
+
+def names_of(fit: Any, level: str, *, whole_path: bool = False) -> pd.Series:
+    """Return each provider as "Name (id)" or as its id, and where that recurs all that it is in."""
     ids, label = fit.ids(level).astype(str), fit.about.level(level).label
-    own = ids[level] if ids[level].is_unique else ids.agg(", ".join, axis=1)
-    return (
-        (fit.units(level)[label].replace("", None) + " (" + own + ")").fillna(own) if label else own
-    )
+    names = ids[level]
+    if label:
+        names = (fit.units(level)[label].replace("", None) + " (" + names + ")").fillna(names)
+    if whole_path or not ids[level].is_unique:
+        for outer in ids.columns[-2::-1]:
+            names = names + " at " + ids[outer].map(partial(called, fit.about.noun(outer)))
+    return names
 
 
 def label_providers(axes: Axes, names: Iterable[object], noun: str, order: str) -> None:

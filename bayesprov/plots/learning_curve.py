@@ -36,6 +36,13 @@ def learning_curve(curves: "LearningCurves", measure: str = "auc") -> Figure:
         From `learning_curves`.
     measure
         One of `performance`'s, or ``"rate"``.
+
+    Examples
+    --------
+    >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
+    >>> options = {"patient": "patient", "sizes": [200, 300], "methods": "gee"}
+    >>> curves = bp.learning_curves(stays, "readmitted ~ x1", **options, seed=1)
+    >>> figure = bp.plots.learning_curve(curves, "brier")
     """
     one_of("measure", measure, _MEASURES)
     if not hasattr(curves, "curves"):

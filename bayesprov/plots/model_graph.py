@@ -22,7 +22,14 @@ _FILLS = {"Random": "#CFE6F5", "Computed": "white", "Observed": "#F9E2B0"}
 
 @styled
 def model_graph(model: MixedModel[Any]) -> Figure:
-    """Draw the variables of `model.pymc` with their sizes, and arrows to those that they set."""
+    """Draw the variables of `model.pymc` with their sizes, and arrows to those that they set.
+
+    Examples
+    --------
+    >>> counts = bp.datasets.surgical()
+    >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+    >>> figure = bp.plots.model_graph(model)
+    """
     if not isinstance(model, MixedModel):
         raise DataError(f"This figure needs a model, such as `fit.model`, not {type(model)}.")
     graph = model.pymc

@@ -16,7 +16,14 @@ _FARTHEST = 1000.0
 
 @styled
 def odds_ratios(table: pd.DataFrame) -> Figure:
-    """Draw each `term`'s `mean` odds ratio from `lower` to `upper`: of over 30, the clearest 30."""
+    """Draw each `term`'s `mean` odds ratio from `lower` to `upper`: of over 30, the clearest 30.
+
+    Examples
+    --------
+    >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
+    >>> fit = bp.ReadmissionModel(stays, "readmitted ~ x1", patient="patient").fit(seed=1)
+    >>> figure = bp.plots.odds_ratios(fit.odds_ratios())
+    """
     source = '`fit.odds_ratios()` or `result_tables(fit)["odds_ratios"]`'
     require_table(table, ["term", "mean", "lower", "upper"], source)
     if "sd" in table or (table["lower"] < 0).any():
@@ -47,5 +54,4 @@ def odds_ratios(table: pd.DataFrame) -> Figure:
         "Odds ratios" + f" (the clearest {len(table)} of {count})" * (count > len(table))
     )
     axes.grid(axis="y")
-    axes.set_axisbelow(True)
     return figure

@@ -24,6 +24,13 @@ def pulls(
     """Draw `fit.explain(provider, indicator)`: the pulls, and the evidence as steps.
 
     The `most` strongest of the provider's other cells have a row each, and the rest share one.
+
+    Examples
+    --------
+    >>> counts, _ = bp.simulate.indicators(40, 3, seed=1)
+    >>> roles = {"indicator": "indicator", "events": "events", "trials": "eligible"}
+    >>> fit = bp.CompositeModel(counts, provider="facility", **roles).fit(seed=1)
+    >>> figure = bp.plots.pulls(fit, "F00001", "QI02")
     """
     subject = Subject.of(fit, None, indicator, {"period": period}, "CompositeModel")
     table, families = subject.fit.explain(provider, indicator), fit.about.families
@@ -50,18 +57,13 @@ def pulls(
     path.set(title="What each one's own counts add", ylim=(last + 0.6, -0.6))
     path.set_xlabel(measure.capitalize() + in_units(path.xaxis, write))
 
-    origin = (
-        "The population's"
-        if not cell["trials"]
-        else "Likely"
-        if np.isnan(cell["observed"])
-        else "Observed"
-    )
+    origin = "Likely" if np.isnan(cell["observed"]) else "Observed"
+    origin = origin if cell["trials"] else "The population's"
     origin += f" ({count_text(subject.family, cell['events'], cell['trials'])})"
     labels = [f"{origin}: {write(start)}", *steps.index, f"Shrunken: {write(cell['shrunken'])}"]
     balance.set_yticks(range(len(labels)), labels)
     name = short(subject.names[place_in(fit.ids(), provider)], 50)
-    figure.suptitle(subject.title(f"What moves an estimate at {subject.noun} {name}"))
+    figure.suptitle(subject.title(f"What moves an estimate at {subject.called(name)}"))
     keys = [Patch(color=BLUE, label="Down"), Patch(color=ORANGE, label="Up"), line]
     figure.legend(handles=keys, loc="outside lower center", ncols=3)
     return figure

@@ -27,6 +27,12 @@ def ranks(
 
     Without a `stratum`, it shows all patients together. A composite takes weights in place of a
     `level`. The `method` and the `options` are those of the fit's `ranks`.
+
+    Examples
+    --------
+    >>> counts = bp.datasets.surgical()
+    >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+    >>> figure = bp.plots.ranks(model.fit(seed=1))
     """
     subject = Subject.of(fit, level, stratum, options | ({"method": method} if method else {}))
     table = subject.table("ranks")

@@ -21,6 +21,12 @@ def risk_by_discharges(study: "ClusterSize") -> Figure:
     ----------
     study
         From `cluster_size`. A horizontal bar spans numbers of discharges that are pooled.
+
+    Examples
+    --------
+    >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
+    >>> roles = {"outcome": "readmitted", "patient": "patient", "order": "visit"}
+    >>> figure = bp.plots.risk_by_discharges(bp.cluster_size(stays, **roles, seed=1))
     """
     if not hasattr(study, "risk"):
         raise DataError("Pass the result of bp.cluster_size.")
@@ -28,21 +34,12 @@ def risk_by_discharges(study: "ClusterSize") -> Figure:
     axes, sizes = figure.subplots(), risk["discharges"] / risk["patients"]
     axes.vlines(sizes, risk["lower"], risk["upper"], color=BLUE, linewidth=1.2)
     axes.hlines(risk["mean"], risk["fewest"], risk["most"], color=BLUE, linewidth=1, alpha=0.4)
-    axes.plot(
-        sizes,
-        risk["mean"],
-        "o",
-        color=BLUE,
-        markersize=4.5,
-        clip_on=False,
-        label="Rate, with its interval",
-    )
+    label = "Rate, with its interval"
+    axes.plot(sizes, risk["mean"], "o", color=BLUE, ms=4.5, clip_on=False, label=label)
     looks = zip(study.rates.itertuples(), (INK, ORANGE, GREEN), ("--", "-.", ":"), strict=True)
     for rate, colour, dashes in looks:
         label = f"For {rate.question}: {rate.mean:.1%}"
-        axes.axhline(
-            rate.mean, color=colour, linestyle=dashes, linewidth=1.2, label=label, zorder=1
-        )
+        axes.axhline(rate.mean, color=colour, ls=dashes, lw=1.2, label=label, zorder=1)
     axes.set(xscale="log", xlabel="Discharges per patient (log scale)")
     axes.set(ylabel="Discharges followed by a readmission", ylim=(0, None))
     axes.set_title("Readmission by the patient's number of discharges")

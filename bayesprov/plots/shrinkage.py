@@ -11,17 +11,9 @@ from matplotlib.ticker import MaxNLocator
 
 from bayesprov.columns.lookup import positions_of
 from bayesprov.formats import format_in
+from bayesprov.plots import card_parts
 from bayesprov.plots.labels import count_text, in_units, short, wrapped
-from bayesprov.plots.style import (
-    BLUE,
-    GREY,
-    INK,
-    VERMILION,
-    WIDTH,
-    new_figure,
-    record_marks,
-    styled,
-)
+from bayesprov.plots.style import BLUE, GREY, INK, VERMILION, WIDTH, new_figure, styled
 from bayesprov.plots.subject import Subject, place_in
 from bayesprov.results.composite.fit import CompositeFit
 
@@ -39,6 +31,13 @@ def shrinkage(
     With no `provider` there is a panel for each indicator, or for those named, and a point for
     each provider with a published rate. One far beyond the others is drawn at the edge. With a
     `provider` there is a row for each indicator, in SDs from the population if their units differ.
+
+    Examples
+    --------
+    >>> counts, _ = bp.simulate.indicators(40, 3, seed=1)
+    >>> roles = {"indicator": "indicator", "events": "events", "trials": "eligible"}
+    >>> fit = bp.CompositeModel(counts, provider="facility", **roles).fit(seed=1)
+    >>> figure = bp.plots.shrinkage(fit, "F00001")
     """
     subject = Subject.of(fit, None, None, {"period": period}, "CompositeModel")
     cells, count = subject.fit.point_rates(), len(fit.strata)
@@ -50,17 +49,15 @@ def shrinkage(
     if provider is None:
         return _all_providers(subject.fit, cells)
     place = place_in(fit.ids(), provider)
-    return _one_provider(fit, cells.loc[[place]], f"{subject.noun} {short(subject.names[place])}")
+    return _one_provider(fit, cells.loc[[place]], subject.called(short(subject.names[place])))
 
 
 def _one_provider(fit: CompositeFit, cells: pd.DataFrame, title: str) -> Figure:
     figure = new_figure(WIDTH, 2.1 + 0.25 * len(cells))
     axes, cells = figure.subplots(), cells.assign(row=np.arange(len(cells)))
     families = [fit.about.families[column] for column in cells["column"]]
-    if (
-        len({(family.measure, family.is_share) for family in families}) == 1
-        and families[0].is_count
-    ):
+    units = {(family.measure, family.is_share) for family in families}
+    if len(units) == 1 and families[0].is_count:
         unit = in_units(axes.xaxis, format_in(families[0], cells["mean"]))
         axes.set_xlabel(families[0].measure.capitalize() + unit)
     else:
@@ -90,7 +87,6 @@ def _one_provider(fit: CompositeFit, cells: pd.DataFrame, title: str) -> Figure:
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     figure.suptitle(f"Shrinkage at {title}")
     axes.grid(axis="y")
-    axes.set_axisbelow(True)
     figure.legend(loc="outside lower center", ncols=3, columnspacing=1.2, handletextpad=0.2)
     return figure
 
@@ -144,4 +140,4 @@ def _panel(axes: Axes, cells: pd.DataFrame, side: float) -> None:
         axis.set_major_locator(
             MaxNLocator(int(1.7 * side), steps=[1, 2, 2.5, 5, 10], min_n_ticks=2)
         )
-    record_marks(axes, cells[[]].assign(x=cells["observed"], y=cells["mean"]))
+    card_parts.record_marks(axes, cells[[]].assign(x=cells["observed"], y=cells["mean"]))

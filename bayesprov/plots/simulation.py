@@ -33,6 +33,13 @@ def simulation(
         The simulation, where the table holds several.
     level
         By default the paper's focus: hospitals in Simulations 3 and 4, otherwise doctors.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> points = pd.DataFrame({"hospitals": 10, "doctors": 5, "patients": 10, "correlation": [0.8]})
+    >>> study = bp.simulation_study(points, model="continuous", replicates=1)
+    >>> figure = bp.plots.simulation(study.performance())
     """
     columns = ["simulation", "level", "estimator", *_AXES, *_MEASURES]
     require_table(performance, columns, "`bp.simulation_study(...).performance()`")

@@ -9,7 +9,7 @@ from bayesprov.errors import DataError
 from bayesprov.messages import singular
 from bayesprov.plots.card_parts import PALE
 from bayesprov.plots.checks import require_table
-from bayesprov.plots.labels import PERCENT, folded, short
+from bayesprov.plots.labels import PERCENT, called, folded, short
 from bayesprov.plots.style import INK, WIDTH, new_figure, styled
 
 
@@ -18,6 +18,12 @@ def standing(table: pd.DataFrame, row: int, level: str, what: str, *, rates: boo
     """Draw one row's `mean` and interval over a histogram of every row's, naming no other.
 
     `level` is the table's column of ids, and `what` labels the axis.
+
+    Examples
+    --------
+    >>> counts = bp.datasets.surgical()
+    >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+    >>> figure = bp.plots.standing(model.fit(seed=1).rates(), 7, "hospital", "Deaths")
     """
     source = "`fit.rates(overall=True)` or `fit.composite()`"
     require_table(table, [level, "mean", "lower", "upper", "observed"], source)
@@ -36,7 +42,8 @@ def standing(table: pd.DataFrame, row: int, level: str, what: str, *, rates: boo
     axes.vlines(own["mean"], 0, 1.12 * top, INK, "dotted", lw=1)
     axes.plot(own["mean"], 1.12 * top, "o", color=INK, ms=8)
     interval = "" if np.isnan(own["lower"]) else ", with its interval"
-    axes.set_title(folded(f"Where {singular(level)} {short(own[level], 50)} stands{interval}"))
+    name = called(singular(level), short(own[level], 50))
+    axes.set_title(folded(f"Where {name} stands{interval}"))
     axes.set(xlabel=what, ylabel="Providers", ylim=(0, 1.22 * top))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     if rates:

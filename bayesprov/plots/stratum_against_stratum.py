@@ -31,6 +31,13 @@ def stratum_against_stratum(
         correlation is no estimate: shrinkage draws them closer to a line than the true effects lie.
     strata
         The two to plot. By default the first two.
+
+    Examples
+    --------
+    >>> counts, _ = bp.simulate.indicators(40, 2, seed=1)
+    >>> roles = {"levels": "facility", "strata": "indicator", "trials": "eligible"}
+    >>> fit = bp.ProviderModel(counts, "events ~ 1", **roles).fit(seed=1)
+    >>> figure = bp.plots.stratum_against_stratum(bp.stratified_effects(fit, seed=1))
     """
     require_table(effects, ["stratum", "joint", "stratified"], "`bp.stratified_effects`")
     known = effects["stratum"].unique().tolist()

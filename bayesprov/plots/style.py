@@ -19,6 +19,7 @@ DIVERGING = "RdBu_r"
 WIDTH = 5.6  # inches, at which a figure's text can still be read on a phone
 
 _SETTINGS: Any = {
+    "axes.axisbelow": True,
     "axes.prop_cycle": cycler(color=SERIES),
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -58,11 +59,6 @@ class StyledFigure(Figure):
 def new_figure(width: float = 7.0, height: float = 4.5) -> Figure:
     """Return a figure that pyplot does not hold, so that it needs no closing and shows once."""
     return StyledFigure(figsize=(width, height), dpi=110, layout="constrained")
-
-
-def record_marks(axes: Axes, marks: pd.DataFrame) -> None:
-    figure: Any = axes.figure
-    figure.marks += ((axes, marks),)
 
 
 def styled[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:

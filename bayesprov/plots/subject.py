@@ -12,10 +12,11 @@ from bayesprov.errors import DataError
 from bayesprov.families.family import Family
 from bayesprov.formats import Decimals, format_in, two_places
 from bayesprov.plots.checks import require_fit
-from bayesprov.plots.labels import names_of, short, weights_text
+from bayesprov.plots.labels import called, names_of, short, weights_text
 from bayesprov.results.cards.ranking import direction_text
 
 NEXT = "Next"
+_ESTIMATED = ["mean", "lower", "upper", "ratio", "difference", "p_worse", "expected"]
 _OF_A_SCORE = ("domain", "min_indicators", "ci_prob")
 _REFERENCES = {
     "patients": "the overall average",
@@ -62,6 +63,10 @@ class Subject:
     def names(self) -> pd.Series:
         return names_of(self.fit, self.level)
 
+    def called(self, name: str) -> str:
+        """Return one of `names` as it stands in a sentence, where a bare id needs its noun."""
+        return name if self.fit.about.level(self.level).label else called(self.noun, name)
+
     @cached_property
     def weighting(self) -> Any:
         return self.fit.weighting(self.score, domain=self.options.get("domain"))
@@ -102,7 +107,8 @@ class Subject:
     def estimates(self, *, exact: bool = False) -> pd.DataFrame:
         """Return each provider's estimate with its verdict."""
         if not self.is_score:
-            return self.table("rates", exact=exact)
+            table = self.table("rates", exact=exact)
+            return table if exact or not len(self.fit.periods) else blank_if_absent(table)
         scores, flags = (self.table(name, exact=exact) for name in ("composite", "flags"))
         # A score of only some indicators is not comparable with the estimate.
         scores["observed"] = scores["observed"].where(np.isclose(scores["observed_share"], 1))
@@ -112,7 +118,10 @@ class Subject:
         """Stack the `estimates` of each `period`, and then the forecast, indexed by provider."""
         if not len(self.fit.periods):
             raise DataError("This fit has no periods. Name their column as period= in the model.")
-        tables = {str(period): self.at(period)._levelled() for period in self.fit.periods}
+        tables = {
+            str(period): replace(self, fit=self.fit.at(period))._levelled()
+            for period in self.fit.periods
+        }
         if not self.fit.about.fixed:
             ahead = replace(self, fit=self.fit.at(self.fit.periods[-1]).next_period())
             tables[NEXT] = ahead.estimates().filter(["mean", "lower", "upper", "hidden"])
@@ -128,12 +137,15 @@ class Subject:
                 table["own"] = self.family.rate(link(self.usual) + moved)
         return table
 
-    def at(self, period: Any) -> Self:
-        return replace(self, fit=self.fit.at(period))
-
     def choice(self, name: str) -> Any:
         """Return an option as this figure has it, or else as a published view does."""
-        return self.options.get(name) or getattr(self.fit, "choices", {}).get(name)
+        stated = self.fit.choices_at(self.level) if hasattr(self.fit, "choices") else {}
+        return self.options.get(name) or stated.get(name)
+
+    @property
+    def peers(self) -> list[str]:
+        """The attributes within which providers are compared."""
+        return np.atleast_1d(self.choice("within") or []).tolist()
 
     @property
     def reference(self) -> str:
@@ -144,7 +156,7 @@ class Subject:
     @property
     def against(self) -> str:
         """The reference in words."""
-        about, peers = self.fit.about, np.atleast_1d(self.choice("within") or []).tolist()
+        about, peers = self.fit.about, self.peers
         peers += [about.noun(outer) for outer in [about.level(self.level).within] if outer]
         text = _REFERENCES[self.reference].format(noun=self.noun)
         if self.reference == "expected":
@@ -158,7 +170,7 @@ class Subject:
     def usual(self) -> float:
         """The estimate of a provider that is like the reference, or NaN if each has its own."""
         table = self.estimates(exact=True)
-        if self.choice("within") or (self.is_composite and not self.is_score):
+        if self.peers or (self.is_composite and not self.is_score):
             return np.nan
         if self.options.get("method") == "direct":
             return table["expected"][0] if self.level == self.fit.about.levels[0] else np.nan
@@ -207,6 +219,12 @@ class Subject:
         if period and len(self.fit.periods):
             parts.append(self.fit.periods[getattr(self.fit, "fit", self.fit).period_position])
         return f"{heading}: {', '.join(map(str, parts))}" if parts else heading
+
+
+def blank_if_absent(table: pd.DataFrame) -> pd.DataFrame:
+    """Drop a period's estimates of those that have no cases in it, and may well have closed."""
+    absent = table.filter(["cases", "trials"]).eq(0).any(axis=1)
+    return table.assign(**table.filter(_ESTIMATED).mask(absent, axis=0))
 
 
 def place_in(ids: pd.DataFrame, provider: Any) -> int:

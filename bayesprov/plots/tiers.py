@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from bayesprov.plots import card_parts
 from bayesprov.plots.labels import MOST_NAMED, PERCENT, label_providers
-from bayesprov.plots.style import INK, record_marks, styled
+from bayesprov.plots.style import INK, styled
 from bayesprov.plots.subject import Subject
 from bayesprov.results.cards.ranking import direction_text
 from bayesprov.results.composite.fit import CompositeFit
@@ -25,6 +25,13 @@ def tiers(
 
     Past 200 providers, each bar is the average of some neighbours. The `options` are those of the
     fit's `tiers`, such as `cuts`, `domain` and `period`.
+
+    Examples
+    --------
+    >>> counts, _ = bp.simulate.indicators(40, 3, seed=1)
+    >>> roles = {"indicator": "indicator", "events": "events", "trials": "eligible"}
+    >>> fit = bp.CompositeModel(counts, provider="facility", **roles).fit(seed=1)
+    >>> figure = bp.plots.tiers(fit, n=3)
     """
     subject = Subject.of(fit, weights, None, options, "CompositeModel")
     higher, table = subject.higher_is_better, subject.table("tiers", n=n)
@@ -53,5 +60,7 @@ def tiers(
     label_providers(axes, subject.names[table.index], subject.noun, order)
     axes.set(xlim=(0.5, len(table) + 0.5), ylim=(0, 1), ylabel="Probability of each tier")
     axes.yaxis.set_major_formatter(PERCENT)
-    record_marks(axes, table[[]].assign(x=np.arange(1, len(table) + 1), y=0.5, lower=0, upper=1))
+    card_parts.record_marks(
+        axes, table[[]].assign(x=np.arange(1, len(table) + 1), y=0.5, lower=0, upper=1)
+    )
     return card_parts.finish(axes, subject.title("How sure the tiers are"))

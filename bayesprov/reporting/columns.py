@@ -37,7 +37,6 @@ LABELS = {
     "mostly_prior": "Whether the data say little, so that the estimate is mostly the prior's.",
     "spread": "How far providers truly differ, by which the limits are widened.",
     "population": "The rate at a typical provider.",
-    "correlation": "The correlation with the indicator that is explained.",
     "predicted": "The mean risk that the model predicts.",
     "out_of": "How many providers are ranked.",
     "hidden": "Whether the row's counts are hidden to protect patients.",
@@ -45,7 +44,6 @@ LABELS = {
 # An estimate, which a hidden row keeps to two digits.
 ESTIMATES = {
     "mean": "The estimate: the mean of its posterior distribution.",
-    "shrunken": "The estimate of the indicator's rate.",
     "ratio": "The estimate over the reference. 1 is the same.",
     "difference": "The estimate less the reference. 0 is the same.",
 }
@@ -103,8 +101,6 @@ COUNTS = {
     "univariate": "The estimate from this indicator alone.",
     "outside": "How far the estimate lies beyond the observed, population and univariate rates.",
     "mcse": "The Monte Carlo error of the estimate.",
-    "pull": "The indicator's part in the move from the observed rate to the estimate.",
-    "evidence": "The part of that move that the indicator's own counts add.",
 }
 MEANINGS = LABELS | ESTIMATES | PRECISIONS | COUNTS
 

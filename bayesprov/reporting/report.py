@@ -8,11 +8,12 @@ from typing import Any
 from bayesprov.errors import DataError
 from bayesprov.files import atomic_path
 from bayesprov.io.reading import Table
-from bayesprov.reporting.disclosure.published import (
-    Published,
-    publish,
-)
-from bayesprov.reporting.html.writing import page_of
+from bayesprov.reporting.disclosure.published import Published, PublishedReadmission, publish
+from bayesprov.reporting.findings import not_converged
+from bayesprov.reporting.html.audit import audit_sections
+from bayesprov.reporting.html.page import render
+from bayesprov.reporting.html.providers_page import provider_sheet, providers_report
+from bayesprov.reporting.html.readmission_page import readmission_report
 from bayesprov.reporting.workbook import write_workbook
 from bayesprov.results.composite.weighting import Weights
 from bayesprov.results.fit import Fit
@@ -82,5 +83,18 @@ def report(
         if workbook:
             write_workbook(view, temporary, title)
         else:
-            temporary.write_text(page_of(view, provider, title), encoding="utf-8")
+            temporary.write_text(_page(view, provider, title), encoding="utf-8")
     return Path(path).expanduser()
+
+
+def _page(view: Published, provider: Any, title: str | None) -> str:
+    """Return the HTML of the whole report, or of one provider's sheet."""
+    if not isinstance(view, PublishedReadmission):
+        body = providers_report(view) if provider is None else provider_sheet(view, provider)
+    elif provider is None:
+        body = readmission_report(view)
+    else:
+        raise DataError("A readmission fit has no providers. Leave `provider` out.")
+    audit = audit_sections(view, sheet=provider is not None)
+    alarm = "" if view.converged else not_converged(view)
+    return render(body, audit, title=title, alarm=alarm, notice=view.notice)

@@ -67,14 +67,13 @@ def result_tables(fit: Fit | Published, **options: Any) -> Tables:
     if isinstance(view, PublishedReadmission):
         tables = _readmission_tables(view)
     else:
-        assert isinstance(view, PublishedProviders | PublishedComposite)
         tables = _card_tables(view) | {"variation": view.variation()}
         tables["correlations"] = view.correlations()
     tables |= {"coefficients": view.coefficients(), "convergence": convergence(view.whole)}
     return {stem: whole_counts(table) for stem, table in tables.items()}
 
 
-def _card_tables(view: PublishedProviders | PublishedComposite) -> Tables:
+def _card_tables(view: Any) -> Tables:
     """Return one period's tables or all periods' stacked, and then those of change over time."""
     of_period: Any = _provider_tables if isinstance(view, PublishedProviders) else _composite_tables
     if not view.every_period:
@@ -87,12 +86,10 @@ def _card_tables(view: PublishedProviders | PublishedComposite) -> Tables:
     } | _over_time(view)
 
 
-def _over_time(view: PublishedProviders | PublishedComposite) -> Tables:
+def _over_time(view: Any) -> Tables:
     tables: Tables = {}
-    if not len(view.periods):
-        return tables
     scored = isinstance(view, PublishedComposite)
-    for level, suffix in _suffixes(view).items():
+    for level, suffix in _suffixes(view).items() if len(view.periods) else ():
         which, how = ((), {}) if scored else ((level,), {"overall": True})
         tables[f"history{suffix}"] = view.history("composite" if scored else "rates", *which, **how)
         if view.has_trends:
@@ -149,12 +146,8 @@ def _level_tables(view: PublishedProviders, level: str) -> Tables:
     tables["direct_rates"] = view.rates(level, "direct", overall=True)
     tables["effects"] = view.effects(level)
     tables["funnel"] = view.table("funnel", level, overall=True)
-    for name in ("ranks", "reliability"):
-        tables[name] = view.table(name, level, overall=True)
-    tables["reliability_by_volume"] = reliability_by_volume(
-        view.exact("reliability", level, overall=True), tables["reliability"]
-    )
-    return tables
+    tables["ranks"] = view.table("ranks", level, overall=True)
+    return tables | _reliability(view, level, overall=True)
 
 
 def _flag_counts(exact: pd.DataFrame, below: int | None) -> pd.DataFrame:
@@ -162,14 +155,15 @@ def _flag_counts(exact: pd.DataFrame, below: int | None) -> pd.DataFrame:
     return exact if below is None else exact.round({"expected_false": 1})
 
 
-def reliability_by_volume(exact: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFrame:
-    """Return the mean reliability by volume, with no bound that only a hidden row has."""
+def _reliability(view: Published, *score: Any, **options: Any) -> Tables:
+    """Return each provider's, and the mean by volume with no bound that only a hidden row has."""
+    shown, exact = (each("reliability", *score, **options) for each in (view.table, view.exact))
     table = by_volume(exact.dropna(subset="reliability"), 5)
     for bound in ("fewest_cases", "most_cases"):
         table[bound] = table[bound].where(table[bound].isin(shown["cases"]))
     if "hidden" in shown:  # a lone provider's mean is its own
         table["reliability"] = table["reliability"].where(table["providers"] > 1)
-    return table
+    return {"reliability": shown, "reliability_by_volume": table}
 
 
 def totals(view: PublishedProviders | PublishedComposite) -> pd.DataFrame:
@@ -183,24 +177,23 @@ def totals(view: PublishedProviders | PublishedComposite) -> pd.DataFrame:
         sums["events"] = np.where(summed, sums["events"], shrunken_sums(view))
     table = pd.DataFrame({"stratum": strata, **sums})
     table["observed"] = table["events"] / table["cases"].where(table["cases"] > 0)
-    if (expected := _expected_events(view)) is not None:
-        table = table.assign(**expected)
+    table = table.assign(**_expected_events(view))
     # Only a count has events. For an estimate they would be the sum of the estimates.
     table["events"] = table["events"].where(summed)
     return table if view.below is None else withhold(table, view.hidden.totals)
 
 
-def _expected_events(view: PublishedProviders | PublishedComposite) -> dict[str, Any] | None:
+def _expected_events(view: PublishedProviders | PublishedComposite) -> dict[str, Any]:
     """Return each stratum's events as the user's data expect them, and those observed over that."""
     if isinstance(view, PublishedProviders):
         if "expected" not in view.references or not view.about.family.is_count:
-            return None
+            return {}
         table = view.exact("benchmark")
         return {"expected_events": table["expected_events"], "observed_ratio": table["ratio"]}
     counts = view.fit.counts
     expected = (counts.trials * counts.rate(counts.offset)).sum(axis=0)
     if not (known := counts.has_expected & counts.has("is_count") & (expected > 0)).any():
-        return None
+        return {}
     # Hidden counts are the small ones, so leaving them out would raise the ratio.
     events = counts.likely_events(_shrunken_cells(view)).sum(axis=0)
     expected = np.where(known, expected, np.nan)
@@ -233,10 +226,7 @@ def _composite_tables(view: PublishedComposite) -> Tables:
     tables |= {"composite": view.composite(), "flags": view.flags()}
     tables["flag_counts"] = _flag_counts(count_flags(view.exact("flags"), []), view.below)
     if view.scored > 1:
-        tables |= {name: view.table(name) for name in ("ranks", "tiers", "reliability")}
-        tables["reliability_by_volume"] = reliability_by_volume(
-            view.exact("reliability"), tables["reliability"]
-        )
+        tables |= {"ranks": view.ranks(), "tiers": view.tiers()} | _reliability(view)
     if len(domains := weighted_domains(view)) > 1:
         tables["domains"] = pd.concat([domain_scores(view, d) for d in domains], ignore_index=True)
     return tables

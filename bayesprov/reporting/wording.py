@@ -6,17 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bayesprov.formats import (
-    Decimals,
-    Format,
-    significant,
-)
-from bayesprov.messages import singular
+from bayesprov.formats import Decimals, Format, significant
 
 
-def plural(column: str) -> str:
-    """Return the plural of a column's name, such as "facility"."""
-    noun = singular(column)
+def plural(noun: str) -> str:
     if noun.endswith("y") and noun[-2:-1] not in "aeiou":
         return f"{noun[:-1]}ies"
     if noun.endswith(("ss", "x", "ch", "sh")):
@@ -25,7 +18,7 @@ def plural(column: str) -> str:
 
 
 def number_of(count: int, noun: str) -> str:
-    return f"{count:,} {singular(noun) if count == 1 else plural(noun)}"
+    return f"{count:,} {noun if count == 1 else plural(noun)}"
 
 
 def some(count: int) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import bayesprov as bp
-from bayesprov.cli import commands
+from bayesprov.cli import commands, tour
 from bayesprov.reporting.tables import result_tables
 from tests.saved_fits import stays
 
@@ -99,12 +99,15 @@ def test_provider_gives_what_python_gives(run):
         'provider in.csv --formula "outcome ~ x1" --level hospital --level doctor --strata stratum '
         "--link probit --event 2 --missing drop --higher-is-better --fixed hospital --mundlak x1 "
         "--prior-intercept 2 --prior-coefficient x1=0.7 --prior-sd 0.5 --prior-covariance lkj:2 "
-        "--sep tab --decimal , --na-value n.d. --chains 3 --seed 5 --out a/b --title 'Ward <7>'"
+        "--sep tab --decimal , --na-value n.d. --chains 3 --seed 5 --out a/b --title 'Ward <7>' "
+        "--draws 40",
+        3,  # so few draws do not converge, but are the same draws
     )
     options = {"levels": ["hospital", "doctor"], "strata": "stratum", "link": "probit", "event": 2}
     options |= {"missing": "drop", "higher_is_better": True, "fixed": "hospital", "mundlak": ["x1"]}
     priors = bp.Priors(2, {"x1": 0.7}, 0.5, bp.LKJ(2))
-    fit = bp.ProviderModel(visits, "outcome ~ x1", priors=priors, **options).fit(seed=5, chains=3)
+    model = bp.ProviderModel(visits, "outcome ~ x1", priors=priors, **options)
+    fit = model.fit(seed=5, chains=3, draws=40, warn=False)
     assert_same_estimates("a/b/rates.csv", fit.rates())
     assert_same_estimates("a/b/correlations.csv", fit.correlations())
     pd.testing.assert_frame_equal(bp.load("a/b/fit.nc").rates("hospital"), fit.rates("hospital"))
@@ -322,7 +325,8 @@ def test_a_wrong_flag_exits_with_2(run, line):
     assert "Usage" in run(line, 2).stderr
 
 
-def test_the_demo_recovers_the_truth_and_writes_three_reports(run):
+def test_the_demo_recovers_the_truth_and_writes_three_reports(run, monkeypatch):
+    monkeypatch.setitem(tour._LEVELS, "hospital", 10)
     lines = run("demo --out out").stdout.splitlines()
     _, truth, joint, lower, _, upper, stratified = next(
         line.split() for line in lines if line.startswith("  doctor ")

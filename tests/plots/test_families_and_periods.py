@@ -96,3 +96,20 @@ def test_a_mixed_composite_over_time_draws_each_indicator_in_its_units():
     assert line(course, "Smoothed").get_ydata()[-1] == cell["mean"]
     changes = bp.plots.changes(fit, stratum="QI02").marks[0][1]["y"]
     assert_allclose(changes.sort_index(), fit.trends({"QI02": 1})["mean"])
+
+
+@pytest.mark.parametrize(
+    ("ids", "label", "said"),
+    [
+        ("Hospital ", None, "at Hospital 01"),
+        ("H", None, "at hospital H01"),
+        ("H", "name", "at Oak"),
+    ],
+)
+def test_the_noun_stands_only_before_a_bare_id(ids, label, said):
+    table = counts(2).assign(hospital=lambda table: ids + table["facility"].str[-2:])
+    table["indicator"] = table["year"].map({1: "falls", 2: "sores"})
+    roles = {"indicator": "indicator", "events": "events", "trials": "eligible", "label": label}
+    fit = bp.CompositeModel(table, provider="hospital", **roles).fit(**QUICK)
+    assert said in bp.plots.pulls(fit, f"{ids}01", "falls").get_suptitle()
+    assert said in bp.plots.shrinkage(fit, f"{ids}01").get_suptitle()

@@ -108,9 +108,6 @@ def test_small_counts_stay_hidden_in_every_period(years):
     blank = grid[:, None] | grid[:, -1, :, None, None]
     blank[:, [0, 1], -1, [0, 1]] = grid.any(axis=(1, 2))[:, None]
     assert (view.explanations()["evidence"].isnull() == blank).all()
-    for row in (0, int(grid.any(axis=(1, 2)).argmax())):
-        evidence = view.explain(years.providers[row], "QI01")["evidence"]
-        assert evidence.isna().tolist() == blank[row, 0].ravel().tolist()
 
 
 def test_the_ratio_to_expected_events_counts_the_cells_that_were_hidden():

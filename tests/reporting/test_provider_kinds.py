@@ -175,3 +175,46 @@ def test_fixed_effects_and_strata_that_were_replaced_are_given_no_trend(more):
     view = publish(bp.ProviderModel(table.assign(n=60), "y ~ 1", **roles).fit(**QUICK))
     assert "trends" not in result_tables(view)
     assert "worsened" not in said_of(view)
+
+
+def test_an_attribute_sets_the_peers_of_the_levels_that_have_it(tmp_path):
+    sizes = {"crossed": {"surgeon": 12}, "strata": 1, "intercept": -0.5}
+    visits, _ = bp.simulate.visits({"hospital": 6}, 200, **sizes, link="logit", seed=1)
+    visits["state"] = np.where(visits["hospital"].isin(["H1", "H6"]), "x", "y")
+    visits["trained"] = np.where(visits["surgeon"] < "S07", "here", "abroad")
+    first = visits["hospital"] == "H1"
+    visits.loc[first, "outcome"] = 1 * (np.arange(first.sum()) < 4)
+    roles = {"levels": "hospital", "crossed": "surgeon", "attributes": ["state", "trained"]}
+    fit = bp.ProviderModel(visits, "outcome ~ 1", **roles).fit(**QUICK)
+    view = publish(fit, within="state")
+    assert view.rates("hospital").equals(fit.rates("hospital", within="state"))
+    assert view.rates("surgeon").equals(fit.rates("surgeon"))
+    page = bp.report(view, tmp_path / "report.html").read_text("utf-8")
+    assert "Each hospital is compared with the overall average of the same state." in page
+    assert "Each surgeon is compared with the overall average at the same hospital." in page
+    assert "the average for their trained at the same hospitals" in said_of(fit, within="trained")
+    # Each row tells its state's rate, so the cover must be in the same state.
+    hidden = publish(fit, 11, within="state").rates("hospital").set_index("hospital")["hidden"]
+    assert hidden[["H1", "H6"]].all()
+    with pytest.raises(bp.DataError, match="cannot be hidden within 'trained'"):
+        findings(fit, within="trained", hide_counts_below=11)
+    with pytest.raises(bp.DataError, match="`within` must name"):
+        findings(fit, within="county")
+
+
+def test_a_hospital_that_has_closed_is_given_no_estimate(tmp_path):
+    table = pd.DataFrame({"id": [*"ABCDEF"] * 2, "year": np.repeat([2018, 2019], 6), "n": 500})
+    table = table.assign(y=range(20, 80, 5))[:-1]
+    model = bp.ProviderModel(table, "y ~ 1", levels="id", trials="n", period="year", noun="trust")
+    fit = model.fit(**QUICK)
+    assert sorted(bp.plots.caterpillar(fit).marks[0][1].index) == [0, 1, 2, 3, 4]
+    lines = {line.get_label(): line for line in bp.plots.course(fit, "F").axes[0].lines}
+    assert np.isnan(lines["Smoothed, with interval"].get_ydata()).tolist() == [False, True]
+    assert "Forecast" not in lines
+    assert "Not shown: 1 with no cases" in bp.plots.changes(fit).get_suptitle()
+    page = bp.report(fit, tmp_path / "report.html").read_text("utf-8")
+    assert "6 trusts, in 2019 (1 with no results)" in page
+    assert "It has no cases then, and so no estimate." in page
+    assert "That draws on all 2 periods" in page
+    chance = fit.ranks().set_index("tier").loc[3, "p_tier_3"]
+    assert f"tier 3 of 5, and the chance that it belongs there is {chance:.0%}." in page

@@ -55,9 +55,9 @@ def test_the_explanation_of_a_hidden_cell_is_hidden(composite_fit):
     hidden = view.rates().pivot(index="facility", columns="indicator", values="hidden")
     provider = hidden.index[hidden.sum(axis=1) == 1][0]
     for indicator, is_hidden in hidden.loc[provider].items():
-        blank = view.explain(provider, indicator)[["pull", "evidence"]].isna()
+        evidence = view.explanations()["evidence"].sel(facility=provider, indicator=indicator)
         expected = hidden.loc[provider] | is_hidden | (hidden.columns == indicator)
-        assert blank.eq(expected.to_numpy(), axis=0).all(axis=None)
+        assert evidence.isnull().to_numpy().tolist() == expected.tolist()
 
 
 @pytest.mark.parametrize("name", FITS)

@@ -196,7 +196,7 @@ def test_prose_and_figures_name_providers_for_what_their_ids_identify(visits, te
     fit = bp.ProviderModel(table, "outcome ~ x1", levels=levels, strata="stratum").fit(seed=1)
     columns = {"provider": "Facility ID", "indicator": "indicator", "events": "events"}
     homes = bp.CompositeModel(counts.rename(columns=ids), **columns, trials="eligible")
-    homes = homes.fit(seed=1)
+    homes = homes.fit(seed=1, draws=50, chains=2, warn=False)
     pages = [text_of(fit), text_of(fit, provider="D02"), text_of(homes)]
     pages.append(text_of(homes, provider="F00002"))
     figures += [bp.plots.caterpillar(fit, level, "direct") for level in levels]
@@ -207,6 +207,6 @@ def test_prose_and_figures_name_providers_for_what_their_ids_identify(visits, te
     figures += [bp.plots.stratum_against_stratum(bp.stratified_effects(fit))]
     said = [label.get_text() for figure in figures for label in figure.findobj(Text)]
     said += [text for page in pages for _, text in re.findall(r"<(p|h\d)>(.*?)</\1>", page)]
-    assert "Each Hospital, from best to worst" in said
+    assert "each hospital, from best to worst" in map(str.lower, said)
     prose = [text for text in said if "The priors, by parameter" not in text]  # those bear the name
     assert [text for text in prose if re.search(" ID|_code", text)] == []

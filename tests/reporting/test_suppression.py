@@ -155,8 +155,12 @@ def test_no_small_count_follows_from_two_crossed_levels(seed):
     above = [np.zeros(4, int)] if seed % 2 else [np.zeros(2, int), np.array([0, 0, 1, 1])]
     parents = [*above, hospital]
     cases, events = random_counts(rng, (len(hospital), rng.integers(1, 3)))
-    masks = crossed_cells_to_hide(Counts.of(Binomial(), cases, events), parents, surgeon, BELOW)
+    counts, peers = Counts.of(Binomial(), cases, events), seed % 4 == 0
+    masks = crossed_cells_to_hide(counts, parents, surgeon, BELOW, peers=peers)
     assert not masks[0][0, -1]
+    if peers:  # each shown hospital tells its group's rate
+        filled = np.eye(4)[hospital].T @ np.c_[cases, cases.sum(axis=1)] > 0
+        assert masks[2][masks[1][parents[1]] & filled].all()
     assert crossed_recoverable(cases, events, parents, surgeon, masks) == []
 
 

@@ -8,17 +8,11 @@ from bayesprov.reporting import wording
 from bayesprov.reporting.wording import number_of
 
 
-@pytest.mark.parametrize(
-    ("column", "one", "several"),
-    [
-        ("Hospital ID", "Hospital", "Hospitals"),
-        ("facility_code", "facility", "facilities"),
-        ("id", "id", "ids"),
-        ("grid", "grid", "grids"),
-    ],
-)
-def test_providers_are_named_for_what_their_ids_identify(column, one, several):
-    assert (number_of(1, column), number_of(2, column)) == (f"1 {one}", f"2 {several}")
+def test_a_noun_is_counted_as_it_was_given():
+    assert (number_of(1, "NHS trust"), number_of(2000, "facility")) == (
+        "1 NHS trust",
+        "2,000 facilities",
+    )
 
 
 def test_a_probability_never_reads_as_certain():

@@ -34,7 +34,7 @@ class HiddenCells:
         nested = [level for level in about.effect_terms if not level.crossed]
         crossed = [level.name for level in about.effect_terms if level.crossed]
         parents = [
-            places(fit, level.within, fit.ids(level.name))
+            places_in(fit, level.within, fit.ids(level.name))
             if level.within
             else np.zeros(level.size, np.int64)
             for level in nested
@@ -47,14 +47,16 @@ class HiddenCells:
         if about.roles.is_percent(about.roles.outcome) and about.family.is_count:
             events = np.ceil(fit.provider_draws()["site_events"].mean("end"))
         counts = Counts.of(about.family, cases, events)
+        if peers := within is not None:
+            groups = peer_groups(fit.units(nested[0].name), within)
+            parents[:1] = np.zeros(groups.max() + 1, np.int64), groups
         if crossed:
             own, other = (sums[f"site_{end}"].to_numpy() for end in ("nested", "crossed"))
-            everyone, *masks = crossed_cells_to_hide(counts, [*parents, own], other, below)
+            everyone, *masks = crossed_cells_to_hide(
+                counts, [*parents, own], other, below, peers=peers
+            )
         else:
-            if within is not None:
-                groups = peer_groups(fit.units(nested[0].name), within)
-                parents[:1] = np.zeros(groups.max() + 1, np.int64), groups
-            everyone, *masks = cells_to_hide(counts, parents, below, peers=within is not None)
+            everyone, *masks = cells_to_hide(counts, parents, below, peers=peers)
         if everyone[0, -1]:
             when = f" of {fit.periods[fit.period_position]}" if about.times else ""
             raise DataError(
@@ -78,7 +80,7 @@ class HiddenCells:
         return cls(totals, {fit.provider: np.vstack([columns, columns.any(axis=0)]).T})
 
 
-def places(fit: Any, level: str, table: pd.DataFrame) -> Integers:
+def places_in(fit: Any, level: str, table: pd.DataFrame) -> Integers:
     """Find each row's provider by its ids, so that no order of the rows can unmask one."""
     ids = fit.ids(level)
     found = pd.MultiIndex.from_frame(ids).get_indexer(pd.MultiIndex.from_frame(table[list(ids)]))

@@ -12,7 +12,7 @@ from bayesprov.arguments import whole
 from bayesprov.arrays import Booleans
 from bayesprov.errors import DataError
 from bayesprov.readmission.fit import ReadmissionFit
-from bayesprov.reporting.disclosure.hidden_cells import HiddenCells, places
+from bayesprov.reporting.disclosure.hidden_cells import HiddenCells, places_in
 from bayesprov.reporting.disclosure.masking import coarse, withhold
 from bayesprov.reporting.disclosure.suppression import Counts, hidden_in_list
 from bayesprov.reporting.disclosure.view import TAKERS, Published, PublishedCard
@@ -32,7 +32,7 @@ _MODELS = {"weights": ("CompositeModel",), "validation": ("ReadmissionModel",)} 
 
 class PublishedProviders(PublishedCard):
     _FACTS = (*PublishedCard._FACTS, "higher_is_better", "references")
-    _PROVIDER_TABLES = (*PublishedCard._PROVIDER_TABLES, "effects", "funnel")
+    _PROVIDER_TABLES = (*PublishedCard._PROVIDER_TABLES, "flags", "tiers", "effects", "funnel")
 
     def exact(self, name: str, *arguments: Any, **options: Any) -> pd.DataFrame:
         if name in self._PROVIDER_TABLES:
@@ -42,14 +42,21 @@ class PublishedProviders(PublishedCard):
     @cached_property
     def hidden(self) -> HiddenCells:
         assert self.below is not None
-        return HiddenCells.of_providers(self.fit, self.below, self.choices.get("within"))
+        within = self.choices_at(self.about.levels[0]).get("within")
+        if within != self.choices.get("within"):
+            raise DataError(
+                f"Small counts cannot be hidden within {self.choices['within']!r}: its groups cut "
+                f"across {self.about.levels[0]!r}, so their rates would give counts away. Compare "
+                "within an attribute of that level, or leave out `within`."
+            )
+        return HiddenCells.of_providers(self.fit, self.below, within)
 
     def _hidden_rows(
         self, name: str, table: pd.DataFrame, *arguments: Any, **options: Any
     ) -> tuple[Booleans, Booleans]:
         level = self.level_named(next(iter(arguments), None))
         column = -1 if options.get("overall") else self.strata.get_indexer(table["stratum"])
-        return (self.hidden.by_level[level][places(self, level, table), column],) * 2
+        return (self.hidden.by_level[level][places_in(self, level, table), column],) * 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,7 +68,7 @@ class PublishedComposite(PublishedCard):
 
     _FACTS = (*PublishedCard._FACTS, "provider", "providers", "risk_adjusted", "domains")
     _SCORE_TABLES = ("composite", "flags", "ranks", "tiers", "reliability", "trends")
-    _PROVIDER_TABLES = ("rates", "point_rates", "forecast", "explain", *_SCORE_TABLES)
+    _PROVIDER_TABLES = ("rates", "point_rates", "forecast", *_SCORE_TABLES)
 
     def exact(self, name: str, *arguments: Any, **options: Any) -> pd.DataFrame:
         if name in (*self._SCORE_TABLES, "indicators"):
@@ -91,24 +98,18 @@ class PublishedComposite(PublishedCard):
     def _hidden_rows(
         self, name: str, table: pd.DataFrame, *arguments: Any, **options: Any
     ) -> tuple[Booleans, Booleans]:
-        if name == "explain":
-            row, own = self.providers.get_loc(arguments[0]), self.strata.get_loc(arguments[1])
-            return self._cells_by_period[row].ravel(), self._hidden_moves[row, own].ravel()
-        rows = places(self, self.provider, table)
+        rows = places_in(self, self.provider, table)
         if name not in self._SCORE_TABLES:
             return (self._cells[rows, self.strata.get_indexer(table["indicator"])],) * 2
         weighting = self.weighting(domain=options.get("domain"))
         summed = (self._cells & (weighting.shares > 0)).any(axis=1)
         return self._dominated(weighting)[rows], summed[rows]
 
-    @property
-    def _cells_by_period(self) -> Booleans:
-        return np.stack([view._cells for view in self.each_period()], axis=1)
-
     @cached_property
     def _hidden_moves(self) -> Booleans:
         """Mark the parts of each cell's move, by period and indicator, that would tell a count."""
-        sources, own = self._cells_by_period, np.arange(len(self.strata))
+        sources = np.stack([view._cells for view in self.each_period()], axis=1)
+        own = np.arange(len(self.strata))
         moves = sources[:, None] | self._cells[..., None, None]
         # The parts add up to the move, so the population's goes with any other.
         moves[:, own, self.fit.period_position or 0, own] = sources.any(axis=(1, 2))[:, None]

@@ -55,8 +55,7 @@ def cells_to_hide(
     cost = np.where(sizes > 0, sizes, np.inf)
     cost[:strata] *= len(sizes)  # a stratum's total takes the whole stratum with it
     cost[strata] = np.inf  # the grand total is always known
-    groups = list(accumulate(parents[1:], np.take, initial=np.arange(len(parents[0]))))
-    told = np.r_[0, 1 + np.concatenate(groups)] * peers  # the row whose rate each one tells
+    told = _told(parents) * peers
     cost[strata + 1 : (told.max() + 1) * (strata + 1)] *= len(sizes)
     by_stratum, before = hidden.reshape(-1, strata + 1), -1
     while before < (before := int(hidden.sum())):
@@ -68,7 +67,12 @@ def cells_to_hide(
 
 
 def crossed_cells_to_hide(
-    counts: Counts, parents: Sequence[Integers], crossed: Integers, below: int
+    counts: Counts,
+    parents: Sequence[Integers],
+    crossed: Integers,
+    below: int,
+    *,
+    peers: bool = False,
 ) -> list[Booleans]:
     """Return the masks of `cells_to_hide`, and then that of a crossed level.
 
@@ -83,19 +87,28 @@ def crossed_cells_to_hide(
     totals = [each.sum(axis=0)[:, None] for each in (counts.sizes, *counts.kinds)]
     all_of_it, whole = hidden_in_list(Counts(totals[0], totals[1:], counts.patients), below)
     masks = np.zeros((len(overall), strata + 1), bool)
+    told = np.pad(_told(parents) * peers, (0, len(overall) - ends[-1]))
     for stratum in range(strata):
         own = counts.part([stratum])
         sizes, hidden = sums.add_up(own.sizes), own.small(sums, below) | unpublished
         cost, before = np.where(sizes > 0, sizes, np.inf), -1
         cost[0] = np.inf
-        hidden |= whole[stratum] & (sizes > 0)
+        cost[1 : told.max() + 1] *= len(sizes)
         while before < (before := int(hidden.sum())):
+            hidden |= (whole[stratum] | hidden[told] & (told > 0)) & (sizes > 0)
             _protect(sums, own, hidden, cost, below, np.array([sizes, overall]), unpublished)
         masks[:, stratum] = hidden
     # With totals over strata too the table would be no network, so they go with any of their parts.
-    masks[:, -1], masks[0, -1] = masks.any(axis=1), all_of_it
+    masks[:, -1] = masks.any(axis=1) | masks[told].any(axis=1) & (told > 0)
+    masks[0, -1] = all_of_it
     *nested, _, other = np.split(masks, ends)
     return [*nested, other]
+
+
+def _told(parents: Sequence[Integers]) -> Integers:
+    """Return, for each nested row, that of its unit in the first level, whose rate it tells."""
+    groups = accumulate(parents[1:], np.take, initial=np.arange(len(parents[0])))
+    return np.r_[0, 1 + np.concatenate(list(groups))]
 
 
 def hidden_in_list(counts: Counts, below: int) -> tuple[bool, Booleans]:

@@ -12,10 +12,13 @@ from typing import Any, ClassVar, Self
 import pandas as pd
 
 from bayesprov.arrays import Booleans, Floats
+from bayesprov.columns.values import several
 from bayesprov.errors import DataError
 from bayesprov.reporting.disclosure.masking import withhold
 from bayesprov.reporting.disclosure.notes import without_small_counts
 from bayesprov.results.methods import methods
+
+type Names = tuple[str, ...]
 
 # The tables that take each of a report's choices.
 TAKERS = {
@@ -24,7 +27,7 @@ TAKERS = {
     "cuts": ("ranks", "tiers"),
 }
 # The tables in which a hidden row keeps a rounded estimate.
-_ROUNDED = ("rates", "point_rates", "composite", "flags", "explain", "forecast", "trends")
+_ROUNDED = ("rates", "point_rates", "composite", "flags", "forecast", "trends")
 _WITHHELD = "{!r} is withheld: no rule says how to hide its small counts."
 
 
@@ -37,9 +40,9 @@ class Published:
     choices: dict[str, Any]  # those of `TAKERS` that were stated
     _known: dict[str, pd.DataFrame] = field(default_factory=dict, init=False)
 
-    _FACTS: ClassVar[tuple[str, ...]] = ("about", "converged", "convergence_sentence")
-    _POPULATION_TABLES: ClassVar[tuple[str, ...]] = ("coefficients", "variation", "correlations")
-    _PROVIDER_TABLES: ClassVar[tuple[str, ...]] = ()
+    _FACTS: ClassVar[Names] = ("about", "converged", "convergence_sentence")
+    _POPULATION_TABLES: ClassVar[Names] = ("coefficients", "variation", "correlations")
+    _PROVIDER_TABLES: ClassVar[Names] = ()
 
     def __getattr__(self, name: str) -> Any:
         if name in self._FACTS:
@@ -66,11 +69,26 @@ class Published:
         """Return one of the fit's own tables, for a summary that tells no provider's counts."""
         compute = getattr(self.whole if name in self._POPULATION_TABLES else self.fit, name)
         usual = {name: each.default for name, each in signature(compute).parameters.items()}
-        options = {n: value for n, value in self.choices.items() if name in TAKERS[n]} | options
+        options = self._choices_for(name, *arguments) | options
         stated = {n: value for n, value in options.items() if repr(value) != repr(usual.get(n))}
         if (key := repr((name, arguments, sorted(stated.items())))) not in self._known:
             self._known[key] = compute(*arguments, **options)
         return self._known[key].copy()
+
+    def _choices_for(self, table: str, score: Any = None, *_: Any) -> dict[str, Any]:
+        taken = [name for name in self.choices if table in TAKERS[name]]
+        level = score if taken and self.about.model == "ProviderModel" else None
+        return {name: value for name, value in self.choices_at(level).items() if name in taken}
+
+    def choices_at(self, level: str | None) -> dict[str, Any]:
+        """Return the choices that hold for a level: a surgeon at several hospitals has no state."""
+        if level is None or "within" not in self.choices:
+            return self.choices
+        wanted = set(several(self.choices["within"]))
+        having = [name for name in self.about.levels if wanted <= set(self.units(name))]
+        if level in having or not having:  # if none has it, the fit says so
+            return self.choices
+        return {name: value for name, value in self.choices.items() if name != "within"}
 
     def draws(self, name: str, **options: Any) -> Floats:
         """Return the draws of a population parameter."""
@@ -83,7 +101,8 @@ class Published:
         return [without_small_counts(note, self.below) for note in self.whole.notes]
 
     def methods(self) -> str:
-        chosen = {name: self.choices.get(name) for name in ("reference", "within")}
+        stated = self.choices_at(next(iter(self.about.levels), None))
+        chosen = {name: stated.get(name) for name in ("reference", "within")}
         return methods(self.whole, notes=self.notes, **chosen)
 
     @property
@@ -111,7 +130,7 @@ class PublishedCard(Published):
     every_period: bool = False  # whether the exported tables are to cover them all
     _others: dict[Any, Any] = field(default_factory=dict, kw_only=True)  # the periods' views
 
-    _FACTS: ClassVar[tuple[str, ...]] = (
+    _FACTS: ClassVar[Names] = (
         *Published._FACTS,
         "strata",
         "units",
@@ -119,15 +138,7 @@ class PublishedCard(Published):
         "level_named",
         "periods",
     )
-    _PROVIDER_TABLES: ClassVar[tuple[str, ...]] = (
-        "rates",
-        "flags",
-        "ranks",
-        "tiers",
-        "reliability",
-        "trends",
-        "forecast",
-    )
+    _PROVIDER_TABLES: ClassVar[Names] = ("rates", "ranks", "reliability", "trends", "forecast")
 
     @property
     def whole(self) -> Any:
@@ -136,10 +147,6 @@ class PublishedCard(Published):
     def table(self, name: str, *arguments: Any, **options: Any) -> pd.DataFrame:
         if name not in self._PROVIDER_TABLES:
             return super().table(name, *arguments, **options)
-        if (period := options.pop("period", None)) is not None:
-            if isinstance(period, str) and period == "all":
-                return self.history(name, *arguments, **options)
-            return self.at(period).table(name, *arguments, **options)
         table = self.exact(name, *arguments, **options)
         if self.below is None:
             return table

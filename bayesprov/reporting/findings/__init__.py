@@ -2,22 +2,16 @@
 
 from typing import Any
 
-from bayesprov.reporting.disclosure.published import (
-    Published,
-    PublishedComposite,
-    PublishedProviders,
-    PublishedReadmission,
-    publish,
-)
+from bayesprov.reporting.disclosure.published import Published, publish
 from bayesprov.reporting.findings.composite import composite_findings
 from bayesprov.reporting.findings.providers import provider_findings
 from bayesprov.reporting.findings.readmission import readmission_findings
 from bayesprov.results.fit import Fit
 
-_WRITERS: dict[type, Any] = {
-    PublishedProviders: provider_findings,
-    PublishedComposite: composite_findings,
-    PublishedReadmission: readmission_findings,
+_WRITERS: dict[str, Any] = {
+    "ProviderModel": provider_findings,
+    "CompositeModel": composite_findings,
+    "ReadmissionModel": readmission_findings,
 }
 _LONG_LIST = 1200  # characters, beyond which a topic would bury those after it
 
@@ -42,7 +36,7 @@ def findings(fit: Fit | Published, **options: Any) -> list[str]:
 
 def findings_of(view: Published) -> dict[str, list[str]]:
     """Return the findings by topic."""
-    topics = _WRITERS[type(view)](view)
+    topics = _WRITERS[view.about.model](view)
     order = sorted(topics, key=lambda topic: max(map(len, ["", *topics[topic]])) > _LONG_LIST)
     return {topic: list(filter(None, topics[topic])) for topic in order if any(topics[topic])}
 

@@ -1,43 +1,39 @@
 """The findings of a `CompositeModel`."""
 
-import numpy as np
-
 from bayesprov.formats import probability
 from bayesprov.reporting import tables
 from bayesprov.reporting import wording as w
 from bayesprov.reporting.disclosure.published import PublishedComposite
 from bayesprov.reporting.findings import shared, verdicts
 from bayesprov.reporting.findings.periods import trends, when
-from bayesprov.reporting.naming import latest_strata, score_format
+from bayesprov.reporting.level import Level
 from bayesprov.results.cards.flags import BETTER, WORSE
-
-_MOST_FAR_OUT = 300  # over many indicators most providers are, and a list of them tells nothing
 
 
 def composite_findings(view: PublishedComposite) -> dict[str, list[str]]:
-    level, marks, far = view.provider, view.rates()["shrinkage"], _beyond_limits(view)
-    noun = view.about.noun(level)
+    level, marks = Level(view, view.provider), view.rates()["shrinkage"]
+    far, noun = verdicts.beyond_limits(level), level.noun
     odd, measured = int((marks == "nontypical").sum()), int((marks != "imputed").sum())
     return {
-        "The score": [*_score(view), _dominant(view), _benchmark(view)],
-        "Who stands out": _verdicts(view),
-        "Who is changing": trends(view, level) if view.scored > 1 else [],
-        "By domain": _domains(view),
+        "The score": [*_score(level), _dominant(view), _benchmark(view)],
+        "Who stands out": _verdicts(level),
+        "Who is changing": trends(level),
+        "By domain": _domains(view) if level.is_pooled else [],
         "By their own counts": [*far, verdicts.TWO_READINGS * bool(far)],
         "Between indicators": [
-            shared.correlations(view, level, "indicators"),
+            shared.correlations(view, level.name, "indicators"),
             f"For {odd:,} of the {measured:,} measured results, the {noun}'s other "
             f"{'indicators or periods' if len(view.periods) else 'indicators'} moved the estimate "
             "beyond where its own result and the average alone would put it." * bool(odd),
         ],
-        "How sure it is": _sureness(view) if view.scored > 1 else [],
+        "How sure it is": _sureness(level) if level.is_ranked else [],
     }
 
 
-def _score(view: PublishedComposite) -> list[str]:
-    weighting, noun = view.weighting(), view.about.noun(view.provider)
+def _score(level: Level) -> list[str]:
+    view, weighting, noun = level.view, level.pooled.weighting, level.noun
     scores = view.exact("composite")["mean"][weighting.judged if view.scored else weighting.scored]
-    low, middle, high = map(score_format(view), scores.quantile([0.1, 0.5, 0.9]))
+    low, middle, high = map(level.pooled.write, scores.quantile([0.1, 0.5, 0.9]))
     counted, domains = int(weighting.shares.any(axis=0).sum()), tables.weighted_domains(view)
     none, few = int((~weighting.scored).sum()), int((weighting.scored & ~weighting.judged).sum())
     return [
@@ -79,7 +75,7 @@ def _benchmark(view: PublishedComposite) -> str:
 
 def _domains(view: PublishedComposite) -> list[str]:
     domains, noun, said = tables.weighted_domains(view), view.about.noun(view.provider), []
-    for domain in domains * (len(domains) > 1 and latest_strata(view) is None):
+    for domain in domains * (len(domains) > 1):
         flags = view.exact("flags", domain=domain)["flag"].value_counts()
         judged = int(view.weighting(domain=domain).judged.sum())
         said.append(
@@ -90,40 +86,27 @@ def _domains(view: PublishedComposite) -> list[str]:
     return said
 
 
-def _beyond_limits(view: PublishedComposite) -> list[str]:
-    cells = view.rates()
-    table = cells.assign(
-        on=cells["indicator"],
-        good=np.resize(view.about.higher_is_better, len(cells)),
-        expected_count=(cells["trials"] * cells["reference"]).where(cells["events"].notna()),
-    )
-    return verdicts.beyond_limits(view, table, view.provider, _MOST_FAR_OUT)
-
-
-def _verdicts(view: PublishedComposite) -> list[str]:
-    if latest_strata(view) is not None:
+def _verdicts(level: Level) -> list[str]:
+    if not level.is_pooled:
         return [
             "The indicators are of several years, so a verdict on their composite could call a "
             "worsening provider better. For current verdicts, fit the years as `period=`."
         ]
-    said = verdicts.verdicts(view, view.exact("flags"), view.flags(), view.provider)
-    adjusted = view.fit.counts.offset.any(axis=0) | [
-        f.measure == "ratio" for f in view.about.families
-    ]
-    raw = (
-        view.weighting().shares.any(axis=0) & ~adjusted & [f.is_count for f in view.about.families]
-    )
-    what = f"{w.number_of(count := int(raw.sum()), 'indicator')} {w.agreeing(count, 'is', 'are')}"
-    return [*said, verdicts.reference_sentence(view), shared.unadjusted(view, what) * bool(count)]
+    view, families = level.view, level.view.about.families
+    raw = level.pooled.weighting.shares.any(axis=0) & ~view.fit.counts.offset.any(axis=0)
+    count = int((raw & [each.is_count and each.measure != "ratio" for each in families]).sum())
+    what = f"{w.number_of(count, 'indicator')} {w.agreeing(count, 'is', 'are')}"
+    unadjusted = shared.unadjusted(view, what) * bool(count)
+    return [*verdicts.verdicts(level), verdicts.reference_sentence(level), unadjusted]
 
 
-def _sureness(view: PublishedComposite) -> list[str]:
-    tiers, noun = view.exact("ranks"), view.about.noun(view.provider)
+def _sureness(level: Level) -> list[str]:
+    view, tiers, noun = level.view, level.view.exact("ranks"), level.noun
     best, worst = (int((tiers[end] >= 0.8).sum()) for end in ("p_best", "p_worst"))
     first, last = (int((tiers["tier"] == tier).sum()) for tier in (1, tiers["tier"].max()))
     counted = all(family.has_cases for family in view.about.families)
     return [
         f"Of the {w.number_of(first, noun)} placed in the best tier and the {last:,} in the worst, "
         f"{w.some(best)} and {w.some(worst)} belong there with at least 80% probability.",
-        shared.reliability(view.exact("reliability"), noun, "cases" if counted else None),
+        shared.reliability(level, "cases" if counted else None),
     ]

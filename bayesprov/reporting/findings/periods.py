@@ -1,13 +1,12 @@
 """The findings of a fit over several periods."""
 
-from typing import Any
-
 import numpy as np
 
 from bayesprov.formats import two_places
 from bayesprov.reporting import wording as w
 from bayesprov.reporting.disclosure.view import PublishedCard
 from bayesprov.reporting.findings.verdicts import farthest_first
+from bayesprov.reporting.level import Level
 from bayesprov.results.cards.flags import TOO_FEW
 from bayesprov.results.cards.over_time import IMPROVING, WORSENING
 from bayesprov.results.estimates import estimates
@@ -23,11 +22,11 @@ def when(view: PublishedCard) -> str:
     )
 
 
-def trends(view: PublishedCard, level: str, *which: Any, **how: Any) -> list[str]:
-    """Count and name those that improve and worsen. The other arguments are those of `trends`."""
-    if not view.has_trends:
+def trends(level: Level) -> list[str]:
+    """Count and name those that improve and worsen."""
+    if (table := level.trends) is None:
         return []
-    table, noun = view.trends(*which, **how), view.about.noun(level)
+    view, noun = level.view, level.noun
     counts, followed = table["trend"].value_counts(), int((table["trend"] != TOO_FEW).sum())
     said = [
         f"From {view.periods[0]} to {view.period}, of {w.number_of(followed, noun)} with enough "
@@ -35,11 +34,11 @@ def trends(view: PublishedCard, level: str, *which: Any, **how: Any) -> list[str
         f"{w.some(counts.get(WORSENING, 0))} clearly worsened. A change that all share is no trend."
     ]
     for trend in (WORSENING, IMPROVING):
-        rows = table[table["trend"] == trend]
-        said.append(farthest_first(view, rows, level, rows["mean"], w.capital(trend)))
-    if level in view.about.random_levels:
+        names = level.names[table["trend"] == trend]
+        said.append(farthest_first(level, names, table["mean"], w.capital(trend)))
+    if level.name in view.about.random_levels:
         # The parameter is per year, and periods may be several years apart.
-        kept = view.draws(f"persistence_{level}") ** np.diff(view.about.times).min()
+        kept = view.draws(f"persistence_{level.name}") ** np.diff(view.about.times).min()
         said.append(
             f"Each {noun}'s standing persists from one period to the next with a correlation of "
             f"{w.with_interval(estimates(kept[:, None], 0.95).iloc[0], two_places)}."

@@ -1,34 +1,31 @@
 """The findings of a `ProviderModel`."""
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtri
 
 from bayesprov.formats import Decimals, format_in
-from bayesprov.formula.covariates import formula_columns
 from bayesprov.reporting import tables
 from bayesprov.reporting import wording as w
 from bayesprov.reporting.disclosure.masking import far_out
 from bayesprov.reporting.disclosure.published import PublishedProviders
 from bayesprov.reporting.findings import shared, verdicts
 from bayesprov.reporting.findings.periods import trends, when
-from bayesprov.reporting.naming import latest_strata
+from bayesprov.reporting.level import Level
 
 
 def provider_findings(view: PublishedProviders) -> dict[str, list[str]]:
     about, family = view.about, view.about.family
     totals = view.exact("cells", about.levels[0])[["cases", "events"]].sum(skipna=False)
     usual = totals["events"] / totals["cases"]
-    far = [said for level in about.levels for said in _beyond_limits(view, level)]
+    levels = [Level(view, name) for name in about.levels]
+    far = [said for level in levels for said in verdicts.beyond_limits(level)]
     size = family.size if family.is_count or family.has_cases else None
     centre = usual if size else tables.shrunken_sums(view).sum() / totals["cases"]
     usual = centre if about.roles.shrunken else usual
     return {
         "The data": [_data(view, totals["cases"], usual), _benchmark(view)],
-        "Who stands out": [*_verdicts(view), verdicts.reference_sentence(view), _unadjusted(view)],
-        "Who is changing": [
-            said for level in about.levels for said in trends(view, level, level, overall=True)
-        ],
+        "Who stands out": _verdicts(levels),
+        "Who is changing": [said for level in levels for said in trends(level)],
         "By their own counts": [*far, verdicts.TWO_READINGS * bool(far), _crowded(view)],
         "How much it matters": [_spread(view, level, centre) for level in about.random_levels],
         "Between groups": [
@@ -36,12 +33,8 @@ def provider_findings(view: PublishedProviders) -> dict[str, list[str]]:
             _gap(view),
         ],
         "How sure it is": [
-            shared.reliability(
-                view.exact("reliability", level, overall=True),
-                about.noun(level),
-                size and size.replace("exposure", "units of exposure"),
-            )
-            for level in about.levels
+            shared.reliability(level, size and size.replace("exposure", "units of exposure"))
+            for level in levels
         ],
     }
 
@@ -64,7 +57,8 @@ def _data(view: PublishedProviders, size: float, usual: float) -> str:
     value += f" units of “{about.roles.exposure}”" * (" per " in value)
     seen = f"The measure is {what}" if np.isnan(usual) else f"Overall, {what} was {value}"
     direction = "higher" if view.higher_is_better else "lower"
-    return f"{when(view)}The data cover {cases}{w.joined(units)}. {seen}; {direction} is better."
+    data = "The data" if view.period is None else f"{when(view)}The data of {view.period}"
+    return f"{data} cover {cases}{w.joined(units)}. {seen}; {direction} is better."
 
 
 def _benchmark(view: PublishedProviders) -> str:
@@ -74,48 +68,28 @@ def _benchmark(view: PublishedProviders) -> str:
     return shared.benchmark(view, total["events"], total["expected_events"])
 
 
-def _unadjusted(view: PublishedProviders) -> str:
-    """Published estimates may have been adjusted already, so nothing is said of them."""
-    about, family = view.about, view.about.family
-    if "expected" in view.references or about.roles.expected or formula_columns(about.formula):
-        return ""
-    beyond = f", beyond their “{about.roles.strata}”," * (
-        len(view.strata) > 1 and not latest_strata(view)
+def _verdicts(levels: list[Level]) -> list[str]:
+    years = (
+        "The groups are years, so these are the latest verdicts: one over all years would hide a "
+        "change. For trends and forecasts, fit the years as `period=`."
     )
-    return shared.unadjusted(view, f"The results are{beyond}") * (
-        family.is_count or family.has_cases
-    )
-
-
-def _verdicts(view: PublishedProviders) -> list[str]:
-    levels, said = view.about.levels, []
-    if (latest := latest_strata(view)) is None:
-        for level in levels:
-            exact = view.exact("rates", level, overall=True)
-            said += verdicts.verdicts(view, exact, view.rates(level, overall=True), level)
-        return said
-    for level in levels:
-        for stratum, rows in view.exact("rates", level).groupby("stratum", sort=False):
-            if stratum in latest:
-                shown = view.rates(level).loc[rows.index]
-                said += verdicts.verdicts(view, rows, shown, level, f"In “{stratum}”, of")
+    said = [sentence for level in levels for sentence in verdicts.verdicts(level)]
+    outer = levels[0]
     return [
         *said,
-        "The groups are years, so these are the latest verdicts: one over all years would hide a "
-        "change. For trends and forecasts, fit the years as `period=`.",
+        years * (not outer.is_pooled),
+        verdicts.reference_sentence(outer),
+        _unadjusted(outer),
     ]
 
 
-def _beyond_limits(view: PublishedProviders, level: str) -> list[str]:
-    parts = [view.rates(level, overall=True).assign(on=None)]
-    if len(view.strata) > 1:
-        parts.append(view.rates(level).assign(on=lambda table: table["stratum"]))
-    table = pd.concat(parts, ignore_index=True).assign(good=view.higher_is_better)
-    counted = view.about.family.is_count
-    table["expected_count"] = (table["cases"] * table["expected"]).where(
-        table["events"].notna() & counted
-    )
-    return verdicts.beyond_limits(view, table, level)
+def _unadjusted(level: Level) -> str:
+    """Published estimates may have been adjusted already, so nothing is said of them."""
+    view, about, family = level.view, level.view.about, level.pooled.family
+    if level.is_adjusted or not (family.is_count or family.has_cases):
+        return ""
+    beyond = f", beyond their “{about.roles.strata}”," * (about.strata > 1 and level.is_pooled)
+    return shared.unadjusted(view, f"The results are{beyond}")
 
 
 def _crowded(view: PublishedProviders) -> str:

@@ -1,11 +1,11 @@
 """The findings that provider models and composites share."""
 
 import numpy as np
-import pandas as pd
 
 from bayesprov.formats import two_places
 from bayesprov.reporting import wording as w
 from bayesprov.reporting.disclosure.published import Published
+from bayesprov.reporting.level import Level
 from bayesprov.results.cards.reliability import cases_for
 
 _RELIABLE = 0.7
@@ -68,13 +68,13 @@ def correlations(view: Published, level: str, kind: str) -> str:
     )
 
 
-def reliability(table: pd.DataFrame, noun: str, size: str | None) -> str:
+def reliability(level: Level, size: str | None) -> str:
     """Say how many providers are measured dependably, and what that takes if `size` is a count."""
-    table = table.dropna(subset="reliability")
+    table = level.pooled.table("reliability", exact=True).dropna(subset="reliability")
     _, cases, reaching = cases_for(table, _RELIABLE).iloc[0]
     count = round(reaching * len(table))
     text = (
-        f"{w.capital(w.some(count))} of {w.number_of(len(table), noun)} "
+        f"{w.capital(w.some(count))} of {w.number_of(len(table), level.noun)} "
         f"{w.agreeing(count, 'has', 'have')} enough data for a dependable comparison "
         f"(a reliability of {_RELIABLE})."
     )

@@ -10,7 +10,6 @@ from bayesprov.plots.subject import Subject
 from bayesprov.reporting import wording as w
 from bayesprov.reporting.findings.verdicts import TWO_READINGS
 from bayesprov.reporting.html.level_tables import LevelTables
-from bayesprov.reporting.naming import peer_of
 from bayesprov.results.cards.flags import BETTER, NO_DIFFERENT, TOO_FEW, WORSE
 from bayesprov.results.cards.over_time import IMPROVING, NO_CLEAR_CHANGE, WORSENING
 
@@ -49,8 +48,8 @@ def _verdicts(level: LevelTables, subject: Subject) -> tuple[list[str], ...]:
     view, rows = level.view, subject.estimates().to_dict("records")
     when = f"“{subject.stratum}”" if subject.stratum is not None else view.period
     opening = f"This {subject.noun}" if when is None else f"In {when}, this {subject.noun}"
-    peer = peer_of(view, level.level).replace("for their", "for its", 1)
-    write, good = subject.write, subject.higher_is_better
+    peer = level.peer.replace("for their", "for its", 1)
+    write, good, periods = subject.write, subject.higher_is_better, len(view.periods)
     what = subject.what + f" of “{view.about.outcome}”" * (not subject.is_composite)
     reading = f"; {'higher' if good else 'lower'} is better."
     if not np.isnan(subject.usual):
@@ -64,8 +63,13 @@ def _verdicts(level: LevelTables, subject: Subject) -> tuple[list[str], ...]:
 
     def estimate(row: Any) -> str:
         if np.isnan(row["mean"]):
-            return "The source hides or lacks its results on all that counts, so it has no score."
+            lacking = (
+                "The source hides or lacks its results on all that counts, so it has no score."
+            )
+            return lacking if subject.is_score else "It has no cases then, and so no estimate."
         text = f"Its {what} is {w.with_interval(row, write)}{reading}"
+        if periods > 1:
+            text += f" That draws on all {periods} periods, and not on this one alone."
         if subject.is_score and row["indicators"] < (least := subject.weighting.min_indicators):
             text += f" A verdict takes results on {least} indicators; it has {row['indicators']}."
         return text
@@ -83,7 +87,7 @@ def _verdicts(level: LevelTables, subject: Subject) -> tuple[list[str], ...]:
 def _flagged_strata(level: LevelTables, flag: str) -> list[str]:
     """Name the strata that have a flag, which the verdict over all of them need not share."""
     names = np.array([f"“{name}”" for name in level.view.strata])
-    on = "on" if level.pooled.is_composite else "for"
+    on = "on" if level.is_composite else "for"
 
     def sentence(own: list[str]) -> str:
         listed = own if len(own) <= _MOST_NAMED else [f"{len(own)} of the {len(names)}"]
@@ -97,8 +101,12 @@ def _rank(row: Any, tiers: int) -> str:
     if np.isnan(row["mean"]):
         return ""
     rank, among = w.with_interval(row, formats.count), formats.count(row["out_of"])
-    tier = "" if pd.isna(row["tier"]) else f", and it is in tier {row['tier']} of {tiers}"
-    return f"Among {among}, where 1 is the best, its expected rank is {rank}{tier}."
+    text = f"Among {among}, where 1 is the best, its expected rank is {rank}."
+    if pd.isna(tier := row["tier"]):
+        return text
+    chance = formats.probability(row[f"p_tier_{tier:.0f}"])
+    placed = f"It is placed in tier {tier} of {tiers}"
+    return f"{text} {placed}, and the chance that it belongs there is {chance}."
 
 
 def directory(levels: list[LevelTables]) -> dict[str, Any]:
@@ -107,8 +115,8 @@ def directory(levels: list[LevelTables]) -> dict[str, Any]:
     providers, attributes = [], []
     for level in levels:
         view = level.view
-        units, ids = view.units(level.level), view.ids(level.level).astype(str)
-        details = units.drop(columns=[*ids, view.about.level(level.level).label], errors="ignore")
+        units, ids = view.units(level.name), view.ids(level.name).astype(str)
+        details = units.drop(columns=[*ids, view.about.level(level.name).label], errors="ignore")
         details = details.astype(str).mask(details.isna() | details.eq(""), "")
         names = {name for each in view.about.effect_terms for name in each.attributes}
         attributes.append(details[[name for name in details if name in names]])
@@ -117,8 +125,8 @@ def directory(levels: list[LevelTables]) -> dict[str, Any]:
         providers += [
             {
                 "name": name,
-                "key": "/".join(path if level is levels[0] else [level.level, *path]),
-                "about": " · ".join(filter(None, [w.capital(level.pooled.noun), *about])),
+                "key": "/".join(path if level is levels[0] else [level.name, *path]),
+                "about": " · ".join(filter(None, [w.capital(level.noun), *about])),
                 "flag": w.capital(flag),
                 "said": [texts.setdefault(sentence, len(texts)) for sentence in said],
             }

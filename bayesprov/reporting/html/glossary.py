@@ -2,7 +2,7 @@
 
 from bayesprov.reporting.findings.verdicts import TWO_READINGS
 from bayesprov.reporting.html.level_tables import LevelTables
-from bayesprov.reporting.html.page import Facts, Section
+from bayesprov.reporting.html.page import Sections
 from bayesprov.results.cards.flags import MIN_CASES
 from bayesprov.results.methods import reference_text
 
@@ -54,9 +54,11 @@ _OF_READMISSIONS = _INTERVAL | {
 }
 
 
-def providers_glossary(level: LevelTables) -> Section:
+def providers_glossary(level: LevelTables) -> Sections:
     view, subject = level.view, level.pooled
-    reference = reference_text(view.about, level.level, view.choices.get("reference"))
+    reference = reference_text(
+        view.about, level.name, subject.choice("reference"), subject.choice("within")
+    )
     terms = {"Reference": f"What providers are compared with: {reference}."}
     if subject.is_composite:
         terms["Reference"] += " For one indicator, the tables give the reference's own result."
@@ -77,9 +79,9 @@ def providers_glossary(level: LevelTables) -> Section:
         "The comparison allows only for what is in the model. Differences in patients or in record "
         "keeping that the data do not capture will look like differences in care."
     )
-    return Section(_TITLE, [Facts(terms | (_OF_PERIODS if len(view.periods) else {})), caution])
+    return {_TITLE: [terms | (_OF_PERIODS if len(view.periods) else {}), caution]}
 
 
-def readmission_glossary() -> Section:
+def readmission_glossary() -> Sections:
     caution = "A factor that goes with readmission need not cause it, and changing it may not help."
-    return Section(_TITLE, [Facts(_OF_READMISSIONS), caution])
+    return {_TITLE: [_OF_READMISSIONS, caution]}

@@ -9,83 +9,52 @@ import numpy as np
 import pandas as pd
 
 from bayesprov import formats
-from bayesprov.arrays import Integers
-from bayesprov.plots.subject import NEXT, Subject
+from bayesprov.plots.subject import NEXT, blank_if_absent
 from bayesprov.reporting import tables
 from bayesprov.reporting import wording as w
+from bayesprov.reporting.disclosure.hidden_cells import places_in
 from bayesprov.reporting.html.moves import moves_of
 from bayesprov.reporting.html.page import Block
 from bayesprov.reporting.html.result_columns import ORDERS, result_columns
 from bayesprov.reporting.html.table import ColumnMaker, PageTable
-from bayesprov.reporting.naming import latest_strata, names_in
+from bayesprov.reporting.level import AS_STRATA, Level
 
 _MOST_ROWS = 260_000  # of one table
-_AS_STRATA = {"indicator": "stratum", "trials": "cases"}
 _VERDICT = ("mean", "lower", "flag")
 _COUNTS = ("own_counts", "cases", "events", "observed", "expected", "reference")
 _RESULT = (*_VERDICT, "ratio", "difference", "p_worse", *_COUNTS)
 
 
 @dataclass(frozen=True, eq=False)
-class LevelTables:
+class LevelTables(Level):
     """With `only`, a level and a row of it, they keep to that provider and those within it."""
 
-    view: Any  # a published view, which answers to the names of its fit's tables
-    level: str
     only: tuple[str, int] | None = None
 
-    def subject(self, stratum: Any = None) -> Subject:
-        composite = self.view.about.model == "CompositeModel"
-        return Subject(self.view, None if composite else self.level, stratum)
-
-    @cached_property
-    def pooled(self) -> Subject:
-        return self.subject()
-
-    @cached_property
-    def judged(self) -> list[Subject]:
-        """Whose verdicts lead: all strata's together, or where those are years the latest."""
-        return [self.subject(name) for name in latest_strata(self.view) or ()] or [self.pooled]
-
     @property
-    def is_pooled(self) -> bool:
-        return self.judged[0].stratum is None
+    def heading(self) -> str:
+        """The plural of the noun, and the column too where another level has the same noun."""
+        about = self.view.about
+        shared = [about.noun(level) for level in about.levels].count(self.noun) > 1
+        return w.capital(w.plural(self.noun)) + f" ({self.name})" * shared
 
     @cached_property
     def first(self) -> int:
         """The number, on the page, of the level's first provider."""
         about = self.view.about
-        return sum(level.size for level in about.effect_terms[: about.levels.index(self.level)])
-
-    @cached_property
-    def names(self) -> pd.Series:
-        return names_in(self.view, self.view.units(self.level), self.level)
-
-    @cached_property
-    def cells(self) -> pd.DataFrame:
-        """A row for each provider and stratum, with a composite's indicator as its `stratum`."""
-        if self.pooled.is_composite:
-            return self.view.rates().rename(columns=_AS_STRATA)
-        return self.view.rates(self.level)
+        return sum(level.size for level in about.effect_terms[: about.levels.index(self.name)])
 
     @cached_property
     def ranks(self) -> pd.DataFrame | None:
-        if not self.is_pooled or (self.pooled.is_composite and self.view.scored < 2):
+        if not (self.is_pooled and self.is_ranked):
             return None
-        return self.pooled.table("ranks").assign(
-            reliability=self.pooled.table("reliability")["reliability"]
-        )
-
-    @cached_property
-    def trends(self) -> pd.DataFrame | None:
-        return (
-            self.pooled.table("trends") if self.view.has_trends and self.ranks is not None else None
-        )
+        reliability = self.pooled.table("reliability")["reliability"]
+        return self.pooled.table("ranks").assign(reliability=reliability)
 
     @cached_property
     def stratum_formats(self) -> dict[Any, formats.Decimals]:
         view = self.view
-        if not self.pooled.is_composite:
+        if not self.is_composite:
             return dict.fromkeys(view.strata, self.pooled.write)
         means = view.exact("rates")["mean"].to_numpy().reshape(-1, len(view.strata)).T
         return dict(
@@ -95,12 +64,12 @@ class LevelTables:
     def kept(self, table: pd.DataFrame) -> pd.DataFrame:
         if self.only is None:
             return table
-        return table[self._places(table, self.only[0]) == self.only[1]]
+        return table[places_in(self.view, self.only[0], table) == self.only[1]]
 
     # The tables
 
     def verdicts(self) -> list[Block]:
-        noun, lead = self.pooled.noun, self.judged[0]
+        noun, lead = self.noun, self.judged[0]
         table = pd.concat([each.estimates() for each in self.judged], ignore_index=True)
         excess = table.get("difference", table.get("ratio", table["mean"]))
         table = _flagged_first(table, "flag", -excess if lead.higher_is_better else excess)
@@ -118,7 +87,7 @@ class LevelTables:
         return self._grid(caption, "Rank and tier", table, names, note=note, **look)
 
     def by_stratum(self) -> list[Block]:
-        view, composite = self.view, self.pooled.is_composite
+        view, composite = self.view, self.is_composite
         if len(view.strata) == 1 and not composite:
             return []
         names = [*_VERDICT, "shrinkage", *_COUNTS, "population"]
@@ -129,7 +98,9 @@ class LevelTables:
 
     def by_domain(self) -> list[Block]:
         view = self.view
-        if not self.is_pooled or len(domains := tables.weighted_domains(view)) < 2:
+        if not (self.is_composite and self.is_pooled):
+            return []
+        if len(domains := tables.weighted_domains(view)) < 2:
             return []
         table = pd.concat([tables.domain_scores(view, each) for each in domains], ignore_index=True)
         return self._by("domain", table, ["domain", *_VERDICT, "p_worse", "indicators"])
@@ -153,14 +124,15 @@ class LevelTables:
             return []
         order = pd.CategoricalDtype([*map(str, view.periods), NEXT])
         table = self.pooled.course()
-        table = table.assign(**view.ids(self.level).loc[table.index]).sort_index(kind="stable")
+        table = table.assign(**view.ids(self.name).loc[table.index]).sort_index(kind="stable")
         table = table.astype({"period": order}).reset_index(drop=True)
-        note = f"“{NEXT}” is the forecast, if the average stays as it last was."
+        note = "Each estimate and verdict draws on all periods, later ones included."
+        note += f" “{NEXT}” is the forecast, if the average stays as it last was."
         names = ["period", *_RESULT, "indicators"]
         blocks = self._by("period", table, names, note=note * (not view.about.fixed))
         if len(view.strata) == 1 or len(self.cells) * len(view.periods) > _MOST_ROWS:
             return blocks
-        arguments = ("point_rates",) if self.pooled.is_composite else ("rates", self.level)
+        arguments = ("point_rates",) if self.is_composite else ("rates", self.name)
         table = view.history(*arguments).astype({"period": str}).astype({"period": order})
         table = table.iloc[np.argsort(table.index % len(self.cells), kind="stable")]
         names = ["period", *_VERDICT, "cases", "events", "observed", "population"]
@@ -170,15 +142,10 @@ class LevelTables:
 
     @property
     def _strata_word(self) -> str:
-        return "indicator" if self.pooled.is_composite else str(self.view.about.roles.strata)
-
-    def _places(self, table: pd.DataFrame, level: str | None = None) -> Integers:
-        ids = self.view.ids(level or self.level)
-        known, asked = map(pd.MultiIndex.from_frame, (ids, table[ids.columns]))
-        return known.get_indexer(asked)
+        return "indicator" if self.is_composite else str(self.view.about.roles.strata)
 
     def _by(self, what: str, *arguments: Any, **options: Any) -> list[Block]:
-        caption = f"Every {self.pooled.noun}, by {what}"
+        caption = f"Every {self.noun}, by {what}"
         return self._grid(caption, f"By {what}", *arguments, folded=True, **options)
 
     def _grid(
@@ -202,28 +169,30 @@ class LevelTables:
         """
         if len(table := self.kept(table)) > _MOST_ROWS:
             return [f"{caption}: its {len(table):,} rows are left to the exported tables."]
-        view, places, subject = self.view, self._places(table), self.pooled
+        view, places, subject = self.view, places_in(self.view, self.name, table), self.pooled
         write, header = write or subject.write, header or subject.what
+        if len(view.periods) and not self.is_composite:
+            table = blank_if_absent(table)
         if by_stratum:
-            table, names = table.rename(columns=_AS_STRATA), ["stratum", *names]
-            write = table["stratum"].map(self.stratum_formats)
+            table, names = table.rename(columns=AS_STRATA), ["stratum", *names]
+            write = table["stratum"].map(self.stratum_formats).astype("category")
             table["stratum"] = pd.Categorical(table["stratum"], view.strata)
             header = "estimate" if subject.is_composite else header
         headers = {"mean": header, "stratum": self._strata_word}
         columns = result_columns(table, names, view.about.families, write, headers)
-        if not (own := self.only and self.only[0] == self.level):
+        if not (own := self.only and self.only[0] == self.name):
             of = ColumnMaker(self.names[places].to_frame("provider"))
             columns.insert(0, of.label("provider", w.capital(subject.noun), "provider"))
         moves = moves_of(view, self.stratum_formats, np.unique(places)) if explained else None
         if self.only:
             caption = part if own else f"{caption} here"
             return [PageTable(caption, columns, note, moves=moves)] if columns else []
-        attributes = view.about.level(self.level).attributes if within else ()
+        attributes = view.about.level(self.name).attributes if within else ()
         columns += [ColumnMaker(table[[name]]).label(name) for name in attributes]
-        outer = list(view.ids(self.level))[-2::-1] if within else []
+        outer = list(view.ids(self.name))[-2::-1] if within else []
         owners = [
-            LevelTables(view, name).first + self._places(table, name)
-            for name in [self.level, *outer]
+            LevelTables(view, name).first + places_in(view, name, table)
+            for name in [self.name, *outer]
         ]
         return [PageTable(caption, columns, note, folded, part, owners, moves)]
 

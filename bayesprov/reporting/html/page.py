@@ -5,12 +5,14 @@ import hashlib
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from io import BytesIO
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from bayesprov.reporting.html.table import PAGE_ROWS, PageTable
 
@@ -35,7 +37,8 @@ class Picture:
             warnings.filterwarnings(
                 "ignore", "Glyph .* missing from font|.* does not support .* natively"
             )
-            figure.savefig(image, format="png", dpi=_DOTS_PER_INCH, metadata={"Software": None})
+            figure.set_dpi(_DOTS_PER_INCH)  # `savefig` would draw it twice
+            FigureCanvasAgg(figure).print_png(image, metadata={"Software": None})
         width = round(figure.get_figwidth() * _PIXELS_PER_INCH)
         png = base64.b64encode(image.getvalue()).decode("ascii")
         if first is None:
@@ -49,26 +52,15 @@ class Picture:
 
 
 def _placed(axes: Any, marks: pd.DataFrame) -> pd.DataFrame:
-    """Return marks in widths of the figure from its top left. An interval is cut at the edge."""
+    """Return marks in widths of the figure from its top left. What lies beyond is at the edge."""
     box, (low, high) = axes.figure.bbox, sorted(axes.get_ylim())
     marks = marks.dropna(subset=["x", "y"]).astype(float)
     placed = marks[[]]
     for name in marks.columns.drop("x"):
-        inside = marks[name].clip(low, high)
-        values = inside.where(inside == marks[name]) if name == "observed" else inside
+        values = marks[name].clip(low, high)
         x, y = axes.transData.transform(np.c_[marks["x"], values.fillna(low)]).T
         placed = placed.assign(x=x, **{name: (box.height - y) * values.where(values.isna(), 1)})
     return placed / box.width
-
-
-@dataclass(frozen=True)
-class Facts:
-    pairs: dict[str, str]
-
-
-@dataclass(frozen=True)
-class Points:
-    sentences: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -79,13 +71,9 @@ class Tally:
     counts: dict[str, int]
 
 
-type Block = str | Picture | Facts | Points | Tally | PageTable
-
-
-@dataclass(frozen=True)
-class Section:
-    title: str
-    blocks: Sequence[Block]
+# A text is a paragraph, a list is bullet points, and a dict is terms with their definitions.
+type Block = str | list[str] | dict[str, str] | Picture | Tally | PageTable
+type Sections = dict[str, list[Block]]  # by title
 
 
 @dataclass(frozen=True)
@@ -95,11 +83,12 @@ class Body:
     title: str
     findings: dict[str, list[str]]  # by topic
     tallies: Sequence[Tally]
-    sections: Sequence[Section]
+    sections: Sections
     directory: dict[str, Any] | None = None  # of the providers, where there is a search
 
 
-def render(body: Body, audit: Sequence[Section], *, subtitle: str, alarm: str, notice: str) -> str:
+def render(body: Body, audit: Sections, **texts: str | None) -> str:
+    """Return the page. The `texts` are the user's `title`, an `alarm` and a `notice`."""
     environment = Environment(
         loader=PackageLoader("bayesprov.reporting.html"),
         autoescape=True,
@@ -110,13 +99,7 @@ def render(body: Body, audit: Sequence[Section], *, subtitle: str, alarm: str, n
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters["kind"] = lambda block: type(block).__name__
     script = environment.get_template("report.js").render()
-    return environment.get_template("report.html").render(
-        body=body,
-        audit=audit,
-        subtitle=subtitle,
-        alarm=alarm,
-        notice=notice,
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode("ascii"),
-        page_rows=PAGE_ROWS,
-    )
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode("ascii")
+    environment.globals.update(script=script, script_hash=digest, page_rows=PAGE_ROWS)
+    template = environment.get_template("report.html")
+    return template.render(body=body, audit=audit, today=date.today(), **texts)

@@ -16,7 +16,7 @@ from bayesprov.reporting.findings import findings_of
 from bayesprov.reporting.html.card import directory, sentences
 from bayesprov.reporting.html.glossary import providers_glossary
 from bayesprov.reporting.html.level_tables import LevelTables
-from bayesprov.reporting.html.page import Block, Body, Picture, Section, Tally
+from bayesprov.reporting.html.page import Block, Body, Picture, Tally
 from bayesprov.reporting.html.table import PAGE_ROWS, ColumnMaker, PageTable
 from bayesprov.results.cards.flags import FLAGS
 
@@ -35,8 +35,8 @@ _SCHEMES = {
 
 def providers_report(view: Any) -> Body:
     levels = [LevelTables(view, name) for name in view.about.levels]
-    composite, nouns = levels[0].pooled.is_composite, [level.pooled.noun for level in levels]
-    parts = {w.capital(w.plural(level.pooled.noun)): _verdicts(level) for level in levels}
+    composite, nouns = levels[0].is_composite, [level.noun for level in levels]
+    parts = {level.heading: _verdicts(level) for level in levels}
     if composite:
         parts["Indicators"] = _indicators(levels[0])
     parts["Who is improving, and who is worsening"] = [b for each in levels for b in _changes(each)]
@@ -46,7 +46,7 @@ def providers_report(view: Any) -> Body:
         f"{topic} by {w.joined(nouns)}",
         findings_of(view),
         [tally for level in levels for tally in _tallies(level)],
-        [*(Section(*part) for part in parts.items() if part[1]), providers_glossary(levels[0])],
+        {title: part for title, part in parts.items() if part} | providers_glossary(levels[0]),
         directory(levels) | {"nouns": " or ".join(nouns)},
     )
 
@@ -54,9 +54,11 @@ def providers_report(view: Any) -> Body:
 def _tallies(level: LevelTables) -> list[Tally]:
     tallies = []
     for subject in level.judged:
-        flags = level.kept(subject.estimates())["flag"]
+        table = level.kept(subject.estimates())
+        flags, absent = table["flag"], int(table["mean"].isna().sum())
         when = level.view.period if subject.stratum is None else subject.stratum
         label = w.number_of(len(flags), subject.noun) + f", in {when}" * (when is not None)
+        label += f" ({absent:,} with no results)" * bool(absent)
         tallies.append(Tally(label, {flag: int((flags == flag).sum()) for flag in FLAGS}))
     return tallies
 
@@ -65,20 +67,24 @@ def _comparison(level: LevelTables) -> str:
     subject, view = level.judged[0], level.view
     text = f"Each {subject.noun} is compared with {subject.against}"
     if not subject.is_score:
-        return text + ", given the same patients" * subject.family.has_cases + "."
+        return (
+            text
+            + ", given the same patients" * (subject.family.has_cases and level.is_adjusted)
+            + "."
+        )
     weighting = subject.weighting
     text += f". Its score is {_SCHEMES[weighting.scheme]} ({weights_text(weighting.scheme)})."
-    text += " Each domain counts the same." * (
-        len(view.domains) > 1 and weighting.scheme != "custom"
-    )
-    text += " All are scored on the same mix of patients." * view.risk_adjusted
-    return text + " An indicator on which higher is better is turned round." * any(
-        weighting.flipped
-    )
+    if len(view.domains) > 1 and weighting.scheme != "custom":
+        text += " Each domain counts the same."
+    if view.risk_adjusted:
+        text += " All are scored on the same mix of patients."
+    if any(weighting.flipped):
+        text += " An indicator on which higher is better is turned round."
+    return text
 
 
 def _verdicts(level: LevelTables) -> list[Block]:
-    view, lead, noun = level.view, level.judged[0], level.pooled.noun
+    view, lead, noun = level.view, level.judged[0], level.noun
     caption = (
         f"Each {noun}'s estimate and interval. One wholly to a side of the reference is flagged."
     )
@@ -93,7 +99,7 @@ def _verdicts(level: LevelTables) -> list[Block]:
             "Own results, with no shrinkage. Chance alone keeps 95% of them within the inner "
             "limits. This borrows nothing from the others, so it can differ from the verdicts."
         )
-        figures.append((plots.funnel(view, level.level, stratum=lead.stratum), caption))
+        figures.append((plots.funnel(view, level.name, stratum=lead.stratum), caption))
     pictures = [Picture.of(*figure, level.first) for figure in figures]
     more = level.by_domain() if lead.is_composite else level.by_stratum()
     return [_comparison(level), *pictures, *level.verdicts(), *level.rankings(), *more]
@@ -105,13 +111,13 @@ def _has_funnel(subject: Subject) -> bool:
 
 def _indicators(level: LevelTables) -> list[Block]:
     view = level.view
-    table, noun = tables.indicators(view), level.pooled.noun
+    table, noun = tables.indicators(view), level.noun
     of = ColumnMaker(table.assign(better=np.where(table["higher_is_better"], "Higher", "Lower")))
     share, writes = formats.Decimals(1, 100, "%"), table["indicator"].map(level.stratum_formats)
     numbers = {
         "weight": ("Weight", share),
         "variance_share": ("Share of the score's variance", share),
-        "providers": (f"{w.capital(w.plural(noun))} measured", formats.count),
+        "providers": (f"{level.heading} measured", formats.count),
         "events": ("Events", formats.count),
         "observed": ("Observed, over all", writes),
         "observed_ratio": ("Observed over expected", formats.two_places),
@@ -120,18 +126,15 @@ def _indicators(level: LevelTables) -> list[Block]:
     columns += [
         of.number(n, *look) for n, look in numbers.items() if n in table and table[n].notna().any()
     ]
-    blocks: list[Block] = [
-        PageTable("Every indicator", [*columns, of.label("better", "Better when")])
-    ]
+    columns.append(of.label("better", "Better when"))
+    blocks: list[Block] = [PageTable("Every indicator", columns)]
     if view.rates()["observed"].notna().any():
         caption = (
             f"Each point is one {noun}. The flatter the cloud, the more of the observed "
             "differences the model puts down to chance. A result far out is drawn at the edge."
         )
         caption += f" These {_MOST_PANELS} indicators weigh most." * (len(table) > _MOST_PANELS)
-        heaviest = np.sort(
-            (-table["weight"].fillna(0).to_numpy()).argsort(kind="stable")[:_MOST_PANELS]
-        )
+        heaviest = table["weight"].fillna(0).nlargest(_MOST_PANELS).index
         figure = plots.shrinkage(view, indicator=view.strata[heaviest].tolist())
         blocks.append(Picture.of(figure, caption, level.first))
     text = (
@@ -143,7 +146,7 @@ def _indicators(level: LevelTables) -> list[Block]:
 def _changes(level: LevelTables) -> list[Block]:
     if not len(level.view.periods):
         return []
-    view, score, noun = level.view, level.pooled.score, level.pooled.noun
+    view, score, noun = level.view, level.pooled.score, level.noun
     caption = f"The band holds the middle 80% of all {w.plural(noun)}' estimates."
     blocks: list[Block] = [
         Picture.of(plots.course(view, None, score), caption, level.first, joined=True)
@@ -160,7 +163,7 @@ def _correlations(level: LevelTables) -> list[Block]:
     view = level.view
     if (table := view.correlations()).empty:
         return []
-    if len(table) <= _MOST_POSTERIORS and not level.pooled.is_composite:
+    if len(table) <= _MOST_POSTERIORS and not level.is_composite:
         caption = (
             "Each curve shows where the true correlation may lie. The bar is its 95% interval."
         )
@@ -172,11 +175,8 @@ def _correlations(level: LevelTables) -> list[Block]:
     table = table.assign(basis=np.where(table["mostly_prior"], "Mostly the prior", "The data"))
     of = ColumnMaker(table.sort_values("mean", key=abs, ascending=False))
     columns = [of.label("level")] * (table["level"].nunique() > 1)
-    columns += [
-        of.label("first"),
-        of.label("second"),
-        *of.estimate("Correlation", formats.two_places),
-    ]
+    columns += [of.label("first"), of.label("second")]
+    columns += of.estimate("Correlation", formats.two_places)
     columns.append(of.label("basis", "Rests on"))
     text = (
         "Near 1, a provider that stands out in one stands out in the other too, so each result "
@@ -201,26 +201,15 @@ def provider_sheet(view: Any, provider: Any) -> Body:
     if lead.is_composite:
         caption = "Each line runs from the observed result to the estimate."
         blocks.append(Picture.of(plots.shrinkage(view, path), caption))
-    blocks += [
-        *level.verdicts(),
-        *level.rankings(),
-        *(level.by_domain() if lead.is_composite else []),
-    ]
-    sections = [
-        Section("Results", [*blocks, *level.by_stratum(), *level.changes(), *level.over_time()])
-    ]
+    blocks += level.verdicts() + level.rankings() + level.by_domain() + level.by_stratum()
+    sections = {"Results": blocks + level.changes() + level.over_time()}
     for inner in (LevelTables(view, each, only) for each in view.about.levels):
-        if name in list(view.ids(inner.level))[:-1]:
-            blocks = [_comparison(inner), *_tallies(inner), *inner.verdicts()]
-            sections.append(Section(w.capital(w.plural(inner.pooled.noun)), blocks))
-    title = (
-        level.names[place]
-        if view.about.level(name).label
-        else f"{w.capital(lead.noun)} {level.names[place]}"
-    )
+        if name in list(view.ids(inner.name))[:-1]:
+            sections[inner.heading] = [_comparison(inner), *_tallies(inner), *inner.verdicts()]
+    title = w.capital(lead.called(level.names[place]))
     topic = "composite quality" if lead.is_composite else view.about.outcome
     topics = {"Verdict": said[:1], "In figures": said[1:]}
-    return Body(f"{title}: {topic}", topics, [], [*sections, providers_glossary(level)])
+    return Body(f"{title}: {topic}", topics, [], sections | providers_glossary(level))
 
 
 def _standing(subject: Subject, place: int) -> Any:

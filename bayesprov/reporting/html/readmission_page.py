@@ -5,7 +5,7 @@ from bayesprov.reporting import wording as w
 from bayesprov.reporting.disclosure.published import PublishedReadmission
 from bayesprov.reporting.findings import findings_of
 from bayesprov.reporting.html.glossary import readmission_glossary
-from bayesprov.reporting.html.page import Block, Body, Picture, Section
+from bayesprov.reporting.html.page import Block, Body, Picture, Sections
 from bayesprov.reporting.html.table import ColumnMaker, PageTable
 from bayesprov.results.odds_ratios import odds_ratios
 
@@ -21,7 +21,7 @@ _MEASURES = {
 
 
 def readmission_report(view: PublishedReadmission) -> Body:
-    sections = []
+    sections: Sections = {}
     if len(odds := odds_ratios(view.fit)):
         of = ColumnMaker(odds := odds.assign(term=odds["term"].map(w.term_name)))
         write = w.ratio_format(odds.loc[(odds["upper"] - odds["lower"]).fillna(1).idxmin()])
@@ -31,10 +31,10 @@ def readmission_report(view: PublishedReadmission) -> Body:
         columns = [of.label("term", "Factor"), *of.estimate("Odds ratio", write)]
         grid = PageTable("Odds ratios", [*columns, against.label("reference", "Compared with")])
         picture = Picture.of(plots.odds_ratios(odds), caption)
-        sections.append(Section("Risk factors", [text, picture, grid]))
+        sections["Risk factors"] = [text, picture, grid]
     if view.scores:
-        sections.append(Section("How well it predicts", _performance(view)))
-    return Body("Risk of readmission", findings_of(view), [], [*sections, readmission_glossary()])
+        sections["How well it predicts"] = _performance(view)
+    return Body("Risk of readmission", findings_of(view), [], sections | readmission_glossary())
 
 
 def _performance(view: PublishedReadmission) -> list[Block]:
@@ -51,7 +51,5 @@ def _performance(view: PublishedReadmission) -> list[Block]:
     columns = [of.label("group"), of.number("cases", "Discharges", formats.count)]
     columns += [of.number("events", "Readmitted", formats.count)]
     columns += [of.number(name, name.title(), write) for name in ("predicted", "observed")]
-    return [
-        *blocks,
-        PageTable("Calibration by risk group", [*columns, of.interval(write)], folded=True),
-    ]
+    columns.append(of.interval(write))
+    return [*blocks, PageTable("Calibration by risk group", columns, folded=True)]

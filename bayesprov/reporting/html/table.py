@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesprov.arrays import Integers
-from bayesprov.formats import Format
+from bayesprov.arrays import Floats, Integers
+from bayesprov.formats import Decimals, Format
 from bayesprov.reporting.columns import ESTIMATES
 from bayesprov.reporting.wording import capital, roughly
 
@@ -40,9 +40,7 @@ class PageTable:
     note: str = ""
     folded: bool = False  # closed until the reader asks
     part: str = ""  # the heading of one provider's rows on its card
-    owners: Sequence[
-        Integers
-    ] = ()  # each row's provider by its number on the page, then its parents
+    owners: Sequence[Integers] = ()  # each row's provider by its number, then its parents
     moves: dict[str, Any] | None = None  # what moved each row's estimate
 
     @property
@@ -89,25 +87,22 @@ class ColumnMaker:
         return self._column(name, header or capital(name), kind, texts, codes)
 
     def number(self, name: str, header: str, write: Formats) -> PageColumn:
-        rows, codes, writes = self._in_order(name, write)
-        values = self.table[name].to_numpy(float)[rows].tolist()
-        texts = [each(value) for each, value in zip(writes, values, strict=True)]
+        rows, codes = self._in_order(name)
+        texts = self._written(name, rows, write)
         if name in ESTIMATES and "hidden" in self.table:
             # A hidden row loses its last digits along with its interval.
-            coarse = self.table["hidden"] & (
-                self.table["lower"].isna() if "lower" in self.table else True
-            )
-            texts = [roughly(t) if c else t for t, c in zip(texts, coarse.iloc[rows], strict=True)]
+            coarse = self._marked("hidden") & pd.isna(self.table.get("lower"))
+            texts = [
+                roughly(t) if c else t for t, c in zip(texts, np.asarray(coarse)[rows], strict=True)
+            ]
         return self._column(name, header, "number", texts, codes)
 
     def interval(self, write: Formats) -> PageColumn:
         """Join `lower` and `upper`. The column sorts by the lower end."""
-        rows, codes, writes = self._in_order("lower", write)
-        ends = self.table[["lower", "upper"]].to_numpy(float)[rows].tolist()
-        texts = [
-            f"{each(lower).split(' ')[0]} to {each(upper)}"  # a unit in words comes once
-            for each, (lower, upper) in zip(writes, ends, strict=True)
-        ]
+        rows, codes = self._in_order("lower")
+        ends = zip(*(self._written(end, rows, write) for end in ("lower", "upper")), strict=True)
+        # A unit in words comes once.
+        texts = [f"{lower.partition(' ')[0]} to {upper}" for lower, upper in ends]
         return self._column("interval", "95% interval", "interval", texts, codes)
 
     def estimate(self, header: str, write: Formats) -> list[PageColumn]:
@@ -115,33 +110,48 @@ class ColumnMaker:
 
     def flag(self, name: str, header: str, order: Sequence[str]) -> PageColumn:
         texts = [capital(flag) + mark for flag in order for mark in ("", " (borderline)")]
-        close = (
-            self.table["borderline"].eq(True)
-            if name == "flag" and "borderline" in self.table
-            else 0
-        )
-        codes = 2 * pd.Index(order).get_indexer(self.table[name]) + np.asarray(close)
+        close = self._marked("borderline") & (name == "flag")
+        codes = 2 * pd.Index(order).get_indexer(self.table[name]) + close
         return self._column(name, header, "flag", texts, codes)
 
-    def _in_order(self, name: str, write: Formats) -> tuple[Integers, Integers, list[Format]]:
-        """Return the rows that have a value from the least, their places, and their formats."""
+    def _marked(self, name: str) -> Any:
+        return self.table[name].eq(True).to_numpy() if name in self.table else False
+
+    def _in_order(self, name: str) -> tuple[Integers, Integers]:
+        """Return the rows that have a value from the least, and each row's place among them."""
         values = self.table[name].to_numpy(float)
-        rows = np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
+        rows = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
         codes = np.full(len(values), -1)
         codes[rows] = np.arange(len(rows))
-        if isinstance(write, pd.Series):
-            return rows, codes, write[self.table.index[rows]].tolist()
-        return rows, codes, [write] * len(rows)
+        return rows, codes
+
+    def _written(self, name: str, rows: Integers, write: Formats) -> Any:
+        values = self.table[name].to_numpy(float)[rows]
+        if not isinstance(write, pd.Series):
+            return _texts_of(values, write)
+        texts, (kinds, writes) = np.empty(len(rows), object), pd.factorize(write.iloc[rows])
+        for kind, each in enumerate(writes):
+            texts[kinds == kind] = _texts_of(values[kinds == kind], each)
+        return texts
 
     def _column(
         self, name: str, header: str, kind: str, texts: list[str], codes: Integers
     ) -> PageColumn:
         """Merge values that read the same."""
         places, distinct = pd.factorize(np.array(texts, object))
-        hidden = self.table["hidden"].eq(True).to_numpy() if "hidden" in self.table else 0
         known = np.append(places, 0)[np.maximum(codes, -1)]
-        codes = np.where(codes < 0, len(distinct) + hidden, known)
+        codes = np.where(codes < 0, len(distinct) + self._marked("hidden"), known)
         return PageColumn(name, header, kind, distinct.tolist(), codes)
+
+
+def _texts_of(values: Floats, write: Format) -> Any:
+    """Write only once the values that must read the same, which at this size are most."""
+    keys = values
+    if isinstance(write, Decimals):  # a value halfway between two texts has a key of its own
+        halves = (2 * write.scale * 10.0**write.places * values).round(6)
+        keys = np.floor(halves) + np.ceil(halves)
+    _, first, same = np.unique(keys, return_index=True, return_inverse=True)
+    return np.array([write(value) for value in values[first].tolist()], object)[same]
 
 
 def _naturally(text: str) -> list[str]:

@@ -217,7 +217,7 @@ function mark(figure, owner) {
   }
   figure.querySelector("svg")?.remove();
   figure.querySelector(".frame").append(...(own.length ? [layer] : []));
-  const more = joined ? " White dots are its observed results, where they fit." : "";
+  const more = joined ? " White dots are its own results on this scale, at the edge if they lie beyond it." : "";
   const key = own.length ? `The yellow dot is ${directory.providers[owner].name}.${more}` : "";
   figure.querySelector("b").textContent = key;
   return own.length;
