@@ -20,9 +20,9 @@ def odds_ratios(table: pd.DataFrame) -> Figure:
 
     Examples
     --------
-    >>> stays, _ = bp.simulate.discharges(300, covariates=[0.8], seed=1)
-    >>> fit = bp.ReadmissionModel(stays, "readmitted ~ x1", patient="patient").fit(seed=1)
-    >>> figure = bp.plots.odds_ratios(fit.odds_ratios())
+    >>> counts = bp.datasets.surgical().eval("large = operations > 200")
+    >>> model = bp.ProviderModel(counts, "deaths ~ large", levels="hospital", trials="operations")
+    >>> figure = bp.plots.odds_ratios(model.fit(seed=1).odds_ratios())
     """
     source = '`fit.odds_ratios()` or `result_tables(fit)["odds_ratios"]`'
     require_table(table, ["term", "mean", "lower", "upper"], source)

@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib as mpl
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
@@ -51,8 +52,12 @@ class StyledFigure(Figure):
             super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
+        return self.png()
+
+    def png(self) -> bytes:
+        """Return the image at the figure's own resolution. `savefig` would draw it twice."""
         image = BytesIO()
-        self.savefig(image, format="png")
+        FigureCanvasAgg(self).print_png(image, metadata={"Software": None})
         return image.getvalue()
 
 

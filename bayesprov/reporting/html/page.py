@@ -6,13 +6,11 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from io import BytesIO
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from bayesprov.reporting.html.table import PAGE_ROWS, PageTable
 
@@ -32,23 +30,20 @@ class Picture:
     @classmethod
     def of(cls, figure: Any, caption: str, first: int | None = None, joined: bool = False) -> Self:
         """Draw a figure of the providers that the page numbers from `first`, if it is of any."""
-        image = BytesIO()
+        figure.set_dpi(_DOTS_PER_INCH)
         with warnings.catch_warnings():  # the tables have every label in the reader's own fonts
             warnings.filterwarnings(
                 "ignore", "Glyph .* missing from font|.* does not support .* natively"
             )
-            figure.set_dpi(_DOTS_PER_INCH)  # `savefig` would draw it twice
-            FigureCanvasAgg(figure).print_png(image, metadata={"Software": None})
+            png = base64.b64encode(figure.png()).decode("ascii")
         width = round(figure.get_figwidth() * _PIXELS_PER_INCH)
-        png = base64.b64encode(image.getvalue()).decode("ascii")
         if first is None:
             return cls(png, width, caption)
         table = pd.concat([_placed(*each) for each in figure.marks])
         table = (1000 * table).round().fillna(-1).astype(int).assign(owner=first + table.index)
         height = round(1000 * figure.get_figheight() / figure.get_figwidth())
-        return cls(
-            png, width, caption, table.to_dict("list") | {"joined": joined, "height": height}
-        )
+        marks = table.to_dict("list") | {"joined": joined, "height": height}
+        return cls(png, width, caption, marks)
 
 
 def _placed(axes: Any, marks: pd.DataFrame) -> pd.DataFrame:
