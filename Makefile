@@ -38,7 +38,7 @@ refresh-notebooks: $(READY)
 	$(BIN)/python notebooks/run.py --refresh
 
 calibration: $(READY)
-	$(BIN)/python -m pytest -q -m slow
+	$(BIN)/python -m pytest -q -n 2 -m slow
 
 benchmark: $(READY)
 	$(BIN)/python -m benchmarks.sampler

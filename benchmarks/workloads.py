@@ -82,6 +82,15 @@ def crossed(hospitals):
     return partial(bp.ProviderModel, table, _formula("outcome", table), **roles)
 
 
+def patient_years(hospitals=300, conditions=6, years=8):
+    """Patients' rows, too few for a dense covariance of every condition in every year."""
+    options = {"strata": conditions, "sd": 0.35, "link": "logit", "intercept": -1.5}
+    table, _ = bp.simulate.visits(
+        {"hospital": hospitals}, 336, periods=years, persistence=0.9, seed=1, **options
+    )
+    return partial(_provider(table, "hospital", "logit"), period="period")
+
+
 def discharges():
     table, _ = bp.simulate.discharges(seed=1)
     options = {"patient": "patient", "order": "visit", "method": "hierarchical"}
@@ -115,6 +124,7 @@ PUBLIC_FILES = {
     "mixed": partial(mixed, 2000, binomial=6, poisson=6, estimate=8),
     "stays": stays,
     "years": partial(years, 330, 8, 6),
+    "patient-years": patient_years,
     "crossed": partial(crossed, 72),
 }
 OTHER_SHAPES = {

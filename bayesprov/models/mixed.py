@@ -1,6 +1,5 @@
 """What the three front doors share: a specification, its PyMC model, and sampling from it."""
 
-import math
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
@@ -13,7 +12,8 @@ from bayesprov.results.about import About
 from bayesprov.results.fit import Fit
 from bayesprov.results.notebook_view import model_html
 from bayesprov.results.posterior import assemble
-from bayesprov.sampling.draws import Draws, Request
+from bayesprov.sampling.draws import Request
+from bayesprov.sampling.nuts import compile_nuts, sample_nuts
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -119,13 +119,20 @@ class MixedModel[F: Fit]:
         >>> model.fit(seed=1).converged
         True
         """
+        from bayesprov.sampling import tuned
+
         request = Request.of(seed, chains, draws, progress)
         if sampler not in ("auto", "nuts"):
             raise DataError(f"`sampler` must be 'auto' or 'nuts', not {sampler!r}.")
-        why_nuts = None if sampler == "nuts" else self._why_nuts()
+        target = self.specification.target()
+        why_nuts = "a prior that is not normal" if self.specification.has_other_priors else None
+        why_nuts = None if sampler == "nuts" else why_nuts or tuned.obstacle(target)
         nuts = sampler == "nuts" or why_nuts is not None
-        request.check_memory(sum(self.specification.target().population_sizes().values()))
-        drawn = self._sample_nuts(request) if nuts else self._sample_tuned(request)
+        request.check_memory(sum(target.population_sizes().values()))
+        if nuts:
+            drawn = sample_nuts(self._compiled, target, request)
+        else:
+            drawn = tuned.sample_tuned(target, request)
         thinned = {name: values[:, :: drawn.stride] for name, values in drawn.population.items()}
         more = free_variables(self.specification, thinned)
         idata = assemble(self.encoded.design, drawn, more)
@@ -147,34 +154,6 @@ class MixedModel[F: Fit]:
         """Return further groups for the tree: what the fit's tables need besides the draws."""
         return {}
 
-    def _why_nuts(self) -> str | None:
-        """Say what the tuned samplers do not support in this model, if anything."""
-        from bayesprov.sampling import tuned
-
-        if self.specification.has_other_priors:
-            return "a prior that is not normal"
-        return tuned.supports(self.specification.target()).obstacle or None
-
-    def _sample_tuned(self, request: Request) -> Draws:
-        from bayesprov.sampling.tuned import sample_tuned
-
-        return sample_tuned(self.specification.target(), request)
-
-    def _sample_nuts(self, request: Request) -> Draws:
-        from bayesprov.sampling.nuts import sample_nuts
-
-        return sample_nuts(self._compiled, *self._nuts_variables, request)
-
-    @property
-    def _nuts_variables(self) -> tuple[list[str], dict[str, int]]:
-        """The names of the population parameters, and those of the effects with their sizes."""
-        design, sizes = self.encoded.design, self.specification.target().population_sizes()
-        effects = {f"effect_{lv.name}": lv.size * math.prod(design.shape) for lv in design.levels}
-        return list(sizes), effects
-
     @cached_property
     def _compiled(self) -> Any:
-        from bayesprov.sampling.nuts import compile_nuts
-
-        population, effects = self._nuts_variables
-        return compile_nuts(self.pymc, [*population, *effects])
+        return compile_nuts(self.pymc, self.specification.target())

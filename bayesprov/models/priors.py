@@ -28,6 +28,11 @@ class UniformMargins:
 
     It is the correlation matrix of an inverse Wishart with one more degree of freedom than there
     are strata (Barnard, McCulloch and Meng 2000). For two strata it is ``LKJ(1)``.
+
+    Examples
+    --------
+    >>> bp.Priors(covariance={"hospital": bp.UniformMargins(), "doctor": bp.LKJ(2)}).covariance
+    {'hospital': UniformMargins(), 'doctor': LKJ(eta=2)}
     """
 
 
@@ -36,6 +41,16 @@ class LKJ:
     """A prior on correlations with density proportional to ``det(C) ** (eta - 1)``.
 
     With three or more strata even ``eta=1`` pulls each correlation towards zero.
+
+    Parameters
+    ----------
+    eta
+        A positive number. The larger it is, the nearer to zero the correlations are held.
+
+    Examples
+    --------
+    >>> bp.Priors(covariance=bp.LKJ(2)).covariance
+    LKJ(eta=2)
     """
 
     eta: float = 1.0
@@ -59,6 +74,11 @@ class Wishart:
         The inverse scale: a matrix in the order of the fit's strata, a number for that multiple
         of the identity, or a tuple of two numbers for the diagonal and for all other entries. A
         DataFrame's rows and columns are matched to the strata by label.
+
+    Examples
+    --------
+    >>> bp.Wishart(None, (0.01, 0.005)).sized(["falls", "ulcers"]).R.tolist()
+    [[0.01, 0.005], [0.005, 0.01]]
     """
 
     df: float | None
@@ -148,5 +168,10 @@ class Priors:
 
         The means have precision 0.0001. The precision matrix is Wishart with as many degrees of
         freedom as indicators, and R is 0.01 on the diagonal and 0.005 elsewhere.
+
+        Examples
+        --------
+        >>> bp.Priors.shwartz().intercept
+        100.0
         """
         return cls(intercept=100.0, covariance=Wishart(None, (0.01, 0.005)))

@@ -1,5 +1,6 @@
 """Run nutpie on a PyMC model until it converges."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,16 +12,22 @@ from bayesprov.blas import one_blas_thread
 from bayesprov.sampling.convergence import diagnose, run_lengths
 from bayesprov.sampling.draws import Draws, Request, effect_stride
 from bayesprov.sampling.progress import progress_bar
+from bayesprov.sampling.target import Target
 
 _WARM_UP = 400
 _MOST_STORED_BYTES = 4e9
 _BYTES_PER_VALUE = 16  # nutpie keeps every draw of an effect twice: as sampled, and as reported
 
 
-def compile_nuts(model: Any, names: Sequence[str]) -> Any:
+def compile_nuts(model: Any, target: Target) -> Any:
     import nutpie
 
-    return nutpie.compile_pymc_model(model, var_names=list(names))
+    names = [*target.population_sizes(), *_effect_names(target)]
+    return nutpie.compile_pymc_model(model, var_names=names)
+
+
+def _effect_names(target: Target) -> list[str]:
+    return [f"effect_{level.name}" for level in target.design.levels]
 
 
 def affordable_lengths(request: Request, values: int) -> list[int]:
@@ -30,16 +37,14 @@ def affordable_lengths(request: Request, values: int) -> list[int]:
     return [first, *(length for length in longer if length <= most)]
 
 
-def sample_nuts(
-    compiled: Any, population_names: Sequence[str], effect_sizes: dict[str, int], request: Request
-) -> Draws:
+def sample_nuts(compiled: Any, target: Target, request: Request) -> Draws:
     """Let all chains run side by side, and look at their draws at fixed lengths.
 
     Draws past the length that converged are discarded, so a seed fixes the result.
     """
     import nutpie
 
-    values = sum(effect_sizes.values())
+    values = sum(level.size for level in target.design.levels) * math.prod(target.design.shape)
     lengths = affordable_lengths(request, values)
     reached = [0] * request.chains
 
@@ -72,12 +77,14 @@ def sample_nuts(
                 if whole is None:
                     sampler.pause()
                 trace = (sampler.inspect() if whole is None else whole).isel(draw=slice(length))
-                population = {name: trace.posterior[name].to_numpy() for name in population_names}
+                population = {
+                    name: trace.posterior[name].to_numpy() for name in target.population_sizes()
+                }
                 stride = effect_stride(request.chains, trace.posterior.sizes["draw"], values)
                 kept = trace.posterior.dataset.isel(draw=slice(None, None, stride))
                 effects = {
                     name: np.ascontiguousarray(kept[name].transpose(..., "stratum"), np.float32)
-                    for name in effect_sizes
+                    for name in _effect_names(target)
                 }
                 diagnosis = diagnose(population, effects, stop_early=not last)
                 if not diagnosis.problems:

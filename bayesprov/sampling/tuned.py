@@ -19,7 +19,7 @@ from bayesprov.sampling.convergence import diagnose, run_lengths
 from bayesprov.sampling.draws import Draws, Request, effect_stride
 from bayesprov.sampling.grid.chain import GridSampler
 from bayesprov.sampling.progress import Report, progress_bar
-from bayesprov.sampling.protocol import Chain, Sampler, Support
+from bayesprov.sampling.protocol import Chain, Sampler
 from bayesprov.sampling.target import Target
 from bayesprov.sampling.tree.chain import TreeSampler, cubes_per_row
 
@@ -31,10 +31,10 @@ _CUBES_PER_ROW = 8
 _DRAWS_PER_WARM_UP = 10
 
 
-def supports(target: Target) -> Support:
-    """Say whether any tuned sampler takes the target, or else what stops each."""
+def obstacle(target: Target) -> str | None:
+    """Say what stops each tuned sampler from taking the target, unless one of them does."""
     answers = [sampler.supports(target) for sampler in (TreeSampler, GridSampler)]
-    return Support("" if any(answers) else ", and ".join(each.obstacle for each in answers))
+    return None if any(answers) else ", and ".join(each.obstacle for each in answers)
 
 
 def choose_sampler(target: Target) -> type[Sampler]:

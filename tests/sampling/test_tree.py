@@ -118,14 +118,13 @@ def test_a_fit_records_how_often_each_move_that_it_made_was_accepted():
 
 
 def test_many_strata_and_periods_are_declined_with_the_reason_unless_rows_are_many():
-    def support(periods, per_cell):
+    def obstacle(periods, per_cell):
         model = model_of("logit", 2, (3, 2), per_cell, times=tuple(range(2000, 2000 + periods)))
-        return tuned.supports(model.specification.target())
+        return tuned.obstacle(model.specification.target())
 
-    assert support(12, 30)
-    assert support(15, 300)
-    assert not support(15, 30)
-    assert "30 strata times periods" in support(15, 30).obstacle
+    assert not obstacle(12, 30)
+    assert not obstacle(15, 300)
+    assert "30 strata times periods" in obstacle(15, 30)
 
 
 def test_a_diverged_path_is_never_accepted_under_a_heavy_tailed_prior():

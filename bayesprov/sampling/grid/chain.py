@@ -1,7 +1,6 @@
 """Chains of the grid sampler, which serves one level of providers."""
 
 from dataclasses import fields, replace
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -15,9 +14,9 @@ from bayesprov.sampling.grid.layout import (
     new_state,
     population_positions,
     standardised_traits,
+    with_own_stand_ins,
 )
 from bayesprov.sampling.grid.stand_in import StandIns, conditional_priors
-from bayesprov.sampling.kernels.bundle import aligned_zeros
 from bayesprov.sampling.kernels.dispersion import DISPERSION_MOVES
 from bayesprov.sampling.kernels.likelihood import sum_cells
 from bayesprov.sampling.kernels.metropolis import acceptance_rate
@@ -52,7 +51,8 @@ class GridSampler:
         return Support()
 
     def __init__(self, target: Target) -> None:
-        design, (self.grid, column_order) = target.design, lay_out(target)
+        design = target.design
+        self.grid, column_order = lay_out(target)
         self.traits, stand_ins = standardised_traits(design), StandIns(target, self.grid)
         self.mean, self.covariates = stand_ins.mean, stand_ins.covariates
         self.dispersion = (stand_ins.dispersion.centre, stand_ins.dispersion.step)
@@ -68,7 +68,8 @@ class GridSampler:
             is_weak=measured < _FEW_PROVIDERS,
             **population_positions(target, column_order),
         )
-        self.log_odds, self.axes = 1.0, np.zeros((len(column_order),) * 2)
+        self.log_odds = 1.0
+        self.axes: Floats = np.zeros((len(column_order),) * 2)  # of the covariates' posterior
         pilot = self._run_pilot(stand_ins)
         self.log_odds = float(pilot.state.drift.log_odds)
         if design.terms:
@@ -95,10 +96,7 @@ class GridSampler:
             stand_ins.refit(
                 mean, np.maximum(square - mean**2, _LEAST_PRIOR_SHARE * stand_ins.sd**2)
             )
-            pilot.grid.location[:], pilot.grid.precision[:] = (
-                self.grid.location,
-                self.grid.precision,
-            )
+            pilot.grid = self.grid  # it never moves what its stand-ins would follow
         return pilot
 
     def start(self, rng: Generator) -> "GridChain":
@@ -107,18 +105,8 @@ class GridSampler:
 
 class GridChain:
     def __init__(self, sampler: GridSampler, rng: Generator) -> None:
-        stand_ins: dict[str, Any] = {
-            name: aligned_zeros(sampler.grid.location.shape) for name in ("location", "precision")
-        }
-        self.grid, self.schedule, self.rng = (
-            replace(sampler.grid, **stand_ins),
-            sampler.schedule,
-            rng,
-        )
-        self.grid.location[:], self.grid.precision[:] = (
-            sampler.grid.location,
-            sampler.grid.precision,
-        )
+        self.grid = with_own_stand_ins(sampler.grid)
+        self.schedule, self.rng = sampler.schedule, rng
         self.state = state = new_state(self.grid, sampler.traits)
         size, periods = len(state.covariance), len(self.grid.times)
         loadings = np.hstack([np.eye(size), _START_LOADING * rng.standard_normal((size, 2))])
@@ -144,9 +132,9 @@ class GridChain:
 
     def mean_deviations(self, location: Floats) -> Floats:
         """Return the posterior means of deviations with such stand-ins. This spoils the chain."""
-        state, self.grid.location[:] = self.state, location
+        state, grid = self.state, replace(self.grid, location=np.ascontiguousarray(location))
         state.cells.total[:] = state.coefficients[:] = state.columns[:, : len(location)] = 0.0
-        place_cells(self.grid, state, 0.0, self.rng)
+        place_cells(grid, state, 0.0, self.rng)
         return state.cells.total.copy()
 
     def run(self, start: int, stop: int, stride: int, population: Floats, effects: Floats) -> None:

@@ -87,6 +87,12 @@ def lay_out(target: Target) -> tuple[Grid, Integers]:
     ), column_order
 
 
+def with_own_stand_ins(grid: Grid) -> Grid:
+    location, precision = aligned_zeros((2, *grid.location.shape))
+    location[:], precision[:] = grid.location, grid.precision
+    return replace(grid, location=location, precision=precision)
+
+
 def _prior(target: Target, column_order: Integers) -> Prior:
     """An indicator's coefficients are the slopes of any traits, and then the intercepts."""
     design, (level,) = target.design, target.levels

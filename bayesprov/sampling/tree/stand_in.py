@@ -156,7 +156,7 @@ class _Fit:
         axes = axes_of(self.information, prior.coefficient_precision)
         step = axes @ score @ axes
         position += step
-        moved = self.likelihood.set_coefficients(position) / self.unit.max()
+        moved = self.likelihood.set_coefficients(position) / float(self.unit.max())
         if moved > 2 * self.longest_step:
             position -= step * (1 - 2 * self.longest_step / moved)
             self.likelihood.set_coefficients(position)

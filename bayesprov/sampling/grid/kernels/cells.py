@@ -62,8 +62,8 @@ def draw_normals(out: Floats, sd: float, rng: Generator) -> None:
         out.flat[i] = rng.random()
     half = out.size // 2
     for i in range(half):
-        radius = sd * np.sqrt(-2.0 * log(1.0 - out.flat[i]))
-        half_angle = np.pi * (out.flat[half + i] - 0.5)
+        radius = sd * np.sqrt(-2.0 * log(1.0 - float(out.flat[i])))
+        half_angle = np.pi * (float(out.flat[half + i]) - 0.5)
         sine = half_angle * polynomial(_SINE, half_angle * half_angle)
         cosine = polynomial(_COSINE, half_angle * half_angle)
         out.flat[i] = radius * 2.0 * sine * cosine
