@@ -27,7 +27,7 @@ _SWEEPS = 3  # in a draw, with one move of the providers
 _SWEEPS_WITH_PERIODS = 2  # the persistence, which follows that move, is then the slowest
 # Under a Wishart with a small R the covariance is nearly singular, and changes rank only slowly.
 _WISHART_ROUNDS = 8
-_PERSISTENCE_MOVES = 2
+_PERSISTENCE_MOVES = 4
 _FEW_PROVIDERS = 500  # with less information than these have, an SD's posterior is far from normal
 _LAGGING_SHARE = 0.15  # an indicator with so little of the usual information moves twice a sweep
 _PILOT_ROUNDS, _PILOT_SWEEPS = 2, 10
@@ -117,7 +117,7 @@ class GridChain:
         log_odds = sampler.log_odds + _START_LOG_ODDS * rng.standard_normal()
         set_drift(state.drift, self.grid.times, log_odds)
         state.coefficients[:, -periods:] = sampler.mean.reshape(size, periods)
-        state.cells.total[:], state.moves.persistence.centre = sampler.mean, sampler.log_odds
+        state.cells.total[:] = sampler.mean
         self._start_shared(sampler)
 
     def _start_shared(self, sampler: GridSampler) -> None:

@@ -28,13 +28,12 @@ from bayesprov.sampling.grid.kernels.lanes import (
 from bayesprov.sampling.grid.kernels.regressors import set_deviations
 from bayesprov.sampling.grid.kernels.series import set_drift
 from bayesprov.sampling.grid.kernels.state import Drift, Grid, State
-from bayesprov.sampling.kernels.metropolis import decide, propose_number, track_number
+from bayesprov.sampling.kernels.metropolis import acceptance, decide
 from bayesprov.sampling.kernels.simd import get, put, splat
 
 _PROVIDER_ACCEPTANCE = 0.5
 _SHORT_SHARE, _SHORT_STEP = 0.2, 0.6  # some proposals are shorter, for a provider that sticks
-# The prior has 3e-8 of its mass beyond, where rounding could make any persistence look likely.
-_LARGEST_LOG_ODDS = 18.0
+_WALK_ACCEPTANCE = 0.35
 
 
 @kernel
@@ -198,22 +197,22 @@ def propose_persistence(grid: Grid, state: State, log_odds: float) -> float:
 
 
 @kernel
-def move_providers(grid: Grid, state: State, proposals: int, rate: float, rng: Generator) -> None:
+def move_providers(grid: Grid, state: State, walks: int, rate: float, rng: Generator) -> None:
     """Move each provider, as nothing else can if S is nearly singular. Then the persistence."""
     present, move = state.drift.log_odds.item(), state.moves.persistence
     density = _uniform_prior(present)
     for tile in range(len(state.columns)):
         density += _centre_tile(grid, state, state.drift, tile)
         _move_tile(grid, state, tile, rate, rng)
-        if proposals:
+        if walks:
             density += _whiten_tile(state, tile)
     density += summed(state.cells.log_likelihood)
-    for _ in range(proposals):
-        log_odds, log_ratio = propose_number(move, present, rng)
-        in_range = abs(log_odds) < _LARGEST_LOG_ODDS
-        reached = propose_persistence(grid, state, log_odds) if in_range else -np.inf
-        if decide(move, log_ratio + reached - density, rng):
+    for _ in range(walks):
+        step = move.step * (0.5 + rng.random())  # no proposal is wasted on a step near zero
+        log_odds = present + (step if rng.random() < 0.5 else -step)
+        reached = propose_persistence(grid, state, log_odds)
+        move.step *= np.exp(rate * (acceptance(reached - density) - _WALK_ACCEPTANCE))
+        if decide(move, reached - density, rng):
             density, present = reached, log_odds
             set_drift(state.drift, grid.times, log_odds)
             _take_proposal(state)
-        track_number(move, present, rate)
