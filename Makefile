@@ -23,8 +23,8 @@ test-lowest: $(READY)
 
 docs: $(READY)
 	$(BIN)/python -m pip install -q -c constraints.txt -e ".[docs]"
-	$(BIN)/zensical build --clean --strict
-	@echo "Open site/index.html. For its search, serve it: $(BIN)/zensical serve"
+	$(BIN)/python -m zensical build --clean --strict
+	@echo "Open site/index.html. For its search, serve it: $(BIN)/python -m zensical serve"
 
 lint: $(READY)
 	$(BIN)/ruff check .

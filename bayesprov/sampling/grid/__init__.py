@@ -1,1 +1,1 @@
-"""The grid sampler, for many indicators at one level."""
+"""The grid sampler, for one level and any number of strata and periods."""

@@ -1,1 +1,1 @@
-"""The tree sampler, for patient rows, covariates and several levels."""
+"""The tree sampler, for any levels and a few strata."""
