@@ -25,6 +25,8 @@ plugins:
             show_source: false
 markdown_extensions:
   - tables
+  - pymdownx.arithmatex: {generic: true}
+  - docs.mathml:MathML
   - pymdownx.highlight
   - pymdownx.superfences
   - toc: {permalink: true}
