@@ -11,6 +11,7 @@ from bayesprov.formula.covariates import formula_columns
 from bayesprov.plots.labels import names_of
 from bayesprov.plots.subject import Subject
 from bayesprov.reporting import wording as w
+from bayesprov.results.methods import reference_text
 
 AS_STRATA = {"indicator": "stratum", "trials": "cases"}
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
@@ -77,6 +78,12 @@ class Level:
             return self.view.risk_adjusted
         expected = "expected" in self.view.references or about.roles.expected
         return bool(expected or formula_columns(about.formula))
+
+    @property
+    def reference(self) -> str:
+        """Say in full what a provider is compared with."""
+        reference, within = map(self.pooled.choice, ("reference", "within"))
+        return reference_text(self.view.about, self.name, reference, within)
 
     @property
     def peer(self) -> str:

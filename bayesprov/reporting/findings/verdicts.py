@@ -11,7 +11,6 @@ from bayesprov.reporting import wording as w
 from bayesprov.reporting.disclosure.masking import far_out
 from bayesprov.reporting.level import Level
 from bayesprov.results.cards.flags import BETTER, FLAGS, WORSE, count_flags
-from bayesprov.results.methods import reference_text
 
 _MOST_NAMED = 10
 _MOST_WITH_COUNTS = 5
@@ -24,13 +23,10 @@ TWO_READINGS = (
 
 
 def reference_sentence(level: Level) -> str:
-    about, choices = level.view.about, level.view.choices_at(level.name)
-    text = reference_text(
-        about, level.name, stated := choices.get("reference"), choices.get("within")
-    )
+    about, stated = level.view.about, level.pooled.choice("reference")
     kept = about.saved_format == 1 and about.model == "ProviderModel" and stated is None
     why = " The fit keeps this from the earlier release that saved it." * kept
-    return f"The reference is {text}.{why}"
+    return f"The reference is {level.reference}.{why}"
 
 
 def verdicts(level: Level) -> list[str]:
@@ -47,9 +43,8 @@ def _verdicts(level: Level, subject: Subject) -> list[str]:
     if few == len(table):
         return [f"{text}none has enough data to be judged."]
     if better + worse:
-        text += (
-            f"{w.some(better)} did clearly better than {peer} and {w.some(worse)} clearly worse."
-        )
+        text += f"{w.some(better)} did clearly better than {peer}"
+        text += f" and {w.some(worse)} clearly worse."
         text += f" For {same:,} the data cannot tell." * bool(same)
     else:
         text += f"none is clearly better or worse than {peer}, once luck is allowed for."
@@ -129,9 +124,8 @@ def _particulars(rows: list[Any], providers: int, side: str) -> str:
     if providers > _MOST_WITH_COUNTS or others:
         return text
     if pd.notna(row.expected_count):
-        said.append(
-            f"{row.events:,.0f} observed against {significant(row.expected_count, 2)} expected"
-        )
+        expected = significant(row.expected_count, 2)
+        said.append(f"{row.events:,.0f} observed against {expected} expected")
     if row.flag != side:
         said.append(f"its verdict is “{row.flag}”")
     return f"{text} ({'; '.join(said)})" if said else text

@@ -15,6 +15,7 @@ from bayesprov.results.cards.over_time import IMPROVING, NO_CLEAR_CHANGE, WORSEN
 
 _MOST_CHOICES = 300  # an attribute with more values can be searched, but is no filter
 _MOST_NAMED = 6
+_NO_SCORE = "The source hides or lacks its results on all that counts, so it has no score."
 _VERDICTS = {
     BETTER: "is clearly better than",
     WORSE: "is clearly worse than",
@@ -38,9 +39,8 @@ def sentences(level: LevelTables) -> list[list[str]]:
         parts.append([_rank(row, tiers) for row in level.ranks.to_dict("records")])
     if (trends := level.trends) is not None:
         span = f"From {trends['from_period'][0]} to {trends['to_period'][0]} it "
-        parts.append(
-            (span + trends["trend"].map(_TRENDS) + " against the others.").fillna("").tolist()
-        )
+        said = span + trends["trend"].map(_TRENDS) + " against the others."
+        parts.append(said.fillna("").tolist())
     return [list(filter(None, said)) for said in zip(*parts, strict=True)]
 
 
@@ -57,16 +57,11 @@ def _verdicts(level: LevelTables, subject: Subject) -> tuple[list[str], ...]:
 
     def verdict(row: Any) -> str:
         close = " The call is close enough that another run could change it."
-        return (
-            f"{opening} {_VERDICTS[row['flag']]} {peer}.{close * (row.get('borderline') is True)}"
-        )
+        return f"{opening} {_VERDICTS[row['flag']]} {peer}." + close * (row["borderline"] is True)
 
     def estimate(row: Any) -> str:
         if np.isnan(row["mean"]):
-            lacking = (
-                "The source hides or lacks its results on all that counts, so it has no score."
-            )
-            return lacking if subject.is_score else "It has no cases then, and so no estimate."
+            return _NO_SCORE if subject.is_score else "It has no cases then, and so no estimate."
         text = f"Its {what} is {w.with_interval(row, write)}{reading}"
         if periods > 1:
             text += f" That draws on all {periods} periods, and not on this one alone."

@@ -4,7 +4,6 @@ from bayesprov.reporting.findings.verdicts import TWO_READINGS
 from bayesprov.reporting.html.level_tables import LevelTables
 from bayesprov.reporting.html.page import Sections
 from bayesprov.results.cards.flags import MIN_CASES
-from bayesprov.results.methods import reference_text
 
 _TITLE = "How to read this"
 _INTERVAL = {
@@ -56,10 +55,7 @@ _OF_READMISSIONS = _INTERVAL | {
 
 def providers_glossary(level: LevelTables) -> Sections:
     view, subject = level.view, level.pooled
-    reference = reference_text(
-        view.about, level.name, subject.choice("reference"), subject.choice("within")
-    )
-    terms = {"Reference": f"What providers are compared with: {reference}."}
+    terms = {"Reference": f"What providers are compared with: {level.reference}."}
     if subject.is_composite:
         terms["Reference"] += " For one indicator, the tables give the reference's own result."
         if subject.weighting.standardised:

@@ -57,9 +57,8 @@ class LevelTables(Level):
         if not self.is_composite:
             return dict.fromkeys(view.strata, self.pooled.write)
         means = view.exact("rates")["mean"].to_numpy().reshape(-1, len(view.strata)).T
-        return dict(
-            zip(view.strata, map(formats.format_in, view.about.families, means), strict=True)
-        )
+        writes = map(formats.format_in, view.about.families, means)
+        return dict(zip(view.strata, writes, strict=True))
 
     def kept(self, table: pd.DataFrame) -> pd.DataFrame:
         if self.only is None:

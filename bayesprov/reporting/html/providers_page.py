@@ -67,11 +67,8 @@ def _comparison(level: LevelTables) -> str:
     subject, view = level.judged[0], level.view
     text = f"Each {subject.noun} is compared with {subject.against}"
     if not subject.is_score:
-        return (
-            text
-            + ", given the same patients" * (subject.family.has_cases and level.is_adjusted)
-            + "."
-        )
+        adjusted = subject.family.has_cases and level.is_adjusted
+        return f"{text}, given the same patients." if adjusted else f"{text}."
     weighting = subject.weighting
     text += f". Its score is {_SCHEMES[weighting.scheme]} ({weights_text(weighting.scheme)})."
     if len(view.domains) > 1 and weighting.scheme != "custom":

@@ -52,10 +52,8 @@ class PageTable:
         columns = []
         for column in self.columns:
             texts, known = column.texts + _BLANKS, len(column.texts)
-            codes = column.codes[: _PRINTED_ROWS[self.folded]]
-            columns.append(
-                [(column.kind + " blank" * (c >= known), texts[c]) for c in codes.tolist()]
-            )
+            codes = column.codes[: _PRINTED_ROWS[self.folded]].tolist()
+            columns.append([(column.kind + " blank" * (c >= known), texts[c]) for c in codes])
         return [list(row) for row in zip(*columns, strict=True)]
 
     def data(self) -> dict[str, Any]:
