@@ -94,8 +94,11 @@ class SharedFlags:
     ] = None
     percent: Annotated[list[str] | None, holds("COLUMN", "It runs to 100. Repeatable.")] = None
     shrunken: Annotated[
-        bool, holds(None, "The publisher has shrunken the estimates, as CMS has.", "--shrunken")
-    ] = False
+        bool | None,
+        holds(
+            None, "Whether the estimates are shrunken, as CMS's are.", "--shrunken/--not-shrunken"
+        ),
+    ] = None
     label: Annotated[list[str] | None, who("[LEVEL=]COLUMN", "Providers' names.")] = None
     attributes: Annotated[
         list[str] | None,

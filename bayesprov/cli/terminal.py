@@ -29,6 +29,7 @@ _ARGUMENT = re.compile(
 )
 _PYTHON_ADVICE = {
     " in read_table": "",
+    "shrunken=False": "--not-shrunken",
     " (pandas.factorize)": "",
     ", or convert the column with pandas.to_datetime(format=)": "",
     'need pandas.to_datetime(unit="D", origin=)': "must be saved as dates",

@@ -18,7 +18,7 @@ def arguments(*groups: Any) -> dict[str, Any]:
     given: dict[str, Any] = {}
     for group in groups:
         for field, value in asdict(group).items():
-            if value is None or value is False:
+            if value is getattr(type(group), field, None):  # its default
                 continue
             if (name := field.removesuffix("_for").removeprefix("show_")) in given:
                 flag = f"--{name.replace('_', '-')}"

@@ -52,9 +52,10 @@ def test_every_option_of_a_model_has_a_flag(name):
     [
         (
             "provider --formula 'rate ~ 1' --level id --interval low high --link logit "
-            "--percent rate --percent low --percent high --where kind=a --label name --noun home",
+            "--percent rate --percent low --percent high --where kind=a --label name --noun home "
+            "--not-shrunken",
             {"interval": ("low", "high"), "link": "logit", "percent": ["rate", "low", "high"]}
-            | {"label": "name", "noun": "home"},
+            | {"label": "name", "noun": "home", "shrunken": False},
         ),
         (
             "provider --formula 'count ~ 1' --level id --crossed kind "
@@ -87,6 +88,7 @@ def test_flags_become_pythons_arguments(run, monkeypatch, flags, arguments):
     monkeypatch.setattr(model, "__init__", recording)
     assert "Built." in run(f"{flags} in.csv --out out", 1).stderr
     assert {name: given[name] for name in arguments} == arguments
+    assert ("shrunken" in given) == ("shrunken" in flags)
 
 
 def test_provider_gives_what_python_gives(run):

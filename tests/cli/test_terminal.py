@@ -18,6 +18,7 @@ from bayesprov.cli.terminal import in_flags
         ("Name it with read_table(path, sep=).", "Name it with --sep."),
         ('read_table(path, decimal=".") or decimal=",".', '--decimal "." or --decimal ",".'),
         ("set sep= or skiprows= in read_table.", "set --sep or --skiprows."),
+        ("are right, pass shrunken=False.", "are right, pass --not-shrunken."),
         ("or pass `overwrite=True`.", "or pass --overwrite."),
         ("A patient's risk. Prefer method='all'.", "A patient's risk. Prefer --method all."),
         (

@@ -218,3 +218,15 @@ def test_a_hospital_that_has_closed_is_given_no_estimate(tmp_path):
     assert "That draws on all 2 periods" in page
     chance = fit.ranks().set_index("tier").loc[3, "p_tier_3"]
     assert f"tier 3 of 5, and the chance that it belongs there is {chance:.0%}." in page
+
+
+def test_a_verdict_that_rests_on_earlier_years_says_so(tmp_path):
+    table = pd.DataFrame({"id": [*"ABCDEFGH"] * 4, "year": np.repeat(range(2016, 2020), 8)})
+    table = table.assign(n=5000, y=[1000, 300, 400, 450, 500, 500, 550, 600] * 4)
+    table.loc[24, ["n", "y"]] = 30, 5
+    model = bp.ProviderModel(table, "y ~ 1", levels="id", trials="n", period="year", noun="trust")
+    view = publish(model.fit(**QUICK))
+    assert "A (its counts of 2019 alone are within chance)" in said_of(view)
+    assert "H (its" not in said_of(view)
+    page = bp.report(view, tmp_path / "report.html").read_text("utf-8")
+    assert "Its counts of 2019 alone are within the limits of chance." in page

@@ -196,7 +196,7 @@ def test_prose_and_figures_name_providers_for_what_their_ids_identify(visits, te
     fit = bp.ProviderModel(table, "outcome ~ x1", levels=levels, strata="stratum").fit(seed=1)
     columns = {"provider": "Facility ID", "indicator": "indicator", "events": "events"}
     homes = bp.CompositeModel(counts.rename(columns=ids), **columns, trials="eligible")
-    homes = homes.fit(seed=1, draws=50, chains=2, warn=False)
+    homes = homes.fit(seed=1)
     pages = [text_of(fit), text_of(fit, provider="D02"), text_of(homes)]
     pages.append(text_of(homes, provider="F00002"))
     figures += [bp.plots.caterpillar(fit, level, "direct") for level in levels]

@@ -57,6 +57,10 @@ def _verdicts(level: Level, subject: Subject) -> list[str]:
         text += f" {wrong} of those flagged {'is' if false < 1.5 else 'are'} expected to be wrong."
     departure = table["difference"] if "difference" in table else table["ratio"] - 1
     names = level.names + np.where(table["borderline"].eq(True), " (a close call)", "")
+    if len(level.view.periods) and "own_counts" in table:  # the verdict rests on other periods
+        alone = f" (its counts of {level.view.period} alone are within chance)"
+        names += np.where(table["own_counts"].eq("inside"), alone, "")
+        names = names.str.replace("call) (its", "call; its")
     return [text] + [
         farthest_first(level, names[table["flag"] == flag], departure, f"Clearly {flag}")
         for flag in (WORSE, BETTER)

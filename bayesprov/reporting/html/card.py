@@ -70,7 +70,10 @@ def _verdicts(level: LevelTables, subject: Subject) -> tuple[list[str], ...]:
         return text
 
     def own_counts(row: Any) -> str:
-        if (place := row.get("own_counts")) not in ("far above", "far below"):
+        place = row.get("own_counts")
+        if periods and place == "inside" and row["flag"] in (BETTER, WORSE):
+            return f"Its counts of {view.period} alone are within the limits of chance."
+        if place not in ("far above", "far below"):
             return ""
         side = BETTER if (place == "far above") == good else WORSE
         text = f"By its own counts alone it did {side} than chance can explain."
