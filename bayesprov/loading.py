@@ -40,6 +40,15 @@ def load(path: str | PathLike[str]) -> Any:
     ------
     DataError
         If the file is not a saved fit, is damaged, or comes from a newer bayesprov.
+
+    Examples
+    --------
+    >>> counts = bp.datasets.surgical()
+    >>> model = bp.ProviderModel(counts, "deaths ~ 1", levels="hospital", trials="operations")
+    >>> fit = model.fit(seed=1)
+    >>> fit.save("surgical.nc")
+    >>> bp.load("surgical.nc").rates().equals(fit.rates())
+    True
     """
     file = Path(path).expanduser()
     if not file.is_file():

@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from bayesprov.arrays import Floats
+from bayesprov.arrays import Booleans, Floats
 from bayesprov.errors import DataError
 from bayesprov.results.estimates import tabulate
 from bayesprov.results.periods import PeriodViews, per_period
 from bayesprov.results.posterior import unit_column
+
+_MEDIAN_GAP = np.sqrt(2) * ndtri(0.75)  # between two providers' effects, in SDs
 
 
 class MixedFit(PeriodViews):
@@ -81,6 +83,11 @@ class MixedFit(PeriodViews):
             cells[name] = self.idata["providers"][f"{name}_{level}"].to_numpy().ravel()
         return cells
 
+    def _only_prior(self, cases: Floats, overall: bool = False) -> Booleans:
+        """Mark the cells of any stratum that has no cases, whose rates only the prior sets."""
+        by_stratum = cases.reshape(-1, 1 if overall else len(self.strata))
+        return np.resize(~by_stratum.any(axis=0), len(cases)) & (self.about.saved_format != 1)
+
     @per_period
     def effects(self, level: str | None = None, *, ci_prob: float = 0.95) -> pd.DataFrame:
         """Return each provider's shrunken effect in each stratum, on the link's scale.
@@ -120,8 +127,8 @@ class MixedFit(PeriodViews):
     def _traits_and_slopes(self, level: str) -> tuple[Floats, Floats]:
         """Return units by traits, and thinned draws by strata by traits."""
         if not self.about.level(level).traits:
-            sd = self.draws("intercept", thinned=True)
-            return np.empty((self.about.units[level], 0)), np.empty((len(sd), len(self.strata), 0))
+            draws = len(self.draws("intercept", thinned=True))
+            return np.empty((self.about.units[level], 0)), np.empty((draws, len(self.strata), 0))
         traits = self.idata["providers"][f"centred_traits_{level}"].to_numpy()
         return traits, self.draws(f"slope_{level}", thinned=True)
 
@@ -160,34 +167,24 @@ class MixedFit(PeriodViews):
         self._check_period(period)
         sds = {level: self.draws(f"sd_{level}") for level in self.about.random_levels}
         between: Any = sum(sd**2 for sd in sds.values())
-        measures: dict[tuple[str, str], dict[Any, Floats]] = {}
-        residuals: dict[tuple[str, str], dict[Any, Floats]] = {}
-
-        def add(to: Any, level: str, measure: str, stratum: Any, draws: Floats) -> None:
-            to.setdefault((level, measure), {})[stratum] = draws
-
+        rows: list[tuple[str, Any, str, Floats]] = []
         for k, (stratum, family) in enumerate(zip(self.strata, self.about.families, strict=True)):
-            dispersion = None
-            if name := family.dispersion_name:
-                dispersion = self.draws(name)
-                add(residuals, "residual", name.removeprefix("residual_"), stratum, dispersion)
+            dispersion = self.draws(family.dispersion_name) if family.dispersion_name else None
             for level, sd in sds.items():
-                add(measures, level, "sd", stratum, sd[:, k])
+                rows.append((level, stratum, "sd", sd[:, k]))
                 if (within := family.latent_variance(dispersion)) is not None:
-                    add(measures, level, "icc", stratum, sd[:, k] ** 2 / (within + between[:, k]))
+                    rows.append((level, stratum, "icc", sd[:, k] ** 2 / (within + between[:, k])))
                 if family.effect_ratio:
-                    ratio = np.exp(np.sqrt(2) * ndtri(0.75) * sd[:, k])
                     name = f"median {family.effect_ratio}".replace(" ", "_")
-                    add(measures, level, name, stratum, ratio)
-                if self.about.times:
-                    add(measures, level, "persistence", "all", self.draws(f"persistence_{level}"))
-        rows = [
-            ((level, stratum, measure), draws[:, None])
-            for (level, measure), by_stratum in (measures | residuals).items()
-            for stratum, draws in by_stratum.items()
-        ]
-        labels = pd.DataFrame([row for row, _ in rows], columns=["level", "stratum", "measure"])
-        return tabulate(labels, self._side_by_side([draws for _, draws in rows]), ci_prob)
+                    rows.append((level, stratum, name, np.exp(_MEDIAN_GAP * sd[:, k])))
+                if self.about.times and k == 0:
+                    rows.append((level, "all", "persistence", self.draws(f"persistence_{level}")))
+            if name := family.dispersion_name or "":
+                rows.append(("residual", stratum, name.removeprefix("residual_"), self.draws(name)))
+        labels = pd.DataFrame([row[:3] for row in rows], columns=["level", "stratum", "measure"])
+        table = tabulate(labels, self._side_by_side([row[3][:, None] for row in rows]), ci_prob)
+        order = table.groupby(["level", "measure"], sort=False).ngroup().argsort(kind="stable")
+        return table.iloc[order].reset_index(drop=True)
 
     def correlations(self, *, ci_prob: float = 0.95, period: Any = None) -> pd.DataFrame:
         """Return the correlation of a provider's effects between each two strata, by level.

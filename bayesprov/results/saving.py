@@ -27,7 +27,11 @@ def write_fit(
     file: Path, groups: dict[str, xr.Dataset], about: About, attributes: Mapping[Any, Any]
 ) -> None:
     groups = {name: _writable(group) for name, group in groups.items()}
-    tree, facts = xr.DataTree.from_dict(groups), json.dumps(about.to_json(), default=_plain)
+    known = about.to_json()
+    if groups["population"].sizes["draw"] == groups["posterior"].sizes["draw"]:
+        # Unthinned, the posterior holds all of these draws too, so their names are enough.
+        known["population"] = list(groups.pop("population").data_vars)
+    tree, facts = xr.DataTree.from_dict(groups), json.dumps(known, default=_plain)
     tree.attrs = {
         _FORMAT_KEY: FORMAT,
         _VERSION_KEY: attributes.get(_VERSION_KEY, __version__),
@@ -49,12 +53,15 @@ def read_fit(file: Path) -> tuple[xr.DataTree, About]:
     """Return a file's groups and facts, as today's format has them."""
     attributes = _attributes(file)
     facts, is_first = json.loads(attributes[_ABOUT_KEY]), attributes[_FORMAT_KEY] == 1
+    population = facts.pop("population", None)
     about = About.from_json(facts_of_format_1(facts) if is_first else facts)
     tree = xr.load_datatree(file, engine="h5netcdf")
     if is_first:
         check_ids_of_format_1(tree, about.levels)
     elif attributes[_DIGEST_KEY] != _digest(attributes[_ABOUT_KEY], tree):
         raise ValueError("its ids, labels or facts are not those that were saved")
+    if population:
+        tree["population"] = tree["posterior"].to_dataset()[population]
     tree.attrs = {_VERSION_KEY: attributes[_VERSION_KEY]}
     return tree, about
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from bayesprov.results.monte_carlo import mean_and_error
+from bayesprov.results.estimates import mean_and_error
 
 
 @pytest.mark.parametrize("memory", [0, 0.8])

@@ -31,6 +31,15 @@ def test_a_provider_that_has_closed_gets_no_verdict():
     assert fit.trends()["trend"][0] == "too few cases" != fit.trends(between=(1, 2))["trend"][0]
 
 
+def test_an_indicator_that_a_period_lacks_has_no_reference_there():
+    counts = drifting_years()[0].query("year < 3 and (year == 2 or indicator != 'QI02')")
+    fit = model(counts, period="year").fit(seed=1, chains=2, draws=50, warn=False)
+    table = fit.rates(period="all")
+    lacking = (table["period"] == 1) & (table["indicator"] == "QI02")
+    for name in ("population", "univariate", "reference"):
+        assert table[name].isna().equals(lacking)
+
+
 def test_a_trend_is_the_change_against_the_others():
     fit = drifting_fit()
     table = fit.trends(min_cases=1).dropna(subset="mean")

@@ -257,21 +257,28 @@ def test_a_changed_id_in_format_1_is_noticed(tmp_path):
         bp.load(path)
 
 
-@pytest.mark.parametrize("room", [100, 20_000, 150_000])
-def test_a_full_disk_loses_nothing(room, fits, tmp_path):
+def test_a_full_disk_loses_nothing(fits, tmp_path):
     resource = pytest.importorskip("resource")
     fit, before = fits["logit"], resource.getrlimit(resource.RLIMIT_FSIZE)
     fit.save(tmp_path / "kept.nc")
-    resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))  # writes past this size fail
-    try:
-        with pytest.raises(OSError, match="too large"):
-            fit.save(tmp_path / "kept.nc", overwrite=True)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
-    assert [path.name for path in tmp_path.iterdir()] == ["kept.nc"]
+    for room in (100, 20_000, 150_000):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))  # writes past this size fail
+        try:
+            with pytest.raises(OSError, match="too large"):
+                fit.save(tmp_path / "kept.nc", overwrite=True)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+        assert [path.name for path in tmp_path.iterdir()] == ["kept.nc"]
     fit.save(tmp_path / "elsewhere.nc")
     for path in tmp_path.iterdir():
         pd.testing.assert_frame_equal(bp.load(path).rates(), fit.rates())
+
+
+def test_draws_that_the_posterior_holds_are_saved_once(fits, copy):
+    with h5py.File(path := copy("composite")) as file:
+        assert "population" not in file
+    loaded, fitted = (fit.idata["population"].dataset for fit in (bp.load(path), fits["composite"]))
+    assert loaded.equals(fitted) and list(loaded) == list(fitted)
 
 
 def test_a_fit_pickles_after_its_graph_was_built(fits):

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesprov.arrays import Floats, Integers
+from bayesprov.arrays import Integers
 from bayesprov.columns.lookup import positions_of
 from bayesprov.errors import DataError
+from bayesprov.messages import listed
 from bayesprov.results.cards import ranking
+from bayesprov.results.cards.score import Score
 
 
 def chosen_units(providers: Sequence[Any], units: pd.DataFrame) -> Integers:
@@ -28,17 +30,20 @@ def chosen_units(providers: Sequence[Any], units: pd.DataFrame) -> Integers:
     return np.flatnonzero(~recurs)[positions_of(providers, ids[~recurs], level)]
 
 
-def pair_table(
-    scores: Floats, names: list[Any], strata: list[Any], higher_is_better: bool
-) -> pd.DataFrame:
-    """Return a row for each stratum and ordered pair, from draws by providers by strata."""
-    tables = []
-    for at, stratum in enumerate(strata):
-        wins = ranking.pairwise_probabilities(scores[:, :, at], higher_is_better=higher_is_better)
-        first, second = np.nonzero(~np.eye(len(names), dtype=bool))
-        labels = pd.Series(names)
-        columns = {"first": labels[first].to_numpy(), "second": labels[second].to_numpy()}
-        tables.append(
-            pd.DataFrame({"stratum": stratum, **columns, "p_better": wins[first, second]})
-        )
-    return pd.concat(tables, ignore_index=True)
+def pair_table(score: Score, providers: Sequence[Any], label: str | None) -> pd.DataFrame:
+    """Return a row for each stratum and ordered pair. `label` is the column of their names."""
+    places, ids = chosen_units(providers, score.ids), score.ids.iloc[:, -1]
+    rows = np.arange(len(score.rows)).reshape(len(ids), -1)[places]
+    if len(blank := ids.iloc[places[~score.is_judged[rows].any(axis=1)]]):
+        raise DataError(f"There are too few data to rank {listed(blank)}. Leave them out.")
+    named = pd.Series(list(providers)) if isinstance(providers[0], tuple) else ids.iloc[places]
+    draws, reading = score.ranked(), {"higher_is_better": score.higher_is_better}
+    wins = np.array([ranking.pairwise_probabilities(draws[:, each], **reading) for each in rows.T])
+    stratum, *pair = np.nonzero(np.broadcast_to(~np.eye(len(places), dtype=bool), wins.shape))
+    sides = dict(zip(("first", "second"), pair, strict=True))
+    table = score.rows[score.strata].iloc[stratum].reset_index(drop=True)
+    table = table.assign(**{side: named.to_numpy()[at] for side, at in sides.items()})
+    table["p_better"] = wins[stratum, *pair]
+    for side, at in sides.items() if label else ():
+        table[f"{side}_name"] = score.rows[label].to_numpy()[rows[at, 0]]
+    return table

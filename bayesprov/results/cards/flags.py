@@ -5,7 +5,8 @@ import pandas as pd
 
 from bayesprov.arguments import finite, whole
 from bayesprov.arrays import Booleans, Floats, Integers
-from bayesprov.results.monte_carlo import mean_and_error
+from bayesprov.results.cards.score import Score
+from bayesprov.results.estimates import estimates, mean_and_error
 
 BETTER, NO_DIFFERENT, WORSE, TOO_FEW = FLAGS = ("better", "no different", "worse", "too few cases")
 MIN_CASES = 25  # under which the tables, by default, give no verdict
@@ -14,23 +15,21 @@ FEWEST_EXPECTED = 1.0  # events, under which counts that have no cases get none
 _BORDERLINE_ERRORS = 2
 
 
-def ratio_columns(interval: pd.DataFrame) -> pd.DataFrame:
-    """Return `ratio`, `ratio_lower` and `ratio_upper`, from the estimates of the ratio less 1."""
-    ratios = 1 + interval[["mean", "lower", "upper"]]
-    return ratios.set_axis(["ratio", "ratio_lower", "ratio_upper"], axis=1)
-
-
-def difference_columns(interval: pd.DataFrame) -> pd.DataFrame:
-    """Return `difference`, `difference_lower` and `difference_upper`, from its estimates."""
-    names = ["difference", "difference_lower", "difference_upper"]
-    return interval[["mean", "lower", "upper"]].set_axis(names, axis=1)
+def verdict_table(score: Score, min_cases: int, margin: float, ci_prob: float) -> pd.DataFrame:
+    """Return the `ratio` or the `difference` with its limits, and the columns of `flag_table`."""
+    draws = score.excess()
+    interval, rules = estimates(draws, ci_prob), (min_cases, margin, ci_prob)
+    flags = flag_table(draws, interval, score.cases_to_judge, score.higher_is_better, *rules)
+    even, name = (1, "ratio") if score.is_ratio else (0, "difference")
+    names = {"mean": name, "lower": f"{name}_lower", "upper": f"{name}_upper"}
+    against = even + interval[list(names)].rename(columns=names)
+    return against.join(score.amend(flags, ci_prob) if score.amend else flags)
 
 
 def flag_table(
     excess: Floats,
     interval: pd.DataFrame,
     cases: Integers | Floats,
-    *,
     higher_is_better: bool,
     min_cases: int,
     margin: float,
@@ -54,15 +53,10 @@ def flag_table(
     above, below = (BETTER, WORSE) if higher_is_better else (WORSE, BETTER)
     conditions = [~judged, interval["lower"].to_numpy() > 0, interval["upper"].to_numpy() < 0]
     beyond = {above: _share(excess > margin), below: _share(excess < -margin)}
-    return pd.DataFrame(
-        {
-            "flag": np.select(conditions, [TOO_FEW, above, below], NO_DIFFERENT),
-            "borderline": judged
-            & _borderline(excess, interval["sd"].to_numpy(), (1 - ci_prob) / 2),
-            "p_better": beyond[BETTER],
-            "p_worse": beyond[WORSE],
-        }
-    )
+    flag = np.select(conditions, [TOO_FEW, above, below], NO_DIFFERENT)
+    borderline = judged & _borderline(excess, interval["sd"].to_numpy(), (1 - ci_prob) / 2)
+    table = pd.DataFrame({"flag": flag, "borderline": borderline})
+    return table.assign(p_better=beyond[BETTER], p_worse=beyond[WORSE])
 
 
 def _share(happened: Booleans) -> Floats:

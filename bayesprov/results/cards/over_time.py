@@ -1,6 +1,7 @@
 """What a fit of several periods adds to the report card: trends, and the next period."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -80,8 +81,8 @@ class CardOverTime(ReportCard):
             return table.assign(p_improving=chance, trend=np.array(TRENDS)[1 - moved])
 
         rows = last.rows.drop(columns=["cases", "indicators"], errors="ignore")
-        followed = last.among(cases > 0, rows.assign(from_period=ends[0], to_period=ends[1]))
-        table = followed.by_group(table_of, within)
+        rows = rows.assign(from_period=ends[0], to_period=ends[1])
+        table = replace(last, rows=rows).among(cases > 0).by_group(table_of, within)
         return table.assign(trend=table["trend"].mask(too_few, TOO_FEW))
 
     def _ends(self, between: Sequence[Any] | None) -> pd.Index:

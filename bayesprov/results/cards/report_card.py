@@ -1,19 +1,17 @@
 """The tables that judge providers, for any fit that can draw a score for each."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesprov.arrays import Integers
-from bayesprov.errors import DataError
-from bayesprov.messages import listed
 from bayesprov.results.cards import flags, ranking, reliability
-from bayesprov.results.cards.comparisons import chosen_units, pair_table
+from bayesprov.results.cards.comparisons import pair_table
 from bayesprov.results.cards.flags import MIN_CASES
 from bayesprov.results.cards.score import Score, Within
-from bayesprov.results.estimates import check_ci_prob, estimates
+from bayesprov.results.estimates import check_ci_prob
 from bayesprov.results.mixed_fit import MixedFit
 from bayesprov.results.periods import per_period
 
@@ -29,6 +27,14 @@ class ReportCard(MixedFit):
     def _score(self, *score: Any, **options: Any) -> Score:
         """Return the score that the arguments choose. Only `flags` passes `within`."""
         raise NotImplementedError
+
+    def _remembered[T](self, key: Hashable, fresh: T, most: int) -> T:
+        """Return what was kept under a key, with all that it has worked out, or keep `fresh`."""
+        kept = vars(self).setdefault("_kept", {})
+        found = kept[key] = kept.pop(key, fresh)
+        for old in list(kept)[:-most]:
+            kept.pop(old, None)
+        return found
 
     def _chosen(self, *score: Any, **options: Any) -> Score:
         """A provider that has no data takes no part, except in a fit of format 1."""
@@ -83,21 +89,9 @@ class ReportCard(MixedFit):
         """
         check_ci_prob(ci_prob)
         chosen = self._chosen(*score, within=within, **options)
-        draws = chosen.excess()
-        interval, judged = estimates(draws, ci_prob), chosen.is_judged
-        verdicts = flags.flag_table(
-            draws,
-            interval,
-            chosen.cases_to_judge,
-            higher_is_better=chosen.higher_is_better,
-            min_cases=min_cases,
-            margin=margin,
-            ci_prob=ci_prob,
-        )
-        verdicts = chosen.amend(verdicts, ci_prob) if chosen.amend else verdicts
-        verdicts.loc[~judged, ["p_better", "p_worse"]] = np.nan
-        against = (flags.ratio_columns if chosen.is_ratio else flags.difference_columns)(interval)
-        table = chosen.rows.join([against[judged], verdicts])
+        verdicts = flags.verdict_table(chosen, min_cases, margin, ci_prob)
+        verdicts.loc[~chosen.is_judged, verdicts.columns.drop(["flag", "borderline"])] = np.nan
+        table = chosen.rows.join(verdicts)
         return table.assign(direction=ranking.direction_text(chosen.higher_is_better))
 
     @per_period
@@ -233,18 +227,7 @@ class ReportCard(MixedFit):
         [1.0, 0.0]
         """
         chosen = self._chosen(*score, **options)
-        places, ids = chosen_units(providers, chosen.ids), chosen.ids.iloc[:, -1]
-        rows = np.arange(len(chosen.rows)).reshape(len(ids), -1)[places]
-        if len(blank := ids.iloc[places[~chosen.is_judged[rows].any(axis=1)]]):
-            raise DataError(f"There are too few data to rank {listed(blank)}. Leave them out.")
-        names = list(providers) if isinstance(providers[0], tuple) else ids.iloc[places].tolist()
-        strata = chosen.rows["stratum"].iloc[rows[0]].tolist() if chosen.strata else ["all"]
-        table = pair_table(chosen.ranked()[:, rows], names, strata, chosen.higher_is_better)
-        table = table[[*chosen.strata, "first", "second", "p_better"]]
-        if label := self.about.level(str(ids.name)).label:
-            named = dict(zip(names, chosen.rows[label].iloc[rows[:, 0]], strict=True))
-            for side in ("first", "second"):
-                table[f"{side}_name"] = [named[each] for each in table[side]]
+        table = pair_table(chosen, providers, self.about.level(str(chosen.ids.columns[-1])).label)
         return table.assign(direction=ranking.direction_text(chosen.higher_is_better))
 
     @per_period

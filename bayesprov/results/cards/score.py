@@ -56,11 +56,9 @@ class Score:
         cases = np.where(self.counted, self.rows["cases"], np.inf)
         return np.where(self.is_judged & self.is_measured, cases, 0)
 
-    def among(self, judged: Booleans, rows: pd.DataFrame | None = None) -> Self:
-        """Judge no others, and lead the tables with other `rows` if they are given."""
-        return replace(
-            self, judged=self.is_judged & judged, rows=self.rows if rows is None else rows
-        )
+    def among(self, judged: Booleans) -> Self:
+        """Judge no others."""
+        return replace(self, judged=self.is_judged & judged)
 
     def groups(self, within: Within = None) -> list[Integers]:
         """Return the positions of the rows that are compared with each other."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -152,7 +153,7 @@ class CellCounts:
         sizes = self.trials.sum(axis=-2)
         return np.nansum(self.trials * rates, axis=-2) / np.where(sizes > 0, sizes, np.nan)
 
-    @property
+    @cached_property
     def usual_offset(self) -> Floats:
         """The offset of each indicator's expected rate over all providers' cases."""
         return np.nan_to_num(self.to_link(self.mean_rate(self.rate(self.offset))))

@@ -17,13 +17,14 @@ from bayesprov.results.cards.over_time import CardOverTime
 from bayesprov.results.cards.score import Within, peer_groups
 from bayesprov.results.composite.cell_counts import CellCounts
 from bayesprov.results.composite.cell_draws import CellDraws
-from bayesprov.results.composite.cell_rates import shrinkage_table
 from bayesprov.results.composite.pulls import Splitter
 from bayesprov.results.composite.references import cell_verdicts
-from bayesprov.results.estimates import check_ci_prob, estimates
-from bayesprov.results.monte_carlo import mean_and_error
+from bayesprov.results.composite.univariate import population_and_univariate
+from bayesprov.results.estimates import check_ci_prob, estimates, mean_and_error
 from bayesprov.results.periods import per_period, period_correlations
 from bayesprov.results.posterior import correlation_matrices
+
+_ERRORS_OUTSIDE = 3  # Monte Carlo errors, beyond which shrinkage is nontypical
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,11 +75,31 @@ class CellTables(CardOverTime):
 
     @cached_property
     def _shrinkage(self) -> pd.DataFrame:
-        draws = self._cell_draws
+        """Each cell's joint mean, against its observed, population and univariate rates."""
+        draws, counts = self._cell_draws, self.counts
         # Without traits, the population's own draws serve, and they are not thinned.
         intercept, sd = self.draws("intercept"), self.draws(f"sd_{self.provider}")
         every = replace(draws, intercept=intercept, sd=sd, slopes=np.empty((*sd.shape, 0)))
-        return shrinkage_table(draws, draws if draws.traits.size else every)
+        population, univariate = population_and_univariate(draws if draws.traits.size else every)
+        joint, error = np.hstack(draws.in_chunks(lambda rows: mean_and_error(draws.rates(rows))))
+        joint = np.where(draws.pinned, counts.observed, joint)
+        # A censored cell's observed rate could be anywhere in its range, so the span holds it all.
+        least = np.minimum.reduce([counts.rate_of(counts.lowest), population, univariate])
+        most = np.maximum.reduce([counts.rate_of(counts.highest), population, univariate])
+        outside = np.maximum(least - joint, joint - most).clip(0)
+        # A rate that hardly varies can differ from its quadrature by the draws' rounding alone.
+        threshold = _ERRORS_OUTSIDE * error + np.finfo(draws.precision).eps * np.abs(joint)
+        mark = np.where(outside > threshold, "nontypical", "typical")
+        columns = {
+            "observed": counts.observed,
+            "population": population,
+            "univariate": univariate,
+            "mean": joint,
+            "shrinkage": np.where(counts.measured, mark, "imputed"),
+            "outside": outside,
+            "mcse": error,
+        }
+        return pd.DataFrame({name: values.ravel() for name, values in columns.items()})
 
     def _grid(self, column: str) -> Floats:
         return self._shrinkage[column].to_numpy().reshape(self.counts.trials.shape)
@@ -96,7 +117,9 @@ class CellTables(CardOverTime):
         if self.risk_adjusted:
             expected = np.where(counts.has_expected, counts.rate(counts.offset), np.nan)
             cells["expected"] = expected.ravel()
-        return cells.join(self._shrinkage)
+        cells = cells.join(self._shrinkage)
+        cells.loc[self._only_prior(counts.trials.ravel()), ["population", "univariate"]] = np.nan
+        return cells
 
     @per_period
     def rates(
@@ -144,11 +167,8 @@ class CellTables(CardOverTime):
         (120, 5)
         """
         check_ci_prob(ci_prob)
-        draws, peers, table = (
-            self._cell_draws,
-            peer_groups(self.units(), within),
-            self.point_rates(),
-        )
+        draws, table = self._cell_draws, self.point_rates()
+        peers = peer_groups(self.units(), within)
         reference = reference or self.about.reference
         good, least = np.array(self.about.higher_is_better), whole("min_cases", min_cases, 0)
         verdicts = cell_verdicts(draws, reference, peers, good, least, ci_prob)
@@ -219,11 +239,8 @@ class CellTables(CardOverTime):
         """
         row = int(positions_of([provider], self.providers, self.provider)[0])
         own = int(positions_of([indicator], self.strata, "indicator")[0])
-        rows, period, splitter = (
-            slice(row, row + 1),
-            self.period_position or 0,
-            self.whole._splitter,
-        )
+        rows, period = slice(row, row + 1), self.period_position or 0
+        splitter = self.whole._splitter
         alone = replace(splitter, each_draw=splitter.can_invert(1))
         # Evidence is as `explanations` has it, but format 1 always took each draw's covariance.
         shared = alone if self.about.saved_format == 1 else splitter.for_all_providers
@@ -232,7 +249,9 @@ class CellTables(CardOverTime):
         pulls[period, own] += evidence.sum() - pulls.sum()
         pairs = self._pairs(self.provider, thinned=False).mean(axis=0)
         correlation = correlation_matrices(pairs, len(self.strata))[own]
-        cells = self.whole._cells_of(row).rename(columns={"mean": "shrunken"})
+        cells = self.whole.point_rates(period="all" if self.about.times else None)
+        cells = cells[cells[self.provider] == self.providers[row]].reset_index(drop=True)
+        cells = cells.rename(columns={"mean": "shrunken"})
         return cells.filter(["period", "indicator"]).assign(
             correlation=np.outer(splitter.persistence[:, period].mean(axis=0), correlation).ravel(),
             pull=pulls.ravel(),
@@ -240,10 +259,6 @@ class CellTables(CardOverTime):
             evidence=evidence.ravel(),
             **cells[["events", "trials", "observed", "population", "shrunken"]],
         )
-
-    def _cells_of(self, row: int) -> pd.DataFrame:
-        cells = self.point_rates(period="all" if self.about.times else None)
-        return cells[cells[self.provider] == self.providers[row]].reset_index(drop=True)
 
     @per_period
     def explanations(self) -> xr.Dataset:

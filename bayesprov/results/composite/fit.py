@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -25,7 +24,6 @@ OWN_NAMES = frozenset(
     | {"bonus", "penalty", "payment", "flat", "lowest", "highest", "trials", "error", "offset"}
     | {"se", "reference", "start", "evidence", "source", "source_period"}
 )
-_SCORINGS_KEPT = 3
 
 
 class CompositeFit(CellTables):
@@ -68,18 +66,11 @@ class CompositeFit(CellTables):
             events = counts.likely_events(view._grid("mean")) if hidden else None
         return weigh(weights, counts, self.about, self.strata, events=events, **options)
 
-    @cached_property
-    def _scorings(self) -> dict[tuple[Any, ...], Scoring]:
-        return {}
-
     def _scoring(self, weights: Weights = None, **options: Any) -> Scoring:
         """A report asks for many tables of one score, so the last few are kept."""
-        weighting, kept = self.weighting(weights, **options), self._scorings
+        weighting = self.weighting(weights, **options)
         key = tuple(np.asarray(field).tobytes() for field in vars(weighting).values())
-        scoring = kept[key] = kept.pop(key, Scoring(self._cell_draws, weighting))
-        for old in list(kept)[:-_SCORINGS_KEPT]:
-            kept.pop(old, None)
-        return scoring
+        return self._remembered(key, Scoring(self._cell_draws, weighting), most=3)
 
     def _score(
         self,

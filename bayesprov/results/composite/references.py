@@ -8,13 +8,7 @@ import pandas as pd
 from bayesprov.arguments import one_of
 from bayesprov.arrays import Booleans, Floats, Integers
 from bayesprov.errors import DataError
-from bayesprov.results.cards.flags import (
-    BETTER,
-    FEWEST_EXPECTED,
-    NO_DIFFERENT,
-    TOO_FEW,
-    WORSE,
-)
+from bayesprov.results.cards.flags import BETTER, FEWEST_EXPECTED, NO_DIFFERENT, TOO_FEW, WORSE
 from bayesprov.results.composite.cell_counts import CellCounts
 from bayesprov.results.composite.cell_draws import CellDraws
 from bayesprov.results.provider.own_counts import Chance
@@ -41,17 +35,12 @@ def reference_departures(draws: CellDraws, reference: str, peers: Integers) -> F
         if len(members) > 1:
             raise DataError("Expected values are one benchmark for all. Leave out within=.")
         return np.where(counts.has_expected, -intercept, np.nan)
+    measured, usual = members[..., None] & counts.measured, counts.usual_offset
     if reference == "provider":
-        if len(members) == 1:
-            return np.zeros(intercept.shape)
-        return peer_means(draws, draws.departure, members[..., None] & counts.measured)
+        is_everyone = len(members) == 1
+        return 0 * intercept if is_everyone else peer_means(draws, draws.departure, measured)
     if reference == "average":
-        usual = counts.usual_offset
-        rates = peer_means(
-            draws,
-            lambda rows: draws.rates_at(draws.departure(rows), usual),
-            members[..., None] & counts.measured,
-        )
+        rates = peer_means(draws, lambda at: draws.rates_at(draws.departure(at), usual), measured)
         return counts.to_link(rates) - usual - intercept
     rates = peer_means(draws, draws.rates, members[..., None] * counts.trials)
     shifts = [_shift_for(counts.take(own), rates[:, at]) for at, own in enumerate(members)]
@@ -118,8 +107,7 @@ def cell_verdicts(
         judged &= pd.DataFrame(counts.measured).groupby(peers).transform("sum").to_numpy() > 1
     sure = (1 + ci_prob) / 2
     flag = np.select([~judged, better > sure, worse > sure], [TOO_FEW, BETTER, WORSE], NO_DIFFERENT)
-    columns = {"reference": rates, "flag": flag}
-    columns |= {"p_better": better, "p_worse": worse}
+    columns = {"reference": rates, "flag": flag, "p_better": better, "p_worse": worse}
     table = pd.DataFrame({name: values.ravel() for name, values in columns.items()})
     flags = table["flag"].where((known | ~judged).ravel())
     spread = (departures + draws.intercept[:, None]).std(axis=0)[peers]

@@ -23,15 +23,11 @@ class Scoring:
     cells: CellDraws
     weighting: Weighting
 
-    @cached_property
-    def _usual_offset(self) -> Floats:
-        return self.cells.counts.usual_offset
-
     def _values_at(self, departure: Floats) -> Floats:
         if self.weighting.standardised:
             return np.divide(departure, self.cells.spread[:, None], dtype=np.float32)
         # All are scored on one case mix, so that sicker patients count against nobody.
-        return self.cells.rates_at(departure, self._usual_offset)
+        return self.cells.rates_at(departure, self.cells.counts.usual_offset)
 
     def _values(self, rows: slice) -> Floats:
         return self._values_at(self.cells.departure(rows))
@@ -132,7 +128,6 @@ class Scoring:
     ) -> Score:
         """Return what the report card works from."""
         peers, (cases, counted) = peer_groups(units, within), self._volumes()
-
         judged = self.weighting.judged
         if within is not None:  # one with no peer would be its own reference
             judged = judged & (np.bincount(peers, judged)[peers] > 1)

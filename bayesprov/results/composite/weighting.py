@@ -81,7 +81,12 @@ def weigh(
     if weights is None:
         weights = about.weights or ("equal" if binomial.all() else "standardised")
     own = _own_weights(weights, names) if isinstance(weights, Mapping | pd.Series) else None
-    scheme = _scheme(weights) if own is None else "custom"
+    scheme = str(weights) if own is None else "custom"
+    if own is None and scheme not in SCHEMES:
+        raise DataError(
+            f"`weights` must be one of {list(SCHEMES)}, or a dict of weights by indicator, "
+            f"not {weights!r}."
+        )
     # An indicator that nobody measured has only its prior, which must not move a score.
     counted = counts.measured.any(axis=0) & among & (own is None or own > 0)
     counted &= _in_domain(domain, about)
@@ -113,15 +118,6 @@ def weigh(
     if weighted < least:
         least = weighted if weighted >= _ENOUGH_TO_ASK_FOR_SEVERAL else 1
     return Weighting(scheme, shares, flipped, higher_is_better, standardised, measured, least)
-
-
-def _scheme(weights: object) -> str:
-    if not (isinstance(weights, str) and weights in SCHEMES):
-        raise DataError(
-            f"`weights` must be one of {list(SCHEMES)}, or a dict of weights by indicator, "
-            f"not {weights!r}."
-        )
-    return weights
 
 
 def _averages_rates(scheme: str, counts: CellCounts, counted: Booleans, flipped: Booleans) -> bool:

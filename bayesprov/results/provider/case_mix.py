@@ -11,7 +11,7 @@ from bayesprov.families.binomial import Binomial
 from bayesprov.families.family import Family
 from bayesprov.results.provider.curves import Curves
 from bayesprov.results.provider.hierarchy import Hierarchy
-from bayesprov.results.provider.kept_curves import Arrays, read_curves, summarise_level
+from bayesprov.results.provider.kept_curves import read_curves, summarise_level
 from bayesprov.results.provider.population import Population, census
 from bayesprov.results.provider.row_blocks import Rows
 
@@ -26,7 +26,6 @@ class CaseMix:
     ) -> None:
         self.hierarchy, self._saved, self._find_rows = hierarchy, saved, rows
         self._parts: dict[object, xr.Dataset] = {}
-        self._arrays: dict[object, Arrays] = {}
 
     def dataset(self) -> xr.Dataset:
         """Return every part."""
@@ -38,24 +37,24 @@ class CaseMix:
         return Population.of(self.hierarchy.family, self._census())
 
     def curves(self, depth: int, draws: slice) -> Curves:
-        return read_curves(self._of_level(depth), self.hierarchy, depth, draws)
+        return read_curves(self._level(depth), self.hierarchy, depth, draws)
 
     def balance(self, depth: int) -> Floats:
         """Return the effect at which a level expects the events that are predicted, by draw."""
-        return self._of_level(depth)[f"balance_{self.hierarchy.levels[depth].name}"]
+        return self._of_level("balance", depth)
 
-    def events(
-        self, depth: int, draws: slice, shifts: Floats, totals: Floats
-    ) -> tuple[Floats, Floats]:
-        """Return each unit's events at its sites' `shifts`, and at the innermost `totals`."""
-        hierarchy, curves = self.hierarchy, self.curves(depth, draws)
-        inner = curves if depth == hierarchy.innermost else self.curves(hierarchy.innermost, draws)
-        expected = hierarchy.levels[depth].by_unit(curves.events(shifts))
-        return expected, hierarchy.sum_up(inner.events(totals), depth)
+    def expected(self, depth: int, shifts: Floats, draws: slice) -> Floats:
+        """Return each unit's events, were the effects at its sites to add up to `shifts`."""
+        return self.hierarchy.levels[depth].by_unit(self.curves(depth, draws).events(shifts))
+
+    def predicted(self, depth: int, totals: Floats, draws: slice) -> Floats:
+        """Return each unit's events, given the innermost sites' total effects."""
+        events = self.curves(self.hierarchy.innermost, draws).events(totals)
+        return self.hierarchy.sum_up(events, depth)
 
     def noise(self, depth: int) -> Floats:
         """Return the mean and the variance of each unit's events, were it at the balance."""
-        return self._of_level(depth)[f"noise_{self.hierarchy.levels[depth].name}"]
+        return self._of_level("noise", depth)
 
     def benchmark(self, depth: int) -> Floats:
         """Return the same at the user's expected values."""
@@ -96,19 +95,14 @@ class CaseMix:
         return self._part("totals", _totals_of)
 
     def _level(self, depth: int) -> xr.Dataset:
-        inner = (
-            None if depth == self.hierarchy.innermost else self._of_level(self.hierarchy.innermost)
-        )
+        inner = None if depth == self.hierarchy.innermost else self._level(self.hierarchy.innermost)
         return self._part(depth, lambda rows: _level_of(rows, depth, inner))
 
-    def _of_level(self, depth: int) -> Arrays:
-        """Plain arrays are quicker to look up, in every part of the draws, than a dataset's."""
-        if depth not in self._arrays:
-            self._arrays[depth] = {str(k): v.to_numpy() for k, v in self._level(depth).items()}
-        return self._arrays[depth]
+    def _of_level(self, name: str, depth: int) -> Floats:
+        return self._level(depth).variables[f"{name}_{self.hierarchy.levels[depth].name}"].data
 
 
-def _level_of(rows: Rows, depth: int, inner: Arrays | None) -> xr.Dataset:
+def _level_of(rows: Rows, depth: int, inner: xr.Dataset | None) -> xr.Dataset:
     kept, name = summarise_level(rows.merged, depth, inner), rows.hierarchy.levels[depth].name
     mean, first = rows.hierarchy.at_mean(), slice(1)
     level = mean.levels[depth]

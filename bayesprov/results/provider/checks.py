@@ -62,7 +62,7 @@ class ProviderChecks(ProviderDraws):
         >>> model.fit(seed=1).funnel().query("beyond == 0.998")["hospital"].tolist()
         ['H']
         """
-        comparison = self._comparison(level, "indirect", overall, reference, within)
+        comparison = self._comparison(level, overall, reference, within)
         chosen, table = checked_limits(limits), self._cells(level, overall)
         cases = table["cases"].where(table["cases"] > 0).to_numpy(float)
         enough = (cases >= whole("min_cases", min_cases, 0)) | (not self.about.family.has_cases)

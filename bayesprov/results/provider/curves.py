@@ -47,7 +47,9 @@ class Curves:
         events *= self.cases[..., None]
         return events
 
-    def balance(self, origin: Floats, events: Floats, group: Integers, start: Floats) -> Floats:
+    def balance(
+        self, origin: Floats, events: Floats, group: Integers, start: Floats, within: float = 1e-6
+    ) -> Floats:
         """Return the effect at which each group of sites expects so many events.
 
         `events`, `start` and the result are groups by strata by draws.
@@ -60,7 +62,7 @@ class Curves:
             expected = sum_by(self.events(origin + effect[group]), group, len(events))
             return counted * (linked(self.family, expected / cases) - goal)
 
-        return _secant(miss, np.broadcast_to(start, goal.shape), 1e-6 * (1 + np.abs(goal)))
+        return _secant(miss, np.broadcast_to(start, goal.shape), within * (1 + np.abs(goal)))
 
     def through(self, effect: Floats, events_at: Callable[[Floats], Floats]) -> "Curves":
         """Bend the curves to pass through their true values at one more effect."""

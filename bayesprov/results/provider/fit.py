@@ -6,7 +6,7 @@ import xarray as xr
 
 from bayesprov.arrays import Floats
 from bayesprov.errors import DataError
-from bayesprov.results.cards.flags import MIN_CASES, difference_columns, flag_table, ratio_columns
+from bayesprov.results.cards.flags import MIN_CASES, verdict_table
 from bayesprov.results.cards.score import Within
 from bayesprov.results.estimates import check_ci_prob, estimates
 from bayesprov.results.odds_ratios import odds_ratios
@@ -77,7 +77,8 @@ class ProviderFit(ProviderChecks, ProviderGaps):
             `ratio_lower` and `ratio_upper`, or under the identity link a `difference`; `flag`,
             `borderline`, `p_better` and `p_worse`, as in `flags`; `own_counts`, where the
             provider's own events lie against the reference's 95% and 99.8% limits, with no
-            shrinkage; and `imputed`, for a cell with no cases.
+            shrinkage; and `imputed`, for a cell with no cases. A stratum in which nobody has cases
+            has no `expected` rate.
 
         Examples
         --------
@@ -88,8 +89,18 @@ class ProviderFit(ProviderChecks, ProviderGaps):
         ['worse', 'far above']
         """
         check_ci_prob(ci_prob)
-        comparison = self._comparison(level, method, overall, reference, within, with_rates=True)
-        return self._rate_table(comparison, min_cases, margin, ci_prob)
+        comparison = self._comparison(level, overall, reference, within)
+        summary, table = comparison.by(method).summary, self._cells(level, overall)
+        unknown = self._only_prior(comparison.cases.ravel(), overall)
+        table["expected"] = np.where(unknown, np.nan, summary.reference.expected)
+        table = table.join(estimates(summary.rate, ci_prob))
+        score = self._score(level, method, overall=overall, reference=reference, within=within)
+        verdicts = verdict_table(score, min_cases, margin, ci_prob)
+        if not score.is_ratio:
+            expected = table["expected"].where(table["expected"] > 0)
+            table["ratio"] = 1 + verdicts["difference"] / expected
+        own_counts = comparison.chance().labels(comparison.counts)
+        return table.join(verdicts).assign(own_counts=own_counts, imputed=table["cases"] == 0)
 
     @per_period
     def rate_draws(
@@ -120,8 +131,8 @@ class ProviderFit(ProviderChecks, ProviderGaps):
         >>> model.fit(seed=1).rate_draws().dims
         ('chain', 'draw', 'hospital', 'stratum')
         """
-        comparison = self._comparison(level, method, overall, reference, within, with_rates=True)
-        return self._labelled(comparison, comparison.summary.rate, "rate")
+        comparison = self._comparison(level, overall, reference, within).by(method)
+        return self._labelled(comparison, comparison.summary.rate.copy(), "rate")
 
     @per_period
     def ratio_draws(
@@ -154,10 +165,9 @@ class ProviderFit(ProviderChecks, ProviderGaps):
         >>> p_penalty.idxmax().item()
         'H'
         """
-        comparison = self._comparison(level, method, overall, reference, within)
-        if self.about.family.by_ratio:
-            return self._labelled(comparison, 1 + comparison.summary.excess, "ratio")
-        return self._labelled(comparison, comparison.summary.excess, "difference")
+        comparison = self._comparison(level, overall, reference, within).by(method)
+        even, name = (1, "ratio") if self.about.family.by_ratio else (0, "difference")
+        return self._labelled(comparison, even + comparison.summary.excess, name)
 
     @per_period
     def benchmark(self, *, overall: bool = False) -> pd.DataFrame:
@@ -182,7 +192,7 @@ class ProviderFit(ProviderChecks, ProviderGaps):
         >>> fit.benchmark()["ratio"].round(2).tolist()
         [0.74]
         """
-        self._comparison(None, "indirect", reference="expected")  # refuses a fit that has none
+        self._comparison(None, overall, "expected", None)  # refuses a fit that has none
         totals = np.array([self._case_mix.all_events, self._case_mix.benchmark(0)[0].sum(axis=0)])
         events, expected = totals.sum(axis=1, keepdims=True) if overall else totals
         table = pd.DataFrame({"stratum": ["all"] if overall else self.strata, "events": events})
@@ -216,31 +226,6 @@ class ProviderFit(ProviderChecks, ProviderGaps):
                 "Use coefficients()."
             )
         return odds_ratios(self, ci_prob)
-
-    def _rate_table(
-        self, comparison: Comparison, min_cases: int, margin: float, ci_prob: float
-    ) -> pd.DataFrame:
-        family, summary = self.about.family, comparison.summary
-        table = self._cells(comparison.level.name, comparison.overall)
-        table["expected"], cases = summary.reference.expected, comparison.cases.ravel()
-        excess = estimates(summary.excess, ci_prob)
-        if family.by_ratio:
-            against = ratio_columns(excess)
-        else:
-            against, positive = difference_columns(excess), table["expected"] > 0
-            against.insert(0, "ratio", 1 + excess["mean"] / table["expected"].where(positive))
-        flags = flag_table(
-            summary.excess,
-            excess,
-            cases if family.has_cases else np.full(len(cases), np.inf),
-            higher_is_better=self.higher_is_better,
-            min_cases=min_cases,
-            margin=margin,
-            ci_prob=ci_prob,
-        )
-        parts = [estimates(summary.rate, ci_prob), against, self._amend(comparison, flags, ci_prob)]
-        own_counts = comparison.chance().labels(comparison.counts)
-        return table.join(parts).assign(own_counts=own_counts, imputed=cases == 0)
 
     def _labelled(self, comparison: Comparison, draws: Floats, name: str) -> xr.DataArray:
         like = self.idata["posterior"].dataset[f"effect_{comparison.level.name}"]

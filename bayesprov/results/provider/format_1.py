@@ -26,14 +26,12 @@ class FirstCaseMix(CaseMix):
         """Only a fixed level has one."""
         return self._draws("fixed_average")
 
-    def events(
-        self, depth: int, draws: slice, shifts: Floats, totals: Floats
-    ) -> tuple[Floats, Floats]:
-        expected, excess = (
-            self._draws(self._named(part, depth))[draws].transpose(1, 2, 0).astype(float)
-            for part in ("expected", "excess")
-        )
-        return expected, expected + excess
+    def expected(self, depth: int, shifts: Floats, draws: slice) -> Floats:
+        return self._draws(self._named("expected", depth))[draws].transpose(1, 2, 0).astype(float)
+
+    def predicted(self, depth: int, totals: Floats, draws: slice) -> Floats:
+        excess = self._draws(self._named("excess", depth))[draws].transpose(1, 2, 0)
+        return self.expected(depth, totals, draws) + excess
 
     def noise(self, depth: int) -> Floats:
         mean, variance = self.moments("average", depth, overall=False)
@@ -43,9 +41,8 @@ class FirstCaseMix(CaseMix):
     def moments(self, kind: str, depth: int, overall: bool) -> Floats:
         """Return the predictive mean and variance of events at an "average" or at "any" unit."""
         names = (self._named(f"{kind}_{moment}", depth) for moment in ("mean", "variance"))
-        return np.array([self.saved[name] for name in names])[
-            ..., np.s_[-1:] if overall else np.s_[:-1]
-        ]
+        moments = np.array([self.saved[name] for name in names])
+        return moments[..., -1:] if overall else moments[..., :-1]
 
     def counts(self, depth: int) -> Floats:
         return np.array([self.providers[self._named("events", depth)]] * 2)

@@ -69,7 +69,7 @@ def checked_limits(limits: float | Sequence[float]) -> list[float]:
     return values.tolist()
 
 
-def limit_columns(limit: float) -> tuple[str, str]:
+def _limit_columns(limit: float) -> tuple[str, str]:
     return f"lower_{100 * limit:.10g}", f"upper_{100 * limit:.10g}"
 
 
@@ -94,7 +94,7 @@ def funnel_table(
 
     value = relative(table["observed"].to_numpy())
     table["observed_ratio" if by_ratio else "observed_difference"] = value
-    names = ["effective_cases", *(name for limit in limits for name in limit_columns(limit))]
+    names = ["effective_cases", *(name for limit in limits for name in _limit_columns(limit))]
     tails = [(1 + side * limit) / 2 for limit in limits for side in (-1, 1)]
     placed = np.full((len(names), len(table)), np.nan)
     if chance is not None:
@@ -110,7 +110,7 @@ def funnel_table(
     position, beyond = pd.Series(INSIDE, table.index), pd.Series(np.nan, table.index)
     known = ~np.isnan(value)
     for limit in limits:
-        lower, upper = (table[name] for name in limit_columns(limit))
+        lower, upper = (table[name] for name in _limit_columns(limit))
         for side, outside in ((BELOW, highest < lower), (ABOVE, lowest > upper)):
             crossed = outside & judged & known
             position[crossed], beyond[crossed] = side, limit

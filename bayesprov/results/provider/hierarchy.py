@@ -223,11 +223,8 @@ def _sites(fit: MixedFit, level: str, crossed: bool) -> tuple[Integers, Integers
     providers = fit.idata["providers"].dataset
     if crossed:
         unit, parent = (providers[f"site_{side}"].to_numpy() for side in ("crossed", "nested"))
-        return (
-            unit.astype(np.int64),
-            parent.astype(np.int64),
-            1.0 * providers["site_cases"].to_numpy(),
-        )
+        cases = 1.0 * providers["site_cases"].to_numpy()
+        return unit.astype(np.int64), parent.astype(np.int64), cases
     outer = fit.ids(level).iloc[:, :-1].to_numpy()
     parent = np.r_[0, (outer[1:] != outer[:-1]).any(axis=1).cumsum()]
     return np.arange(len(outer)), parent, 1.0 * providers[f"cases_{level}"].to_numpy()

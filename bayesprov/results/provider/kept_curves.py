@@ -17,8 +17,6 @@ from bayesprov.results.provider.population import sway_of
 from bayesprov.results.provider.row_blocks import Rows
 from bayesprov.threads import DRAWS_PER_PART, on_threads, parts
 
-type Arrays = dict[str, Floats]
-
 _TERMS = ("height", "slope", "bend")
 _PIECES = ("codes", "middle", "step")
 # The codes' step, in posterior SDs of a site's predictor, of which Monte Carlo error is about 2e-2.
@@ -28,10 +26,10 @@ _MANY_VALUES = 2_000_000  # of effects, beyond which space and time count
 _MOST_REFITS = 20
 
 
-def summarise_level(rows: Rows, depth: int, inner: Arrays | None) -> xr.Dataset:
+def summarise_level(rows: Rows, depth: int, inner: xr.Dataset | None) -> xr.Dataset:
     """Return a level's coded curves, and in each draw the effect that balances its events.
 
-    Any but the innermost level needs that one's arrays, as `inner`.
+    Any but the innermost level needs that one's summary, as `inner`.
     """
     level, sway = rows.hierarchy.levels[depth], sway_of(rows)
     is_large = rows.hierarchy.levels[-1].effect.size > _MANY_VALUES
@@ -64,16 +62,16 @@ def summarise_level(rows: Rows, depth: int, inner: Arrays | None) -> xr.Dataset:
     return kept
 
 
-def read_curves(kept: Arrays, hierarchy: Hierarchy, depth: int, draws: slice) -> Curves:
-    """Return the curves of draws that lie in one block, from the arrays of `summarise_level`."""
+def read_curves(kept: xr.Dataset, hierarchy: Hierarchy, depth: int, draws: slice) -> Curves:
+    """Return the curves of draws that lie in one block, from what `summarise_level` gave."""
     level, (block, first) = hierarchy.levels[depth], divmod(draws.start, DRAWS_PER_PART)
-    terms = []
+    arrays, terms = kept.variables, []  # these are far quicker to look up than labelled arrays
     for term in _TERMS:
-        if f"{term}_codes_{level.name}" in kept:
-            codes, middle, step = (kept[f"{term}_{each}_{level.name}"][block] for each in _PIECES)
+        if f"{term}_codes_{level.name}" in arrays:
+            codes, middle, step = (arrays[f"{term}_{p}_{level.name}"].data[block] for p in _PIECES)
             terms.append(codes[..., first : first + draws.stop - draws.start] * step[..., None])
             terms[-1] += middle[..., None]
-    terms[0] += kept["population_sway"][draws].T
+    terms[0] += arrays["population_sway"].data[draws].T
     if len(terms) == 1:
         return Curves(hierarchy.family, level.site_cases, np.zeros(1), np.zeros(1), (terms[0],))
     return replace(_blank(hierarchy, depth, draws), terms=tuple(terms))
@@ -86,7 +84,7 @@ def _blank(hierarchy: Hierarchy, depth: int, draws: slice) -> Curves:
 
 
 def _curves_of(
-    rows: Rows, depth: int, draws: slice, inner: Arrays | None, near_enough: float | None
+    rows: Rows, depth: int, draws: slice, inner: xr.Dataset | None, near_enough: float | None
 ) -> tuple[Curves, Floats]:
     """Return the curves and the balance. Those known to be straight need no `near_enough`."""
     hierarchy, curves = rows.hierarchy, _blank(rows.hierarchy, depth, draws)
@@ -101,17 +99,15 @@ def _curves_of(
     )
     predicted = innermost.events(hierarchy.total(hierarchy.innermost, draws))
     goal, everyone = predicted.sum(axis=0, keepdims=True), np.zeros(len(origin), np.int64)
-    balance = curves.balance(origin, goal, everyone, np.zeros(1))
     if near_enough is None:
-        return curves, balance
+        return curves, curves.balance(origin, goal, everyone, np.zeros(1))
+    balance = curves.balance(origin, goal, everyone, np.zeros(1), near_enough)
     for _ in range(_MOST_REFITS):
         curves = curves.through(balance, lambda at: rows.events(depth, draws, [at], spread)[0])
         before, balance = balance, curves.balance(origin, goal, everyone, balance)
         # A parabola's error is this product of distances, times under a twentieth.
-        if (
-            np.abs((balance - before) * balance * (balance - curves.own)).mean(0).max()
-            < near_enough
-        ):
+        distances = np.abs((balance - before) * balance * (balance - curves.own))
+        if distances.mean(axis=0).max() < near_enough:
             break
     return curves, balance
 

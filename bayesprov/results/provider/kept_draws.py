@@ -88,9 +88,8 @@ class ProviderDraws(CardOverTime):
     def _rows(self, data: Table | None = None) -> Rows:
         if self.is_forecast:
             raise DataError("A period that is forecast has no rows to check.")
-        return Rows(
-            of_period(fitted_design(self.whole, data), self.period_position), self._hierarchy
-        )
+        design = of_period(fitted_design(self.whole, data), self.period_position)
+        return Rows(design, self._hierarchy)
 
     def _traits_and_slopes(self, level: str) -> tuple[Floats, Floats]:
         draws = self._hierarchy.levels[self._depth(level)]
@@ -119,15 +118,9 @@ class ProviderDraws(CardOverTime):
         return cells.assign(observed=events / cells["cases"].where(cells["cases"] > 0))
 
     def _comparison(
-        self,
-        level: str | None,
-        method: Method,
-        overall: bool = False,
-        reference: Reference | None = None,
-        within: Within = None,
-        **more: Any,
+        self, level: str | None, overall: bool, reference: Reference | None, within: Within
     ) -> Comparison:
-        one_of("method", method, get_args(Method.__value__))
+        """Return the indirect comparison. The last one is kept, since many tables ask for it."""
         chosen: Any = self.about.reference if reference is None else reference
         one_of("reference", chosen, get_args(Reference.__value__))
         peers = None if within is None else peer_groups(self.units(level), within)
@@ -142,8 +135,10 @@ class ProviderDraws(CardOverTime):
                 "expected_events= when you build the model."
             )
         peers = None if chosen == "expected" else peers  # a benchmark is the same in every group
-        question = self._depth(level), method, overall, chosen, peers
-        return Comparison(self._case_mix, self._hierarchy, *question, **more)
+        question = self._depth(level), overall, chosen
+        key = (*question, None if peers is None else peers.tobytes())
+        comparison = Comparison(self._case_mix, self._hierarchy, *question, peers)
+        return self._remembered(key, comparison, most=1)
 
     def _score(
         self,
@@ -154,10 +149,8 @@ class ProviderDraws(CardOverTime):
         reference: Reference | None = None,
         within: Within = None,
     ) -> Score:
-        flagged, ranked = (
-            self._comparison(level, method or default, overall, reference, within)
-            for default in ("indirect", "direct")
-        )
+        comparison = self._comparison(level, overall, reference, within)
+        flagged, ranked = (comparison.by(method or usual) for usual in ("indirect", "direct"))
         family, rows = self.about.family, self._cells(level, overall)
         effects = partial(self._hierarchy.effect_draws, flagged.depth, overall)
         return Score(
@@ -170,7 +163,7 @@ class ProviderDraws(CardOverTime):
             is_ratio=family.by_ratio,
             shrunken=flagged.level.sd is not None,
             counted=family.has_cases,
-            amend=partial(self._amend, flagged),
+            amend=partial(self._amend, comparison),
             noun="rates" if family.has_cases else f"{family.measure}s",
         )
 
@@ -187,7 +180,7 @@ class ProviderDraws(CardOverTime):
         family, cases = self.about.family, comparison.cases.ravel()
         too_few = comparison.alone | (cases == 0)
         if family.is_count and not family.has_cases:
-            expected = cases * comparison.indirect.summary.reference.expected
+            expected = cases * comparison.summary.reference.expected
             too_few |= expected < FEWEST_EXPECTED - 1e-9
         return too_few
 

@@ -144,12 +144,14 @@ class Tally:
     so they stray from it less than from the true one, and not more.
     """
 
-    def __init__(self, family: Family, counting: Family, pooling: Floats) -> None:
+    def __init__(self, family: Family, counting: Family, pooling: Floats | None) -> None:
         self.family, self.counting = family, counting
         self.pooling, self.rates, self.pooled, self.apart = pooling, Moments(), Moments(), Moments()
 
     def add(self, draws: slice, rates: Floats) -> None:
         self.rates.add(draws, rates)
+        if self.pooling is None:  # `truth` is not wanted
+            return
         # The linear probability model's rates can stray outside the binomial's range.
         rates = rates if self.counting is self.family else rates.clip(1e-4, 1 - 1e-4)
         predictors = linked(self.counting, rates)

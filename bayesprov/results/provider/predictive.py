@@ -1,6 +1,6 @@
 """Check a fit against its rows: by replicating providers' events, and by groups of risk."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -53,9 +53,8 @@ def replicate_rates(
         higher.add(draws, (1 + np.sign(events - by_cell(rows.as_events(observed)))) / 2)
         return events
 
-    events = gathered(
-        replicate, hierarchy.draws, np.float32 if rows.family.is_count else np.float64
-    )
+    precision = np.float32 if rows.family.is_count else np.float64
+    events = gathered(replicate, hierarchy.draws, precision)
     cases = pd.Series(by_cell(hierarchy.levels[-1].site_cases))
     table = estimates(events, ci_prob).div(cases.where(cases > 0), axis=0)
     return table.assign(p_higher=np.where(cases > 0, higher.mean_and_sd()[0], np.nan))
@@ -86,10 +85,9 @@ def case_mix_calibration(rows: Rows, groups: int, ci_prob: float) -> pd.DataFram
         np.arange(len(trials)), lambda _, at: rates_at(family.link, at).mean(1)
     )
     events = rows.completed if family.is_count else family.rate(rows.completed)
-    options = {"grouped_by": rows.mean_risk, "groups": groups, "ci_prob": ci_prob}
-    table = calibration_table(fitted, events, trials, continuous=not rows.is_yes_or_no, **options)  # type: ignore[arg-type]
+    options: dict[str, Any] = {"grouped_by": rows.mean_risk, "groups": groups, "ci_prob": ci_prob}
+    table = calibration_table(fitted, events, trials, continuous=not rows.is_yes_or_no, **options)
     if family.by_ratio:
-        table[["lower", "upper"]] = table[["lower", "upper"]].clip(
-            0, 1 if family.is_share else None
-        )
+        limits = ["lower", "upper"]
+        table[limits] = table[limits].clip(0, 1 if family.is_share else None)
     return table.sort_values("predicted", ignore_index=True)

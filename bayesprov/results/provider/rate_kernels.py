@@ -7,17 +7,23 @@ from bayesprov.compiling.kernel import kernel, scalar
 
 GRID_MARGIN = 3  # points that six-point interpolation needs on each side
 
+_FEW_VALUES = 4096  # which NumPy adds up in far less time than the kernel takes to compile
+
 
 def shifted(values: Floats, shifts: Floats, index: Integers) -> Floats:
     """Return `values + shifts[index]`, where the index runs over all but the draws' axis."""
-    out = np.empty_like(values)
-    _add_by_index(out, values, np.ascontiguousarray(shifts).reshape(-1, shifts.shape[-1]), index)
-    return out
+    moved = shifts.reshape(-1, shifts.shape[-1]).take(index, axis=0)
+    moved += values
+    return moved
 
 
 def add_up(totals: Floats, values: Floats, weights: Floats, index: Integers) -> None:
     """Add each weighted row of `values` to the totals, indexed over all but the draws' axis."""
-    _sum_by_index(totals.reshape(-1, totals.shape[-1]), values, weights, index)
+    totals = totals.reshape(-1, totals.shape[-1])
+    if values.size < _FEW_VALUES:
+        np.add.at(totals, index, weights[:, None] * values)
+    else:
+        _sum_by_index(totals, values, weights, index)
 
 
 def sum_by(values: Floats, owner: Integers, owners: int, weights: Floats | None = None) -> Floats:
@@ -28,14 +34,6 @@ def sum_by(values: Floats, owner: Integers, owners: int, weights: Floats | None 
     totals = np.zeros((owners * strata, rows.shape[1]))
     add_up(totals, rows, np.ones(len(cell)) if weights is None else weights.flatten(), cell)
     return totals.reshape(owners, *values.shape[1:])
-
-
-@kernel
-def _add_by_index(out: Floats, values: Floats, shifts: Floats, index: Integers) -> None:
-    for row in range(len(values)):
-        result, value, shift = out[row], values[row], shifts[index[row]]
-        for draw in range(len(value)):
-            result[draw] = value[draw] + shift[draw]
 
 
 @kernel

@@ -53,10 +53,13 @@ class Rows:
 
     def blocks(self, draws: slice) -> Iterator[tuple[slice, Floats]]:
         """Yield rows and their predictors, rows by draws, without any provider's effect."""
-        coefficient = np.ascontiguousarray(self.hierarchy.coefficient[draws].T)
-        intercept = np.ascontiguousarray(self.hierarchy.intercept[draws].T)
+        design, hierarchy = self.design, self.hierarchy
+        # With the intercepts and the offset as columns too, one product makes the predictors.
+        intercept, strata = hierarchy.intercept[draws], np.eye(len(design.strata))
+        slopes = np.vstack([hierarchy.coefficient[draws].T, intercept.T, np.ones(len(intercept))])
         for rows in parts(len(self.weights), _ROWS_PER_BLOCK):
-            yield rows, self.design.linear_predictor(intercept, coefficient, {}, rows)
+            columns = design.covariates[rows], strata[self.stratum[rows]], design.offset[rows, None]
+            yield rows, np.concatenate(columns, axis=1) @ slopes
 
     def events(
         self, depth: int, draws: slice, shifts: Sequence[Floats], spread: Floats

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
+from bayesprov.arguments import one_of
 from bayesprov.arrays import Booleans, Floats, Integers
 from bayesprov.results.provider.case_mix import CaseMix
 from bayesprov.results.provider.hierarchy import Hierarchy, LevelDraws
 from bayesprov.results.provider.own_counts import Chance, Tally
 from bayesprov.results.provider.rate_kernels import sum_by
-from bayesprov.threads import gathered
+from bayesprov.threads import gathered, on_threads, parts
 
 type Method = Literal["indirect", "direct"]
 type Reference = Literal["patients", "provider", "expected"]
@@ -24,8 +25,8 @@ class Summary(NamedTuple):
     """Each is by row: a unit in a stratum."""
 
     excess: Floats  # draws of the ratio less 1, or of the difference
-    rate: Floats  # draws of the standardised rate, if they were asked for
-    reference: Tally  # empty for the direct method without rates
+    rate: Floats  # draws of the standardised rate
+    reference: Tally
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +36,10 @@ class Comparison:
     case_mix: CaseMix
     hierarchy: Hierarchy  # the case mix's own, or in a forecast the next period's
     depth: int
-    method: Method
     overall: bool
     reference: Reference
     peers: Integers | None = None  # each unit's group, where each group has its own reference
-    with_rates: bool = False
+    method: Method = "indirect"
 
     @property
     def level(self) -> LevelDraws:
@@ -64,10 +64,13 @@ class Comparison:
         shifts += self._reference_effect(draws)
         if self.method == "direct":
             return self._direct(draws, shifts, spread, totals)
-        events = list(self.case_mix.events(self.depth, draws, shifts, totals))
         if self.reference == "expected":
-            events[0][:] = self._benchmark[..., None]
-        expected, own = (self.merged(each) / (self.cases + empty)[..., None] for each in events)
+            events = np.repeat(self._benchmark[..., None], totals.shape[2], axis=2)
+        else:
+            events = self.case_mix.expected(self.depth, shifts, draws)
+        predicted = self.case_mix.predicted(self.depth, totals, draws)
+        cases = (self.cases + empty)[..., None]
+        expected, own = self.merged(events) / cases, self.merged(predicted) / cases
         if empty.any():
             expected[empty], own[empty] = (
                 rates[empty] for rates in self._direct(draws, shifts, spread, totals)
@@ -76,27 +79,24 @@ class Comparison:
 
     @cached_property
     def summary(self) -> Summary:
-        family, tally = (
-            self.hierarchy.family,
-            Tally(self.hierarchy.family, self.case_mix.counting, self._pooling),
-        )
+        family = self.hierarchy.family
+        # Own counts are judged on the provider's own patients, which the direct method has not.
+        pooling = self._pooling if self.method == "indirect" else None
+        tally = Tally(family, self.case_mix.counting, pooling)
 
         def drawn(draws: slice) -> Floats:
             expected, own = self.rates(draws)
-            if self.with_rates or self.method == "indirect":
-                tally.add(draws, expected)
+            tally.add(draws, expected)
             excess = own - expected
             if family.by_ratio:
                 excess /= np.maximum(expected, np.maximum(own / _MOST_RATIO, _LEAST_RATE))
-            if not self.with_rates:
-                return excess[None]
             return np.array([excess, self._standardised(expected, own, excess)])
 
         # A continuous outcome's mean can dwarf the differences between providers.
-        precision = np.float64 if self.with_rates and not family.by_ratio else np.float32
+        precision = np.float32 if family.by_ratio else np.float64
         draws = gathered(drawn, self.hierarchy.draws, precision)
         draws = draws.reshape(*draws.shape[:2], -1)
-        return Summary(draws[:, 0], draws[:, -1], tally)
+        return Summary(draws[:, 0], draws[:, 1], tally)
 
     @property
     def _pooling(self) -> Floats:
@@ -106,16 +106,19 @@ class Comparison:
         is_pooled &= family.is_count or family.has_cases
         return is_pooled * self.cases / np.where(totals > 0, totals, 1)
 
+    def by(self, method: Method) -> "Comparison":
+        """Return this indirect comparison, or its direct twin."""
+        one_of("method", method, get_args(Method.__value__))
+        return self if method == "indirect" else self._direct_twin
+
     @cached_property
-    def indirect(self) -> "Comparison":
-        if self.method == "indirect":
-            return self
-        return replace(self, method="indirect", with_rates=False)
+    def _direct_twin(self) -> "Comparison":
+        return replace(self, method="direct")
 
     def chance(self, truth: Floats | None = None) -> Chance:
         """Return how own counts would vary at the reference, or around another true rate."""
         source = self.case_mix.benchmark if self.reference == "expected" else self.case_mix.noise
-        truth = self.indirect.summary.reference.truth if truth is None else truth
+        truth = self.summary.reference.truth if truth is None else truth
         noise = self.merged(source(self.depth), axis=2).reshape(2, -1)
         return Chance.of(self.case_mix.counting, self.cases.ravel(), truth, noise)
 
@@ -139,14 +142,12 @@ class Comparison:
         cases = np.where(self.cases > 0, self.cases, np.inf)[..., None]
         tally = Tally(hierarchy.family, case_mix.counting, 0 * self.cases)
 
-        def record(draws: slice) -> Floats:
+        def record(draws: slice) -> None:
             rng = np.random.default_rng([seed, self.depth, draws.start])
             totals = hierarchy.redrawn(self.depth, draws, rng, own_traits=False)
-            events = case_mix.curves(hierarchy.innermost, draws).events(totals)
-            tally.add(draws, self.merged(hierarchy.sum_up(events, self.depth)) / cases)
-            return events[:0]
+            tally.add(draws, self.merged(case_mix.predicted(self.depth, totals, draws)) / cases)
 
-        gathered(record, hierarchy.draws)
+        on_threads(record, parts(hierarchy.draws))
         return tally
 
     def _direct(
@@ -165,9 +166,9 @@ class Comparison:
             expected[:, hierarchy.cases == 0] = own[:, hierarchy.cases == 0].mean(axis=0)
         own = hierarchy.mean_up(own, self.depth)
         expected = hierarchy.mean_up(expected, self.depth) if self.level.crossed else expected
-        return (
-            (hierarchy.pooled(expected), hierarchy.pooled(own)) if self.overall else (expected, own)
-        )
+        if self.overall:
+            return hierarchy.pooled(expected), hierarchy.pooled(own)
+        return expected, own
 
     @cached_property
     def _alike(self) -> tuple[Integers, Integers]:
@@ -193,7 +194,7 @@ class Comparison:
             return self._by_group[draws, 0].transpose(1, 2, 0)[self.level.at_sites(self.peers)]
         if not self._is_balanced:
             return 0.0
-        if self.hierarchy is not self.case_mix.hierarchy:
+        if self.hierarchy is not self.case_mix.hierarchy:  # drifted effects balance elsewhere
             return self._by_group[draws, 0].transpose(1, 2, 0)
         return self.case_mix.balance(self.depth)[draws].T
 
@@ -206,14 +207,11 @@ class Comparison:
 
         def solved(draws: slice) -> Floats:
             totals = hierarchy.total(hierarchy.innermost, draws)
-            events = case_mix.curves(hierarchy.innermost, draws).events(totals)
-            events = sum_by(hierarchy.sum_up(events, self.depth), peers, groups)
+            events = sum_by(case_mix.predicted(self.depth, totals, draws), peers, groups)
             effect: Floats = sum_by(level.own(draws), peers, groups) / members
             if self._is_balanced:
-                curves, origin = (
-                    case_mix.curves(self.depth, draws),
-                    hierarchy.average(self.depth, draws)[0],
-                )
+                curves = case_mix.curves(self.depth, draws)
+                origin = hierarchy.average(self.depth, draws)[0]
                 effect = curves.balance(origin, events, level.at_sites(peers), effect)
             return np.array([effect, events])
 
@@ -222,11 +220,8 @@ class Comparison:
     @cached_property
     def _usual(self) -> Floats:
         """The standardised rate of a provider that is like the reference."""
-        events = (
-            self._benchmark.sum(axis=0)
-            if self.reference == "expected"
-            else self.case_mix.all_events
-        )
+        is_benchmark = self.reference == "expected"
+        events = self._benchmark.sum(axis=0) if is_benchmark else self.case_mix.all_events
         usual = _per_case(self.merged(events[None]), self.merged(self.hierarchy.cases[None]))
         if self.peers is not None:
             events = self.merged(self._by_group[:, 1].mean(axis=0))

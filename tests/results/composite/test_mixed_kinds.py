@@ -10,7 +10,7 @@ from scipy import stats
 from scipy.special import expit
 
 import bayesprov as bp
-from bayesprov.results.monte_carlo import mean_and_error
+from bayesprov.results.estimates import mean_and_error
 from bayesprov.results.posterior import correlation_matrices
 from tests.composite_cases import awkward_fit, mixed_fit, mixed_years, plain_fit
 

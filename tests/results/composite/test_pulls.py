@@ -13,7 +13,7 @@ from bayesprov.families.estimate import Estimate, ExactScore
 from bayesprov.families.poisson import Poisson
 from bayesprov.results.composite import pulls
 from bayesprov.results.composite.pulls import Splitter
-from bayesprov.results.monte_carlo import mean_and_error
+from bayesprov.results.estimates import mean_and_error
 from bayesprov.results.posterior import correlation_matrices
 from tests.composite_cases import awkward_fit, cell_counts, cell_draws, model, plain_fit
 

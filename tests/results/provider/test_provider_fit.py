@@ -1,5 +1,6 @@
 """A fit without its model, and whether report cards are right as often as they claim."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -162,3 +163,21 @@ def test_almost_nobody_is_flagged_where_nobody_differs(replicates):
     flagged = study(replicates, (0.0, 0.0))["flagged"].mean()
     print(flagged)
     assert (flagged < 0.01).all()
+
+
+def test_changing_a_result_changes_no_later_one():
+    fit = replace(fit_of("identity"))
+    before = fit.rates()
+    for draws in (fit.rate_draws(), fit.ratio_draws()):
+        draws[:] = 0
+    assert_frame_equal(fit.rates(), before)
+
+
+def test_format_1_reads_every_label_but_the_event_as_none():
+    rows = SHAPES["logit"]()[0]
+    rows["y"] = np.select([rows["y"] == 1, rows["urgent"] == 1], ["died", "ward"], "home")
+    labels = {"event": "died", "no_event": ["home", "ward"]}
+    fit = drawn_fit(bp.ProviderModel(rows, "y ~ age", levels="hospital", **labels))
+    about = replace(fit.about, saved_format=1, roles=replace(fit.about.roles, no_event=None))
+    assert rows["y"].nunique() == 3
+    assert_frame_equal(replace(fit, about=about).calibration(data=rows), fit.calibration())

@@ -95,3 +95,11 @@ def test_loo_covers_the_rows_of_all_periods():
     assert whole.n_data_points == len(rows())
     assert whole.elpd == pytest.approx(sum(part.elpd for part in parts))
     assert_allclose(whole.elpd_i[rows()["period"].to_numpy() == 2021], parts[1].elpd_i)
+
+
+@pytest.mark.parametrize("method", ["indirect", "direct"])
+def test_a_stratum_that_a_period_lacks_has_no_expected_rate_there(method):
+    fit, options = fit_over_time(), {"method": method, "period": 2020}
+    table = fit.rates(**options)
+    assert table["expected"].isna().equals(table["stratum"] == "male")
+    assert fit.rates(**options, overall=True)[["expected", "mean"]].notna().all(axis=None)
