@@ -14,7 +14,9 @@ COLUMNS = {"patient": "id", "admitted": "in", "discharged": "out"}
 def records(*rows, **more):
     """Rows of (patient, hour admitted, hour discharged)."""
     frame = pd.DataFrame(rows, columns=["id", "in", "out"])
-    times = {name: START + pd.to_timedelta(frame[name], unit="h") for name in ("in", "out")}
+    times = {
+        name: START + frame[name].astype(float) * pd.Timedelta(hours=1) for name in ("in", "out")
+    }
     return frame.assign(**times, **more)
 
 
@@ -222,7 +224,7 @@ def test_agrees_with_brute_force_in_any_row_order(stays, form, horizon, random):
     frame = pd.DataFrame(rows).assign(until=lambda table: table["id"].map(until))
     origin = frame["id"].map({patient: random.randrange(20_000) for patient in "abcd"})
     for name in ("in", "out", "until"):
-        times = START + pd.to_timedelta(frame[name], unit="h")
+        times = START + frame[name].astype(float) * pd.Timedelta(hours=1)
         frame[name] = frame[name] // 24 + origin if form == "day numbers" else times
     if form == "dated discharges":
         frame["out"] = frame["out"].dt.strftime("%Y-%m-%d")

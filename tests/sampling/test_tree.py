@@ -127,6 +127,20 @@ def test_many_strata_and_periods_are_declined_with_the_reason_unless_rows_are_ma
     assert "30 strata times periods" in obstacle(15, 30)
 
 
+def test_no_chain_is_flung_to_an_sd_of_nothing_where_providers_are_all_alike():
+    table = counts(4, facilities=12).assign(events=10, eligible=100)
+    target = count_model(
+        table[(table["facility"] < 5) | (table.index % 4 > 0)]
+    ).specification.target()
+    sampler, population = TreeSampler(target), np.empty((0, 0))
+    # An SD's long lower tail widens its axis, and a start as far above it is on a steep wall.
+    sampler.centre.spread.axes[:, -1] *= 3
+    for rng in np.random.default_rng(0).spawn(150):
+        chain = sampler.start(rng)
+        chain.run(-100, -97, 1, population, np.empty((0, 0, 0), np.float32))
+        assert chain.state.spread.position.min() > -40
+
+
 def test_a_diverged_path_is_never_accepted_under_a_heavy_tailed_prior():
     table = counts(3, facilities=12, trials=60, intercept=-1.0, sd=0.5)
     target = count_model(table, priors=bp.Priors.shwartz()).specification.target()

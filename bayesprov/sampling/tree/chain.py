@@ -2,15 +2,17 @@
 
 import math
 
+import numpy as np
 from numpy.random import Generator
 
 from bayesprov.arrays import Floats
 from bayesprov.data.design import Design
-from bayesprov.sampling.kernels.leapfrog import NORMAL_STEP
+from bayesprov.sampling.kernels.leapfrog import NORMAL_STEP, Particle
 from bayesprov.sampling.kernels.metropolis import Move, acceptance_rate
 from bayesprov.sampling.protocol import Support
 from bayesprov.sampling.target import Target
 from bayesprov.sampling.tree.allocation import new_state
+from bayesprov.sampling.tree.kernels.spread_moves import wander
 from bayesprov.sampling.tree.kernels.state import State
 from bayesprov.sampling.tree.kernels.sweeps import run_sweeps
 from bayesprov.sampling.tree.layout import lay_out
@@ -19,6 +21,9 @@ from bayesprov.sampling.tree.stand_in import approximate
 # A provider costs the cube of its strata-periods. Past a few, NUTS is quicker unless rows are many.
 FEW_STRATA_PERIODS, MOST_CUBES_PER_ROW = 24, 200
 _DISPERSION = 2.0  # chains start this many times wider than the posterior, so that R-hat can tell
+# From higher up a steep wall, the first path would fling an SD so near 0 that it would stick.
+_MOST_DROP = 3.0  # of the log marginal at the start, for each coordinate; 2 is usual
+_RETREATS = 0.8 ** np.arange(20)
 _FEWEST_PATHS, _MOST_PATHS = 3, 6
 _OBSERVATIONS_PER_ENTRY = 2  # a path costs about as much as so many, for each entry of the messages
 
@@ -54,6 +59,22 @@ class TreeSampler:
     def start(self, rng: Generator) -> "TreeChain":
         return TreeChain(self, rng)
 
+    def scattered_spread(self, rng: Generator) -> Floats:
+        """Return a start for the spread, drawn back towards the centre if it is very unlikely."""
+        model, position = self.layout.model, self.centre.spread.position
+        middle, offset = position.copy(), _scatter(self.centre.spread, rng)
+        least = wander(model, self.centre, 0, 0.0, rng) - _MOST_DROP * len(middle)
+        for share in _RETREATS:
+            position[:] = start = middle + share * offset
+            if wander(model, self.centre, 0, 0.0, rng) > least:
+                break
+        position[:] = middle
+        return start
+
+
+def _scatter(particle: Particle, rng: Generator) -> Floats:
+    return _DISPERSION * rng.standard_normal(len(particle.axes)) @ particle.axes
+
 
 def _count_paths(state: State) -> int:
     """More paths on the marginal pay where a pass over the data costs far more than one."""
@@ -67,13 +88,10 @@ class TreeChain:
     def __init__(self, sampler: TreeSampler, rng: Generator) -> None:
         self.layout, self.rng, centre = sampler.layout, rng, sampler.centre
         self.model, self.state = self.layout.model, (state := new_state(self.layout))
-        for own, shared in (
-            (state.spread, centre.spread),
-            (state.coefficients, centre.coefficients),
-        ):
-            own.axes[:] = shared.axes
-            offset = rng.standard_normal(len(own.position)) @ own.axes
-            own.position[:] = shared.position + _DISPERSION * offset
+        spread, coefficients = state.spread, state.coefficients
+        spread.axes[:], coefficients.axes[:] = centre.spread.axes, centre.coefficients.axes
+        spread.position[:] = sampler.scattered_spread(rng)
+        coefficients.position[:] = centre.coefficients.position + _scatter(coefficients, rng)
         moves = state.moves
         moves.marginal.step, moves.shape.step = centre.moves.marginal.step, centre.moves.shape.step
         moves.tuning.paths = _count_paths(centre)
