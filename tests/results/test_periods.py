@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 from scipy.special import expit, logit
 
 import bayesprov as bp
@@ -140,7 +141,7 @@ def test_bad_periods_are_refused(call, message):
         call(drifting_fit())
 
 
-def years(seed, persistence, **sampling):
+def years(seed, persistence):
     """Return a fit of six years of 330 facilities by 8 indicators, and the truth of seven."""
     rng = np.random.default_rng(seed)
     mean = rng.uniform(-4, -2, 8) + rng.normal(0, 0.1, (7, 8))
@@ -155,27 +156,34 @@ def years(seed, persistence, **sampling):
         sd=rng.uniform(0.25, 0.6, 8),
         seed=seed,
     )
-    return model(table.query("year < 7"), period="year").fit(seed=seed, **sampling), truth
+    six_years = model(table.query("year < 7"), period="year")
+    return six_years.fit(seed=seed, chains=1, draws=300, warn=False), truth
+
+
+def coverage_of_years(seed):
+    """Say if the persistence is covered, and what shares of the latest and next true rates are."""
+    fit, truth = years(seed, 0.9)
+    pairs = [(fit.variation().query("measure == 'persistence'"), 0.9)]
+    for year, table in ((6, fit.rates()), (7, fit.forecast())):
+        pairs.append((table, truth.rates.loc[year].to_numpy().ravel()))
+    return [((table["lower"] < true) & (true < table["upper"])).mean() for table, true in pairs]
 
 
 @pytest.mark.slow
-def test_intervals_cover_the_latest_and_the_next_true_rates():
-    covered = []
-    for seed in range(3):
-        fit, truth = years(seed, 0.9)
-        tables = {6: fit.rates(), 7: fit.forecast()}
-        true = {year: pd.Series(truth.rates.loc[year].to_numpy().ravel()) for year in tables}
-        covered.append([true[y].between(t["lower"], t["upper"]).mean() for y, t in tables.items()])
-    print(np.mean(covered, axis=0))
-    assert_allclose(np.mean(covered, axis=0), 0.945, atol=0.025)
+def test_intervals_cover_the_persistence_and_the_latest_and_next_true_rates():
+    persistence, *rates = np.mean([coverage_of_years(seed) for seed in range(100)], axis=0)
+    print(f"Covered: persistence {persistence:.0%}, latest {rates[0]:.2%}, next {rates[1]:.2%}")
+    assert stats.binomtest(round(100 * persistence), 100, 0.95).pvalue > 0.001
+    # The quantiles of 300 draws hold a further one about 94.3% of the time.
+    assert_allclose(rates, 0.945, atol=0.01)
 
 
 @pytest.mark.slow
 def test_with_no_true_change_almost_nobody_has_a_trend():
-    fit, _ = years(0, 1.0, draws=500, warn=False)
-    share = fit.trends()["trend"].isin(["improving", "worsening"]).mean()
-    print(share)
-    assert share < 0.01
+    trends = pd.concat(years(seed, 1.0)[0].trends()["trend"] for seed in range(10))
+    found = trends.isin(["improving", "worsening"])
+    print(f"{found.sum()} of {len(found)} have a trend")
+    assert found.mean() < 0.01
 
 
 def test_every_kind_of_indicator_drifts_and_is_pooled():

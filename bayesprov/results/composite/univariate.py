@@ -16,6 +16,7 @@ from bayesprov.threads import on_threads, parts
 _MOST_SLICES = 8
 _CHUNK_CELLS = 1000
 _NODES, _NODES_FOR_WIDE_RANGES, _WIDE = 40, 120, 30  # a wide range of counts has sharp edges
+_NARROWEST = 1e-13  # of the bounds' size; nearer ones would round to the same nodes for ever
 _DROP = 24.5  # in log density: 7 SDs of a normal
 
 
@@ -95,7 +96,7 @@ def _mean_rates(
     log_mass -= log_mass.max(axis=1, keepdims=True)
     near = (log_mass > -_DROP).any(axis=0)
     first, last = (near.argmax(axis=0) - 1).clip(0), count - near[::-1].argmax(axis=0).clip(1)
-    coarse = last - first < 0.7 * count
+    coarse = (last - first < 0.7 * count) & (highest - lowest > _NARROWEST * np.abs(lowest))
     means, mass = np.empty(centres.shape), np.exp(log_mass[..., ~coarse])
     means[:, ~coarse] = (mass * family.rate(nodes[:, ~coarse])).sum(axis=1) / mass.sum(axis=1)
     if len(again := np.flatnonzero(coarse)):

@@ -1,12 +1,10 @@
-"""A truth drawn from the prior ranks uniformly among the draws, and intervals cover a fixed one."""
+"""A truth drawn from the prior ranks uniformly among the draws."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import stats
 
-import bayesprov as bp
 from bayesprov.sampling.target import Scales
 from tests.sampling.grid.grids import UNEVEN, Case, run_grid
 from tests.sampling.test_calibration import KEPT, assert_uniform, draw_level
@@ -64,33 +62,3 @@ LONG = {
 @pytest.mark.parametrize("name", LONG)
 def test_ranks_are_uniform_in_a_long_run(name):
     assert_uniform(ranks(LONG[name], 400))
-
-
-def coverage_of_years(seed):
-    """Say if the persistence is covered, and what share of the latest true rates are."""
-    rng = np.random.default_rng([1, seed])
-    mean = rng.uniform(-4, -2, 8) + rng.normal(0, 0.1, (6, 8))
-    options = {"years": 6, "persistence": 0.9, "residents": 150, "sd": rng.uniform(0.25, 0.6, 8)}
-    table, truth = bp.simulate.indicators(330, 8, mean=mean, seed=seed, **options)
-    columns = {"provider": "facility", "indicator": "indicator", "period": "year"}
-    target = bp.CompositeModel(
-        table, events="events", trials="eligible", **columns
-    ).specification.target()
-    drawn = run_grid(target, 200, chains=1, seed=seed)
-    latest = drawn["intercept"][0, :, -1, :, None] + drawn["effect_facility"][0, :, -8:]
-    rates = target.design.families[0].rate(latest)
-    pairs = ((drawn["persistence_facility"][0], 0.9), (rates, truth.rates.loc[6].to_numpy().T))
-    # This method's limits hold a further draw with their stated chance, however few the draws.
-    limits = (np.quantile(draws, [0.025, 0.975], axis=0, method="weibull") for draws, _ in pairs)
-    return [
-        np.mean((low < true) & (true < high))
-        for (low, high), (_, true) in zip(limits, pairs, strict=True)
-    ]
-
-
-@pytest.mark.slow
-def test_intervals_cover_the_persistence_and_the_latest_rates():
-    persistence, rates = np.transpose([coverage_of_years(seed) for seed in range(100)])
-    print(f"Covered: persistence {persistence.mean():.1%}, latest rates {rates.mean():.2%}")
-    assert stats.binomtest(int(persistence.sum()), len(persistence), 0.95).pvalue > 0.001
-    assert 0.94 < rates.mean() < 0.96
