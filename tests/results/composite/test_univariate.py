@@ -96,5 +96,5 @@ def test_it_is_close_to_a_separate_fit_of_the_indicator():
 
 def test_an_sd_of_next_to_nothing_leaves_a_cell_at_the_population_rate():
     cell, point = [10.0, 10, 100, 0, -2.2, -2.1, 1], [1.0, 0, 1e-35]
-    rates = _average(Binomial("logit"), np.array([cell]), np.array([point]))
+    rates = univariate._average(Binomial("logit"), np.array([cell]), np.array([point]))
     assert rates.ravel() == pytest.approx(expit(-2.1))
