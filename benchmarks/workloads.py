@@ -86,7 +86,7 @@ def patient_years(hospitals=300, conditions=6, years=8):
     """Patients' rows, too few for a dense covariance of every condition in every year."""
     options = {"strata": conditions, "sd": 0.35, "link": "logit", "intercept": -1.5}
     table, _ = bp.simulate.visits(
-        {"hospital": hospitals}, 336, periods=years, persistence=0.9, seed=1, **options
+        {"hospital": hospitals}, 42, periods=years, persistence=0.9, seed=1, **options
     )
     return partial(_provider(table, "hospital", "logit"), period="period")
 
