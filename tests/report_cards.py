@@ -45,7 +45,6 @@ _TRAITS = {"traits": "log(beds) + years", "mundlak": ["age"], "higher_is_better"
 _STATES = {"attributes": ["state"]}
 SHAPES = {
     "logit": lambda: _patients("logit", 2, (6, 3)),
-    "probit": lambda: _patients("probit", 3, (3, 2, 3)),
     "identity": lambda: _patients("identity", 2, (6, 3)),
     "fixed": lambda: _patients("probit", 1, (6, 3), fixed="hospital"),
     "counts": lambda: (_hidden_counts(), "events ~ 1", _COUNTS | _STATES | {"suppressed_below": 5}),
@@ -79,6 +78,8 @@ DRAWN_SHAPES = {
     "stays": lambda: _visits(_WARDS, {"family": "negative_binomial"}, family="negative_binomial"),
     "estimates": lambda: _estimates("logit"),
     "crossed": lambda: _visits(_WARDS, _SURGEONS, crossed="surgeon"),
+    # Three regions leave the SDs so loose that a chain reaches rates which round to 1.
+    "probit": lambda: _patients("probit", 3, (3, 2, 3)),
     "far tail": lambda: _patients("probit", 2, (4, 2)),
 }
 
